@@ -1,0 +1,1 @@
+"""Grading policies: matches, blunders, worst cases and ratings."""

@@ -1,0 +1,47 @@
+"""Freak Wave: the game, its standard interfaces, and its exact solution."""
+
+import gymnasium
+import pettingzoo
+
+from fw_env.adapters.aec import env
+from fw_env.batch import Batch
+from fw_env.engine.encoding import OBSERVATION_LAYOUT
+from fw_env.errors import FreakWaveError
+from fw_env.policy import (
+    DeclaresDeterminism,
+    DeclaresRules,
+    DeclaresScoreUse,
+    DeclaresSides,
+    HasProbabilities,
+    Policy,
+    Reseedable,
+)
+from fw_env.rules import Rules
+from fw_env.solver.cache import solve
+from fw_env.solver.oracle import Oracle
+from fw_env.state import State
+
+__all__ = [
+    "OBSERVATION_LAYOUT",
+    "Batch",
+    "DeclaresDeterminism",
+    "DeclaresRules",
+    "DeclaresScoreUse",
+    "DeclaresSides",
+    "FreakWaveError",
+    "HasProbabilities",
+    "Oracle",
+    "Policy",
+    "Reseedable",
+    "Rules",
+    "State",
+    "env",
+    "solve",
+]
+
+pettingzoo.register("aec", "fw_env/freak_wave-v0", entry_point="fw_env:env")
+gymnasium.register(
+    "fw_env/FreakWave-v0",
+    entry_point="fw_env.adapters.single:SingleEnv",
+    vector_entry_point="fw_env.adapters.vector:VectorEnv",
+)

@@ -1,0 +1,149 @@
+"""Many games, stepped together in place."""
+
+from collections.abc import Sequence
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fw_env.engine import encoding, game, stepping
+from fw_env.engine.arrays import Actions, Bools
+from fw_env.engine.openings import Openings
+from fw_env.engine.streams import new_streams
+from fw_env.engine.threads import MAX_THREADS, in_parts
+from fw_env.errors import InputError, check_choice, check_flag, check_int
+from fw_env.rules import Rules, check_rules
+from fw_env.state import State, action_array, illegal_action, start_positions
+
+Reward = Literal["score", "win"]
+MAX_GAMES = 2**24
+
+
+def pays_wins_only(reward: object) -> bool:
+    return check_choice("reward", reward, get_args(Reward)) == "win"
+
+
+def chosen_games(where: ArrayLike | None, count: int) -> Bools:
+    if where is None:
+        return np.ones(count, np.bool_)
+    chosen = np.asarray(where)
+    if chosen.shape != (count,) or chosen.dtype != np.bool_:
+        raise InputError(
+            f"choose games with {count} booleans, not {chosen.dtype} {list(chosen.shape)}"
+        )
+    return np.ascontiguousarray(chosen)
+
+
+class Batch:
+    """`size` games of both sides. Each `step` overwrites the arrays below: copy what you keep.
+
+    Without `autoreset`, a finished game waits for `reset`: it ignores its action, earns nothing,
+    stays `terminated`, and its mask allows action 1 alone.
+
+    Attributes:
+        observations: float32 [n, 84]; after a restart, of the new game.
+        masks: int8 [n, 7].
+        to_move: int8 [n], 0 for the cleaners and 1 for the waves.
+        rewards: float32 [n, 2], what the last step earned the cleaners and the waves.
+        terminated: bool [n], whether the last step ended the game.
+        final_saved: int8 [n], the ended game's number saved, and -1 elsewhere.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        rules: Rules | None = None,
+        *,
+        seed: int | None = 0,
+        reward: Reward = "score",
+        opening_moves: int = 0,
+        autoreset: bool = True,
+        threads: int = 1,
+    ) -> None:
+        self._size = size = check_int("the number of games", size, 1, MAX_GAMES)
+        self.rules = check_rules(rules)
+        self._options = game.options_of(self.rules)
+        self._win_only = pays_wins_only(reward)
+        self._openings = Openings(self.rules, opening_moves)
+        self._autoreset = check_flag("autoreset", autoreset)
+        self._threads = check_int("threads", threads, 1, MAX_THREADS)
+        restarts_plainly = self._autoreset and not self._openings.moves
+        self._restart = game.initial_position(self.rules) if restarts_plainly else stepping.NO_OPENING
+        self._streams = new_streams(seed, size)
+        self._positions = np.zeros(size, np.int64)
+        self.observations = np.empty((size, encoding.SIZE), np.float32)
+        self.masks = np.empty((size, game.ACTIONS), np.int8)
+        self.to_move = np.empty(size, np.int8)
+        self.rewards = np.empty((size, 2), np.float32)
+        self.terminated = np.empty(size, np.bool_)
+        self.final_saved = np.empty(size, np.int8)
+        self.reset()
+
+    def __len__(self) -> int:
+        return self._size
+
+    def reset(
+        self, states: State | Sequence[State] | None = None, where: ArrayLike | None = None
+    ) -> None:
+        """Start the games that the booleans `where` choose (by default all) anew.
+
+        `states` are unfinished positions to start from: one for all, one for each chosen game, or
+        one for each game of the batch, of which only the chosen count.
+        """
+        chosen = chosen_games(where, self._size)
+        positions = self._positions.copy()
+        if states is None:
+            self._openings.draw(chosen, self._streams, positions)
+        else:
+            if isinstance(states, Sequence) and len(states) == self._size:
+                states = [states[index] for index in np.flatnonzero(chosen)]
+            positions[chosen] = start_positions(states, self.rules, int(chosen.sum()))
+        self._positions = positions
+        self.rewards[chosen] = 0
+        self.terminated[chosen] = False
+        self.final_saved[chosen] = -1
+        self.to_move[:] = game.mover_of(positions)
+        encoding.encode_all(positions, self._options, self.observations, self.masks)
+
+    def step(self, actions: ArrayLike) -> None:
+        """Play one action in every game. A masked one is a ValueError, and changes no game."""
+        checked = action_array(actions, self._size)
+        index = stepping.first_illegal(self._positions, checked)
+        if index >= 0:
+            raise illegal_action(checked[index], self._positions[index], context=f"game {index}: ")
+        in_parts(lambda part: self._step_part(part, checked), self._size, self._threads)
+
+    def _step_part(self, part: slice, actions: Actions) -> None:
+        positions, terminated = self._positions[part], self.terminated[part]
+        stepping.step_all(
+            positions,
+            actions[part],
+            self._options,
+            self._win_only,
+            self._restart,
+            self.rewards[part],
+            terminated,
+            self.final_saved[part],
+            self.to_move[part],
+        )
+        try:
+            if self._autoreset and self._openings.moves:
+                self._openings.draw(terminated, self._streams[part], positions)
+                self.to_move[part] = game.mover_of(positions)
+        finally:
+            encoding.encode_all(positions, self._options, self.observations[part], self.masks[part])
+
+    def random_actions(self) -> Actions:
+        """A fresh array of uniformly random legal actions, each from its game's own stream."""
+        actions = np.empty(self._size, np.int64)
+        in_parts(
+            lambda part: stepping.draw_actions(
+                self._positions[part], self._streams[part], actions[part]
+            ),
+            self._size,
+            self._threads,
+        )
+        return actions
+
+    def states(self) -> list[State]:
+        return [State(self.rules, position) for position in self._positions.tolist()]

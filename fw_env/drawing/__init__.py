@@ -1,0 +1,1 @@
+"""Pictures of a position. One scene serves every format but plain text."""

@@ -1,0 +1,43 @@
+"""A scene as pixels. It needs no display and no installed font."""
+
+import functools
+
+from PIL import Image, ImageDraw, ImageFont
+
+from fw_env.drawing.scene import HEIGHT, WIDTH, scene_of
+from fw_env.drawing.shapes import Box, Disc, Label, Polygon, Shape
+from fw_env.rules import Rules
+
+_SCALE = 2  # Pillow draws without anti-aliasing, so we draw large and shrink.
+_ANCHORS = {"start": "lm", "middle": "mm", "end": "rm"}
+
+
+def draw(position: int, rules: Rules) -> Image.Image:
+    image = Image.new("RGB", (WIDTH * _SCALE, HEIGHT * _SCALE))
+    canvas = ImageDraw.Draw(image)
+    for shapes in scene_of(position, rules).values():
+        for shape in shapes:
+            _paint(canvas, shape)
+    return image.reduce(_SCALE)
+
+
+@functools.cache
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(size * _SCALE)
+
+
+def _scaled(*numbers: float) -> list[float]:
+    return [number * _SCALE for number in numbers]
+
+
+def _paint(canvas: ImageDraw.ImageDraw, shape: Shape) -> None:
+    match shape:
+        case Box(left, top, width, height, fill, radius):
+            corners = _scaled(left, top, left + width, top + height)
+            canvas.rounded_rectangle(corners, radius * _SCALE, fill)
+        case Disc(x, y, radius, fill):
+            canvas.ellipse(_scaled(x - radius, y - radius, x + radius, y + radius), fill)
+        case Polygon(points, fill):
+            canvas.polygon(_scaled(*(number for point in points for number in point)), fill)
+        case Label(x, y, text, size, fill, anchor):
+            canvas.text((x * _SCALE, y * _SCALE), text, fill, _font(size), _ANCHORS[anchor])

@@ -1,0 +1,156 @@
+"""The beach, seen from above: rocks on the left, start field on the right, the sea below."""
+
+import math
+
+from fw_env.drawing import captions
+from fw_env.drawing.shapes import Box, Disc, Label, Polygon, Scene, Shape
+from fw_env.engine import game
+from fw_env.rules import PHASES, Rules
+
+WIDTH, HEIGHT = 768, 480
+COLUMN = WIDTH // 8
+BEACH_TOP, SEA_TOP, SEABED_TOP = 48, 330, 410
+_WATER_LINES = (300, 226, 104, 226)  # By phase.
+
+INK, PAPER, MUTED = "#14283c", "#ffffff", "#5d6b78"
+SAND, DRY_SAND, GRASS, ROCK, DARK_ROCK = "#f3e2b3", "#ecd79f", "#cfe3b0", "#aab0b6", "#7f878f"
+WATER, FLOOD_WATER, SEA, SEABED, FOAM = "#5db3e0", "#2f86c4", "#1b5f96", "#123f66", "#e8f6fd"
+VEST, SKIN, WARNING, EMPTY = "#e8590c", "#ffd9b3", "#ffd43b", "#4a80ad"
+
+
+def column_left(place: int) -> int:
+    """The left edge of a place's column; place 7 is the rocks."""
+    return (game.PLACES - place) * COLUMN
+
+
+def scene_of(position: int, rules: Rules) -> Scene:
+    sections = range(1, game.SECTIONS + 1)
+    return {
+        "land": _land(),
+        **{f"wave-{section}": _wave(position, section) for section in sections},
+        "sea": [
+            Box(0, SEA_TOP, WIDTH, HEIGHT - SEA_TOP, SEA),
+            Box(0, SEABED_TOP, WIDTH, HEIGHT - SEABED_TOP, SEABED),
+        ],
+        **{f"phase-{section}": _phase(position, section) for section in sections},
+        **{f"place-{p}": _crowd(p, game.count_on(position, p)) for p in range(game.PLACES)},
+        "saved": _crowd(game.PLACES, game.saved_of(position)),
+        "swallowed": _seabed(game.swallowed_of(position)),
+        "barrel": _barrel(position, rules),
+        "jet-ski": _jet_ski(position, rules),
+        "header": _header(position),
+    }
+
+
+def _land() -> list[Shape]:
+    height = SEA_TOP - BEACH_TOP
+    shapes: list[Shape] = []
+    for place in range(game.PLACES + 1):
+        left = column_left(place)
+        ground = {0: GRASS, game.PLACES: ROCK}.get(place, SAND if place % 2 else DRY_SAND)
+        name = {0: "start (0)", game.PLACES: "rocks"}.get(place, str(place))
+        shapes += [Box(left, BEACH_TOP, COLUMN, height, ground), Label(left + 48, 68, name, 19, INK)]
+    boulders = [(0, 330), (0, 290), (16, 270), (34, 288), (52, 262), (76, 280), (96, 312), (96, 330)]
+    return [*shapes, Polygon(boulders, DARK_ROCK)]
+
+
+def _wave(position: int, section: int) -> list[Shape]:
+    phase, left = game.phase_of(position, section), column_left(section)
+    line = _WATER_LINES[phase]
+
+    def water(top: float, fill: str) -> Polygon:
+        crest = [(left + x, top + 4 * math.cos(x * math.tau / 32)) for x in range(0, COLUMN + 1, 2)]
+        return Polygon([*crest, (left + COLUMN, SEA_TOP + 1), (left, SEA_TOP + 1)], fill)
+
+    return [water(line - 6, FOAM), water(line, FLOOD_WATER if phase == game.FLOOD else WATER)]
+
+
+def _phase(position: int, section: int) -> list[Shape]:
+    phase, x = game.phase_of(position, section), column_left(section) + COLUMN / 2
+    ink = PAPER if phase == game.FLOOD else INK
+    shapes: list[Shape] = [Label(x, 318, PHASES[phase], 17, ink)]
+    if phase in (game.RISING, game.FALLING):
+        down = 1 if phase == game.FALLING else -1
+        outline = [(0, 18), (16, 0), (6, 0), (6, -18), (-6, -18), (-6, 0), (-16, 0)]
+        arrow = [(x + dx, 258 + down * dy) for dx, dy in outline]
+        shapes.append(Polygon(arrow, PAPER if phase == game.FALLING else INK))
+    if game.moved_of(position) >> section - 1 & 1:
+        shapes += [Box(x - 30, 285, 60, 20, WARNING, 10), Label(x, 295, "moved", 14, INK)]
+    return shapes
+
+
+def _cleaner(x: float, y: float, vest: str = VEST) -> list[Shape]:
+    return [
+        Box(x - 9.5, y - 3.5, 19, 19, INK, 6),
+        Box(x - 8, y - 2, 16, 16, vest, 5),
+        Disc(x, y - 7, 7.5, INK),
+        Disc(x, y - 7, 6, SKIN),
+    ]
+
+
+def _crowd(place: int, count: int) -> list[Shape]:
+    """Drawn between the flood line and the middle one, so that only a flood reaches them."""
+    middle = column_left(place) + COLUMN / 2
+    shapes: list[Shape] = []
+    for index in range(count):
+        row, seat = divmod(index, 4)
+        in_row = min(4, count - 4 * row)
+        spacing = 32 if count <= 12 else 25
+        shapes += _cleaner(middle + 22 * (seat - (in_row - 1) / 2), 130 + spacing * row)
+    if count > 3:
+        shapes.append(Label(middle, 89, f"x {count}", 15, INK))
+    return shapes
+
+
+def _seabed(count: int) -> list[Shape]:
+    shapes: list[Shape] = [Label(16, 446, "seabed", 19, FOAM, "start")]
+    for index in range(count):
+        shapes += _cleaner(120 + 30 * index, 446, ROCK)
+    return shapes
+
+
+def _gauge(left: float, name: str, note: str, filled: int, size: int) -> list[Shape]:
+    cells = [
+        Box(left + 26 * cell, 374, 20, 22, WARNING if cell < filled else EMPTY, 3)
+        for cell in range(size)
+    ]
+    return [
+        Label(left, 354, f"{name} {note}", 18, PAPER, "start"),
+        *cells,
+        Label(left + 26 * size + 6, 385, f"{filled}/{size}", 17, PAPER, "start"),
+    ]
+
+
+def _barrel(position: int, rules: Rules) -> list[Shape]:
+    level = game.barrel_level(position, game.options_of(rules))
+    return [
+        Box(28, 346, 40, 50, WARNING if rules.barrel else EMPTY, 8),
+        Box(28, 355, 40, 3, INK),
+        Box(28, 384, 40, 3, INK),
+        Label(48, 371, "!", 22, INK),
+        *_gauge(84, "Barrel", captions.barrel_note(position, rules), level, game.BARREL_LEVELS),
+    ]
+
+
+def _jet_ski(position: int, rules: Rules) -> list[Shape]:
+    fuel = game.canisters_of(position, game.options_of(rules))
+    return [
+        Polygon([(424, 370), (432, 352), (444, 352), (444, 357), (436, 357), (434, 370)], FOAM),
+        Polygon(
+            [(396, 378), (422, 366), (438, 366), (446, 373), (470, 373), (470, 390), (412, 390)],
+            WARNING if rules.jet_ski else EMPTY,
+        ),
+        Box(404, 390, 72, 4, FOAM, 2),
+        *_gauge(490, "Jet-ski", captions.jet_ski_note(position, rules), fuel, game.CANISTERS),
+    ]
+
+
+def _header(position: int) -> list[Shape]:
+    score = f"Saved {game.saved_of(position)}  :  {game.swallowed_of(position)} swallowed"
+    mover = VEST if game.mover_of(position) == game.CLEANERS else WATER
+    return [
+        Box(0, 0, WIDTH, BEACH_TOP, INK),
+        Disc(24, 24, 9, MUTED if game.is_over(position) else mover),
+        Label(42, 24, captions.headline(position), 21, PAPER, "start"),
+        Label(WIDTH - 16, 24, score, 21, PAPER, "end"),
+    ]

@@ -1,0 +1,171 @@
+"""Positions as observations and masks, and back."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fw_env.engine import game
+from fw_env.engine.arrays import Masks, Observations, Positions
+from fw_env.engine.compiling import kernel
+from fw_env.engine.spreading import spread_bits
+from fw_env.engine.validity import FAULTS, fault_of
+from fw_env.errors import InputError, quote
+from fw_env.rules import MAX_CLEANERS, Rules, describe_rules
+
+
+class ObservationLayout(Mapping[str, slice]):
+    """Where each part of an observation stands. `version` changes whenever the encoding does."""
+
+    version = 1
+
+    def __init__(self, **widths: int) -> None:
+        self._parts: dict[str, slice] = {}
+        self.size = 0
+        for name, width in widths.items():
+            self._parts[name] = slice(self.size, self.size + width)
+            self.size += width
+
+    def __getitem__(self, name: str) -> slice:
+        return self._parts[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._parts)
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    def __repr__(self) -> str:
+        return f"ObservationLayout(version={self.version}, {self._parts})"
+
+
+OBSERVATION_LAYOUT = ObservationLayout(
+    cleaners=7, crowds=28, waves=24, moved=6, side=2, move=3, barrel=5, canisters=6, score=2, round=1
+)
+SIZE = OBSERVATION_LAYOUT.size
+_, _CROWDS, _WAVES, _MOVED, _SIDE, _MOVE, _, _, _SCORE, _ROUND = (
+    part.start for part in OBSERVATION_LAYOUT.values()
+)
+FINISHED_MASK_BITS = 1 << 1  # Action 1 alone: an empty mask would give a softmax of NaNs.
+_TOLERANCE = 2e-3  # Lets an observation that was stored as float16 be read.
+
+_FRACTIONS = (np.arange(16) / MAX_CLEANERS).astype(np.float32)
+_ROUND_FRACTIONS = (np.arange(64) / game.LAST_ROUND).astype(np.float32)
+_FIELDS = np.arange(4096)
+# The one-hot bits of three places' counts (0, 1, 2, more), and of a whole layout.
+_CROWD_BITS = np.sum(
+    [1 << 4 * i + np.minimum(_FIELDS >> 4 * i & 15, 3) for i in range(3)], axis=0, dtype=np.uint16
+)
+_WAVE_BITS = np.sum(
+    [1 << 4 * i + (_FIELDS >> 2 * i & 3) for i in range(6)], axis=0, dtype=np.uint32
+)
+
+
+@kernel
+def encode(position: int, options: int, observations: Observations, row: int) -> None:
+    for place in range(game.PLACES):
+        observations[row, place] = _FRACTIONS[game.count_on(position, place)]
+    crowds = (
+        _CROWD_BITS[position & 0xFFF]
+        | _CROWD_BITS[position >> 12 & 0xFFF] << 12
+        | (_CROWD_BITS[position >> 24 & 15] & 15) << 24
+    )
+    waves = _WAVE_BITS[game.layout_of(position)]
+    mover = game.mover_of(position)
+    clocks = (
+        game.moved_of(position)
+        | 1 << 6 + mover
+        | 1 << 8 + game.ply_of(position) - game.TURN * mover
+        | 1 << 10 + game.barrel_level(position, options)
+        | 1 << 16 + game.canisters_of(position, options)
+    )
+    # 74 bits in all, cut where the stores are widest rather than where the parts end.
+    spread_bits(observations, row, _CROWDS, np.int64(crowds) | np.int64(waves) << 28, 32)
+    rest = np.int64(waves) >> 4 | clocks << 20
+    spread_bits(observations, row, _CROWDS + 32, rest, 32)
+    spread_bits(observations, row, _SCORE - 16, rest >> 26, 16)
+    observations[row, _SCORE] = _FRACTIONS[game.saved_of(position)]
+    observations[row, _SCORE + 1] = _FRACTIONS[game.swallowed_of(position)]
+    observations[row, _ROUND] = _ROUND_FRACTIONS[game.round_of(position)]
+
+
+@kernel
+def mask_bits(position: int) -> int:
+    return FINISHED_MASK_BITS if game.is_over(position) else game.legal_bits(position)
+
+
+@kernel
+def encode_all(
+    positions: Positions, options: int, observations: Observations, masks: Masks
+) -> None:
+    for row in range(len(positions)):
+        encode(positions[row], options, observations, row)
+        spread_bits(masks, row, 0, mask_bits(positions[row]), 7)
+
+
+def observe(positions: Positions, options: int) -> tuple[Observations, Masks]:
+    """Fresh observations and masks."""
+    observations = np.empty((len(positions), SIZE), np.float32)
+    masks = np.empty((len(positions), game.ACTIONS), np.int8)
+    encode_all(positions, options, observations, masks)
+    return observations, masks
+
+
+@kernel
+def _whole(fraction: float, scale: int) -> int:
+    return int(fraction * scale + 0.5) if 0 <= fraction <= 1 else 0
+
+
+@kernel
+def _read(observations: Observations, row: int) -> int:
+    position = 0
+    for place in range(game.PLACES):
+        position |= _whole(observations[row, place], MAX_CLEANERS) << 4 * place
+    for wave in range(game.SECTIONS):
+        for phase in range(1, 4):
+            is_hot = observations[row, _WAVES + 4 * wave + phase] > 0.5
+            position |= is_hot * phase << game.LAYOUT_AT + 2 * wave
+        position |= int(observations[row, _MOVED + wave] > 0.5) << game.MOVED_AT + wave
+    ply = game.TURN * (observations[row, _SIDE + 1] > 0.5)
+    ply += (observations[row, _MOVE + 1] > 0.5) + 2 * (observations[row, _MOVE + 2] > 0.5)
+    position |= ply << game.PLY_AT
+    position |= _whole(observations[row, _ROUND], game.LAST_ROUND) << game.ROUND_AT
+    position |= _whole(observations[row, _SCORE], MAX_CLEANERS) << game.SAVED_AT
+    return position | _whole(observations[row, _SCORE + 1], MAX_CLEANERS) << game.SWALLOWED_AT
+
+
+@kernel
+def _decode_all(
+    observations: Observations, cleaners: int, options: int, positions: Positions
+) -> tuple[int, int]:
+    """Returns the first bad row and its fault (0: it encodes no position), or row -1."""
+    again = np.empty((1, SIZE), np.float32)
+    for row in range(len(observations)):
+        position = _read(observations, row)
+        encode(position, options, again, 0)
+        agreeing = 0
+        for column in range(SIZE):
+            agreeing += abs(again[0, column] - observations[row, column]) <= _TOLERANCE
+        if agreeing < SIZE:
+            return row, 0
+        fault = fault_of(position, cleaners, options)
+        if fault:
+            return row, fault
+        positions[row] = position
+    return -1, 0
+
+
+def decode(observations: ArrayLike, rules: Rules) -> Positions:
+    """The positions of `[n, 84]` observations; anything else is an InputError."""
+    try:
+        array = np.ascontiguousarray(observations, np.float32)
+    except (TypeError, ValueError):
+        raise InputError(f"observations must be numbers, not {quote(observations)}") from None
+    if array.ndim != 2 or array.shape[1] != SIZE:
+        raise InputError(f"observations must have the shape [n, {SIZE}], not {list(array.shape)}")
+    positions = np.empty(len(array), np.int64)
+    row, fault = _decode_all(array, rules.cleaners, game.options_of(rules), positions)
+    if row >= 0:
+        reason = FAULTS[fault] or "its numbers do not follow fw_env.OBSERVATION_LAYOUT"
+        raise InputError(f"observation {row} is no position under {describe_rules(rules)}: {reason}")
+    return positions

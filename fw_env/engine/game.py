@@ -1,0 +1,219 @@
+"""The rules of the game, written once.
+
+A position is one non-negative int64:
+
+    bits  0-27  cleaners on places 0-6, four bits each
+    bits 28-39  the layout: the phases of waves 1-6, two bits each
+    bits 40-45  the waves that have moved in this turn
+    bits 46-48  the ply: 0-2 are the cleaners' steps, 3-5 the waves' moves
+    bits 49-54  the round, from which barrel and jet-ski follow
+    bits 55-58  cleaners saved
+    bits 59-62  cleaners swallowed
+
+The accessors are plain arithmetic, so they take arrays of positions too. `options` holds the
+`Rules` fields that matter after the set-up.
+"""
+
+from typing import TypeVar
+
+from fw_env.engine.arrays import Positions
+from fw_env.engine.compiling import kernel
+from fw_env.rules import PHASES, Rules
+
+Packed = TypeVar("Packed", int, Positions)
+
+PLACES = ACTIONS = 7
+SECTIONS = 6
+TURN = 3
+BARREL_LEVELS = 5
+CANISTERS = 6
+LAST_ROUND = 57
+LONGEST_GAME = 2 * TURN * LAST_ROUND
+EBB, RISING, FLOOD, FALLING = range(4)
+CLEANERS, WAVES = range(2)
+
+LAYOUT_AT, MOVED_AT, PLY_AT, ROUND_AT, SAVED_AT, SWALLOWED_AT = 28, 40, 46, 49, 55, 59
+COUNT_BITS = (1 << LAYOUT_AT) - 1
+LAYOUT_BITS = 0xFFF << LAYOUT_AT
+TURN_BITS = (1 << ROUND_AT) - (1 << MOVED_AT)
+SCORELESS_BITS = (1 << SAVED_AT) - 1
+BARREL_ON, BARREL_HITS_LEADER, JET_SKI_ON = 1, 2, 4
+
+
+def options_of(rules: Rules) -> int:
+    leader = rules.barrel_target == "leader"
+    return BARREL_ON * rules.barrel | BARREL_HITS_LEADER * leader | JET_SKI_ON * rules.jet_ski
+
+
+def initial_position(rules: Rules) -> int:
+    odd = PHASES.index(rules.first_wave)
+    even = RISING + FALLING - odd
+    layout = (odd | even << 2) * 0x111
+    return rules.cleaners | layout << LAYOUT_AT | 1 << ROUND_AT
+
+
+@kernel
+def count_on(position: Packed, place: int) -> Packed:
+    return (position >> 4 * place) & 15
+
+
+@kernel
+def layout_of(position: Packed) -> Packed:
+    return (position >> LAYOUT_AT) & 0xFFF
+
+
+@kernel
+def phase_of(position: Packed, section: int) -> Packed:
+    return (position >> LAYOUT_AT + 2 * (section - 1)) & 3
+
+
+@kernel
+def moved_of(position: Packed) -> Packed:
+    return (position >> MOVED_AT) & 63
+
+
+@kernel
+def ply_of(position: Packed) -> Packed:
+    return (position >> PLY_AT) & 7
+
+
+@kernel
+def mover_of(position: Packed) -> Packed:
+    return (ply_of(position) + 1) >> 2
+
+
+@kernel
+def round_of(position: Packed) -> Packed:
+    return (position >> ROUND_AT) & 63
+
+
+@kernel
+def saved_of(position: Packed) -> Packed:
+    return (position >> SAVED_AT) & 15
+
+
+@kernel
+def swallowed_of(position: Packed) -> Packed:
+    return (position >> SWALLOWED_AT) & 15
+
+
+@kernel
+def margin_of(position: Packed) -> Packed:
+    return saved_of(position) - swallowed_of(position)
+
+
+@kernel
+def in_play(position: Packed) -> Packed:
+    """How many cleaners are neither saved nor swallowed."""
+    # The product adds the seven counts up in the highest of them; no sum exceeds 15.
+    return ((position & COUNT_BITS) * 0x1111111 >> 24) & 15
+
+
+@kernel
+def is_over(position: int) -> bool:
+    return position & COUNT_BITS == 0
+
+
+@kernel
+def barrel_level(position: Packed, options: int) -> Packed:
+    return (round_of(position) - 1) % BARREL_LEVELS * (options & BARREL_ON != 0) + 1
+
+
+@kernel
+def canisters_of(position: Packed, options: int) -> Packed:
+    return (round_of(position) - 1) % CANISTERS * (options & JET_SKI_ON != 0)
+
+
+@kernel
+def occupied_places(position: int) -> int:
+    """Bit p is set where place p holds a cleaner."""
+    bits = position | position >> 1
+    bits = (bits | bits >> 2) & 0x1111111
+    bits = (bits | bits >> 3) & 0x3030303
+    bits = (bits | bits >> 6) & 0x00F000F
+    return (bits | bits >> 12) & 0x7F
+
+
+@kernel
+def legal_bits(position: int) -> int:
+    """Bit a is set where action a is legal."""
+    if mover_of(position) == CLEANERS or is_over(position):
+        return occupied_places(position)
+    return (moved_of(position) ^ 63) << 1
+
+
+@kernel
+def step_cleaner(position: int, place: int) -> int:
+    arrival = SAVED_AT if place == SECTIONS else 4 * (place + 1)
+    return position - (1 << 4 * place) + (1 << arrival)
+
+
+@kernel
+def swallow(position: int, section: int) -> int:
+    return position - (1 << 4 * section) + (1 << SWALLOWED_AT)
+
+
+@kernel
+def move_wave(position: int, section: int) -> int:
+    phase = phase_of(position, section)
+    moved = position ^ (phase ^ (phase + 1) & 3) << LAYOUT_AT + 2 * (section - 1)
+    swallows = (phase == RISING) & (count_on(position, section) > 0)
+    return swallow(moved, section) if swallows else moved
+
+
+@kernel
+def barrel_victim(position: int, options: int) -> int:
+    """The section that the barrel would hit, or 0 on an empty beach."""
+    victim, highest = 0, 0
+    for section in range(1, SECTIONS + 1):
+        phase = phase_of(position, section)
+        height = 0 if options & BARREL_HITS_LEADER else min(phase, 4 - phase)
+        if (count_on(position, section) > 0) & (height >= highest):
+            victim, highest = section, height
+    return victim
+
+
+@kernel
+def throw_back(position: int, section: int) -> int:
+    return position - (1 << 4 * section) + 1
+
+
+@kernel
+def ride_jet_ski(position: int) -> int:
+    middle_height = position & 0x555 << LAYOUT_AT
+    return position ^ middle_height << 1
+
+
+@kernel
+def barrel_is_due(position: int, options: int) -> bool:
+    """Whether the barrel throws at the end of this round."""
+    return barrel_level(position, options) == BARREL_LEVELS - 1
+
+
+@kernel
+def jet_ski_is_due(position: int, options: int) -> bool:
+    return canisters_of(position, options) == CANISTERS - 1
+
+
+@kernel
+def end_round(position: int, options: int) -> int:
+    if barrel_is_due(position, options):
+        position = throw_back(position, barrel_victim(position, options))
+    if jet_ski_is_due(position, options):
+        position = ride_jet_ski(position)
+    return (position & ~TURN_BITS) + (1 << ROUND_AT)
+
+
+@kernel
+def play(position: int, action: int, options: int) -> int:
+    """The position after a legal action. A finished game keeps the ply of its last move."""
+    ply = ply_of(position)
+    if ply < TURN:
+        position = step_cleaner(position, action)
+        return position if is_over(position) else position + (1 << PLY_AT)
+    position = move_wave(position, action)
+    if is_over(position):
+        return position
+    if ply == 2 * TURN - 1:
+        return end_round(position, options)
+    return position + (1 << PLY_AT) + (1 << MOVED_AT + action - 1)

@@ -1,0 +1,37 @@
+"""Whether a position from outside is one that the engine can play on from."""
+
+from fw_env.engine import game
+from fw_env.engine.compiling import kernel
+
+FAULTS = (
+    "",
+    "its cleaners do not add up to the number that the rules give",
+    "its moved waves do not fit the move within the turn",
+    f"its game would not stay within rounds 1 to {game.LAST_ROUND}",
+)
+
+
+@kernel
+def fault_of(position: int, cleaners: int, options: int) -> int:
+    """An index into FAULTS. Legal moves never lead from a sound position to a faulty one."""
+    total = game.saved_of(position) + game.swallowed_of(position)
+    steps_left = 0
+    moved = 0
+    for place in range(game.PLACES):
+        total += game.count_on(position, place)
+        steps_left += game.count_on(position, place) * (game.PLACES - place)
+        moved += game.moved_of(position) >> place & 1
+    ply, current = game.ply_of(position), game.round_of(position)
+    if total != cleaners:
+        return 1
+    if ply >= 2 * game.TURN or moved != max(ply - game.TURN, 0):
+        return 2
+    if not 1 <= current <= game.LAST_ROUND:
+        return 3
+    if steps_left == 0:
+        return 0
+    # At worst nobody is swallowed, and every throw of the barrel costs six steps.
+    throws = game.LAST_ROUND // game.BARREL_LEVELS - current // game.BARREL_LEVELS
+    steps_left += game.SECTIONS * throws * (options & game.BARREL_ON)
+    steps_to_come = game.TURN * (game.LAST_ROUND - current) + max(game.TURN - ply, 0)
+    return 3 if steps_left > steps_to_come else 0

@@ -1,0 +1,91 @@
+"""The errors that we raise on purpose, and the checks that word them alike everywhere."""
+
+import difflib
+import importlib
+import numbers
+from collections.abc import Iterable
+from types import ModuleType
+from typing import TypeVar
+
+import numpy as np
+
+Choice = TypeVar("Choice")
+_LONGEST_QUOTE = 80
+
+
+class FreakWaveError(Exception):
+    """An error with a one-line message that names the cause."""
+
+
+class InputError(FreakWaveError, ValueError):
+    """An argument, a text or a file is wrong."""
+
+
+class ResourceError(FreakWaveError, RuntimeError):
+    """The machine lacks something: memory, disk, a screen, or a sound table in the cache."""
+
+
+class MissingExtraError(FreakWaveError, ImportError):
+    """An optional dependency is not installed."""
+
+
+def quote(value: object) -> str:
+    """A value as it stands in a message: on one line, and short."""
+    if isinstance(value, int) and value.bit_length() > 256:
+        return "a huge number"  # Python refuses to print very long integers.
+    text = " ".join(repr(value).split())
+    return text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "..."
+
+
+def listing(items: Iterable[object]) -> str:
+    return ", ".join(str(item) for item in items)
+
+
+def unknown(what: str, name: object, valid: Iterable[str]) -> InputError:
+    """The error for a misspelt name, with the nearest valid one."""
+    choices = list(valid)
+    nearest = difflib.get_close_matches(str(name)[:_LONGEST_QUOTE].lower(), choices, n=1)
+    hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
+    return InputError(f"unknown {what} {quote(name)}{hint}; valid: {listing(choices) or 'none'}")
+
+
+def check_choice(what: str, value: object, valid: Iterable[Choice]) -> Choice:
+    choices = list(valid)
+    for choice in choices:
+        if isinstance(value, type(choice)) and value == choice:
+            return choice
+    raise unknown(what, value, [str(choice) for choice in choices])
+
+
+def check_int(what: str, value: object, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise InputError(f"{what} must be a whole number from {low} to {high:,}, not {quote(value)}")
+    if not low <= int(value) <= high:
+        raise InputError(f"{what} must be from {low} to {high:,}, not {quote(int(value))}")
+    return int(value)
+
+
+def check_number(what: str, value: object, low: float, high: float) -> float:
+    if isinstance(value, int | float | np.floating) and low <= value <= high:
+        return float(value)
+    raise InputError(f"{what} must be a number from {low:g} to {high:g}, not {quote(value)}")
+
+
+def check_flag(what: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{what} must be true or false, not {quote(value)}")
+    return bool(value)
+
+
+def check_seed(seed: object) -> int:
+    return check_int("seed", seed, 0, 2**64 - 1)
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a module that needs an extra, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f'{error.name} is missing: in a clone of Freak Wave, run pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,155 @@
+"""What a policy is, and how everything that uses one treats it."""
+
+import copy
+from collections.abc import Collection
+from typing import Any, Protocol, Self, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fw_env.engine import encoding, game, stepping
+from fw_env.engine.arrays import Actions, Doubles, Masks, Observations, Positions
+from fw_env.engine.streams import draw_from_masks, draw_weighted, new_streams
+from fw_env.errors import InputError, listing
+from fw_env.rules import SIDES, Rules, Side, describe_rules
+from fw_env.state import action_array, illegal_action
+
+
+@runtime_checkable
+class Policy(Protocol):
+    """Any callable from float32 [n, 84] observations and int8 [n, 7] masks to n legal actions.
+
+    It gets unfinished positions only, in any order, and keeps no memory of a game.
+    """
+
+    def __call__(self, observations: Observations, masks: Masks, /) -> NDArray[np.integer[Any]]: ...
+
+
+@runtime_checkable
+class HasProbabilities(Protocol):
+    """A policy that tells how likely it is to play each action, as floats [n, 7]."""
+
+    def probabilities(
+        self, observations: Observations, masks: Masks, /
+    ) -> NDArray[np.floating[Any]]: ...
+
+
+@runtime_checkable
+class Reseedable(Protocol):
+    """A policy with randomness of its own. `reseeded` returns an independent copy."""
+
+    def reseeded(self, seed: int, /) -> Policy: ...
+
+
+@runtime_checkable
+class DeclaresDeterminism(Protocol):
+    """A policy that says whether a position always gets the same action."""
+
+    @property
+    def deterministic(self) -> bool: ...
+
+
+@runtime_checkable
+class DeclaresScoreUse(Protocol):
+    """A policy that says whether it plays the same whatever the score so far."""
+
+    @property
+    def ignores_score(self) -> bool: ...
+
+
+@runtime_checkable
+class DeclaresRules(Protocol):
+    """A policy that was made for certain rules."""
+
+    @property
+    def rules(self) -> Rules: ...
+
+
+@runtime_checkable
+class DeclaresSides(Protocol):
+    """A policy that was made for certain sides."""
+
+    @property
+    def sides(self) -> Collection[Side]: ...
+
+
+def check_fit(policy: Policy, rules: Rules, side: Side | None) -> None:
+    """Refuse a policy that declares other rules or another side."""
+    declared = getattr(policy, "rules", None)
+    sides = getattr(policy, "sides", None) or SIDES
+    if declared is not None and declared != rules:
+        problem = f"is for {describe_rules(declared)}, not {describe_rules(rules)}"
+    elif side is not None and side not in sides:
+        problem = f"plays the {listing(sides)}, not the {side}"
+    else:
+        return
+    raise InputError(
+        f"the policy {problem}; allow_other_rules=True (--allow-other-rules) uses it anyway"
+    )
+
+
+def reseed(policy: Policy, seed: int) -> Policy:
+    reseeded = getattr(policy, "reseeded", None)
+    return policy if reseeded is None else reseeded(seed)
+
+
+def ask(policy: Policy, positions: Positions, options: int) -> Actions:
+    """The policy's actions in unfinished positions. An illegal one raises."""
+    if not len(positions):
+        return np.empty(0, np.int64)
+    answer = policy(*encoding.observe(positions, options))
+    actions = action_array(answer, len(positions), what="a policy's answer")
+    index = stepping.first_illegal(positions, actions)
+    if index >= 0:
+        raise illegal_action(actions[index], positions[index], context="the policy's ")
+    return actions
+
+
+def mask_array(masks: Masks) -> Masks:
+    array = np.ascontiguousarray(masks, np.int8)
+    if array.ndim != 2 or array.shape[1] != game.ACTIONS:
+        raise InputError(f"masks must have the shape [n, 7], not {list(array.shape)}")
+    return array
+
+
+class SeededPolicy:
+    """The base of our policies that draw from a stream of their own."""
+
+    def __init__(self, seed: int | None) -> None:
+        self._stream = new_streams(seed, 1)
+
+    def reseeded(self, seed: int) -> Self:
+        twin = copy.copy(self)
+        twin._stream = new_streams(seed, 1)
+        return twin
+
+    def _choose(self, allowed: Masks) -> Actions:
+        """One allowed action for each row, uniformly."""
+        return draw_from_masks(mask_array(allowed), self._stream)
+
+    def _sample(self, probabilities: Doubles) -> Actions:
+        return draw_weighted(probabilities, self._stream)
+
+
+def uniform_over(allowed: Masks) -> Doubles:
+    weights = mask_array(allowed).astype(np.float64)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
+
+
+class RandomPolicy(SeededPolicy):
+    """Plays each legal action with the same probability."""
+
+    deterministic = False
+    ignores_score = True
+
+    def __init__(
+        self, *, rules: Rules | None = None, side: Side | None = None, seed: int | None = 0
+    ) -> None:
+        super().__init__(seed)
+
+    def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
+        return self._choose(masks)
+
+    def probabilities(self, observations: Observations, masks: Masks, /) -> Doubles:
+        return uniform_over(masks)

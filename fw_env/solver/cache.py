@@ -1,0 +1,135 @@
+"""Solving once, and finding the table again."""
+
+import functools
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from fw_env.engine.arrays import Bytes
+from fw_env.engine.threads import MAX_THREADS, usable_cores
+from fw_env.errors import ResourceError, check_int
+from fw_env.folders import cache_folder
+from fw_env.progress import progress_bar
+from fw_env.rules import DEFAULT_RULES, RULES_REVISION, Rules, check_rules, describe_rules
+from fw_env.solver.induction import solve_backwards
+from fw_env.solver.oracle import Oracle, open_oracle, solve_command
+from fw_env.solver.plan import Plan, make_plan
+from fw_env.solver.table import FORMAT, DamagedTableError, write_table
+
+_DISK_RESERVE = 10_000_000  # For the index and the header.
+
+
+def solve(
+    rules: Rules | None = None,
+    *,
+    force: bool = False,
+    threads: int | None = None,
+    progress: bool = True,
+) -> Oracle:
+    """The oracle for `rules`: computed once, then opened from the cache.
+
+    Args:
+        force: Solve again even if a table is there.
+        threads: By default, one for each core.
+        progress: Show a bar while solving, if standard error is a terminal.
+    """
+    import filelock  # Here, to keep `import fw_env` quick.
+
+    rules = check_rules(rules)
+    threads = usable_cores() if threads is None else check_int("threads", threads, 1, MAX_THREADS)
+    if not force and (oracle := cached_oracle(rules)):
+        return oracle
+    path = table_path(rules)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(path.with_suffix(".lock")):
+            # Another process may have solved it while we waited.
+            if not force and (oracle := cached_oracle(rules)):
+                return oracle
+            _write(path, make_plan(rules), threads, progress)
+            return open_oracle(path, rules)
+    except OSError as error:
+        raise ResourceError(
+            f"cannot write the table to {path.parent}: {error.strerror or error};"
+            " FW_CACHE_DIR chooses another folder"
+        ) from error
+
+
+def oracle_for(rules: Rules) -> Oracle:
+    """`solve` for code that needs an oracle on the way: it never starts on a large table."""
+    if oracle := cached_oracle(rules):
+        return oracle
+    if rules.cleaners >= DEFAULT_RULES.cleaners and _disk_bytes(rules) > _disk_bytes(DEFAULT_RULES):
+        raise ResourceError(
+            f"the table for {describe_rules(rules)} takes {_megabytes(_disk_bytes(rules))},"
+            f" so it is solved only on request: run `{solve_command(rules)}`"
+        )
+    return solve(rules)
+
+
+def cached_oracle(rules: Rules) -> Oracle | None:
+    try:
+        return open_oracle(table_path(rules), rules)
+    except (OSError, DamagedTableError):
+        return None
+
+
+def table_path(rules: Rules) -> Path:
+    barrel = rules.barrel_target if rules.barrel else f"{rules.barrel_target}-nobarrel"
+    jet_ski = "" if rules.jet_ski else "-nojetski"
+    name = f"{rules.cleaners}-{rules.first_wave}-{barrel}{jet_ski}-r{RULES_REVISION}-f{FORMAT}"
+    return cache_folder() / "tables" / f"{name}.table"
+
+
+@functools.cache
+def _disk_bytes(rules: Rules) -> int:
+    return make_plan(rules).disk_bytes
+
+
+def _megabytes(size: int) -> str:
+    return f"{size / 1e6:,.0f} MB"
+
+
+def _available_memory() -> int:
+    import psutil
+
+    available = int(psutil.virtual_memory().available)
+    try:  # A container's limit is not part of the machine's figures.
+        return min(available, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    except (OSError, ValueError):
+        return available
+
+
+def _check_room(plan: Plan, folder: Path) -> None:
+    for what, needed, free in (
+        ("memory", plan.memory_bytes, _available_memory()),
+        (f"disk in {folder}", plan.disk_bytes + _DISK_RESERVE, shutil.disk_usage(folder).free),
+    ):
+        if needed > free:
+            raise ResourceError(
+                f"solving {describe_rules(plan.rules)} needs {_megabytes(needed)} of {what},"
+                f" but {_megabytes(free)} are free"
+            )
+
+
+def _write(path: Path, plan: Plan, threads: int, progress: bool) -> None:
+    """Under the lock. The table gets its name only when it is whole."""
+    unfinished = path.with_suffix(".partial")
+    unfinished.unlink(missing_ok=True)
+    _check_room(plan, path.parent)
+    try:
+        with unfinished.open("wb") as file:
+            write_table(file, plan.rules, plan.stored_rows, _blocks(plan, threads, progress))
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def _blocks(plan: Plan, threads: int, progress: bool) -> Iterator[tuple[int, Bytes]]:
+    with progress_bar("Solving", plan.disk_bytes, shown=progress) as advance:
+        for number, block in solve_backwards(plan, threads):
+            yield number, block
+            advance(block.nbytes)

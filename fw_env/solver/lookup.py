@@ -1,0 +1,87 @@
+"""Reading values from a table. Only the starts of turns are stored; the rest is a short search."""
+
+import numpy as np
+
+from fw_env.engine import game
+from fw_env.engine.arrays import Bytes, Positions, Values
+from fw_env.engine.compiling import kernel
+from fw_env.engine.turns import MOST_TURN_ENDS, turn_ends
+from fw_env.solver.indexing import column_of, parity_at, parity_of, rank_of
+from fw_env.solver.plan import ROW_BYTES
+from fw_env.solver.transitions import Ranks
+
+NOT_COVERED = -2
+MASKED = -1
+
+
+@kernel
+def block_of(position: int) -> int:
+    return 2 * (game.round_of(position) - 1) + game.mover_of(position)
+
+
+@kernel
+def _stored_value(position: int, numbers: Ranks, rows: Bytes) -> int:
+    if game.is_over(position):
+        return game.saved_of(position)
+    block = block_of(position)
+    if block >= len(numbers):
+        return NOT_COVERED
+    row = numbers[np.uint64(block), np.uint64(rank_of(position))]
+    if row < 0:
+        return NOT_COVERED
+    column = column_of(position)
+    packed: int = rows[np.uint64(row), column & ROW_BYTES - 1]
+    return game.saved_of(position) + (packed >> 4 * (column >= ROW_BYTES) & 15)
+
+
+@kernel
+def _value(position: int, options: int, numbers: Ranks, rows: Bytes, ends: Positions) -> int:
+    if game.is_over(position):
+        return game.saved_of(position)
+    if parity_of(game.layout_of(position)) != parity_at(position):
+        return NOT_COVERED
+    if game.ply_of(position) % game.TURN == 0:
+        return _stored_value(position, numbers, rows)
+    mover = game.mover_of(position)
+    least, most = 15, NOT_COVERED
+    for index in range(turn_ends(position, mover, options, ends)):
+        value = _stored_value(ends[index], numbers, rows)
+        least, most = min(least, value), max(most, value)
+    return least if mover == game.WAVES or least == NOT_COVERED else most
+
+
+@kernel
+def fill_values(
+    positions: Positions, options: int, numbers: Ranks, rows: Bytes, values: Values
+) -> None:
+    ends = np.empty(MOST_TURN_ENDS, np.int64)
+    for index in range(len(positions)):
+        values[index] = _value(positions[index], options, numbers, rows, ends)
+
+
+@kernel
+def fill_action_values(
+    positions: Positions, options: int, numbers: Ranks, rows: Bytes, values: Values
+) -> None:
+    ends = np.empty(MOST_TURN_ENDS, np.int64)
+    for index in range(len(positions)):
+        position = positions[index]
+        legal = game.legal_bits(position)
+        values[index] = MASKED
+        # One rule for both kinds of question: a position is covered if it has a value.
+        if _value(position, options, numbers, rows, ends) == NOT_COVERED:
+            values[index] = NOT_COVERED
+            continue
+        for action in range(game.ACTIONS):
+            if legal >> action & 1:
+                after = game.play(position, action, options)
+                values[index, action] = _value(after, options, numbers, rows, ends)
+
+
+@kernel
+def rounds_among(positions: Positions) -> int:
+    """Bit r is set where a position is in round r."""
+    rounds = 0
+    for position in positions:
+        rounds |= 1 << game.round_of(position)
+    return rounds

@@ -1,0 +1,120 @@
+"""Asking a solved table about positions."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fw_env.engine import encoding, game
+from fw_env.engine.arrays import Positions, Values
+from fw_env.errors import InputError, ResourceError
+from fw_env.rules import Rules, changed_rules, describe_rules
+from fw_env.solver import lookup
+from fw_env.solver.table import DamagedTableError, Table
+from fw_env.state import State, check_state
+
+
+class Oracle:
+    """Exact values: the final number saved if both sides play perfectly from a position on.
+
+    Get one from `fw_env.solve`. It covers every position that can arise in play; asking about
+    one that it does not cover is a ValueError. It pickles as a reference to its file.
+    """
+
+    def __init__(self, path: Path, rules: Rules) -> None:
+        self.path = path
+        self.rules = rules
+        self._table = Table(path, rules)
+
+    def covers(self, state: State) -> bool:
+        if isinstance(state, State) and state.rules != self.rules:
+            return False
+        values = self._look_up(lookup.fill_values, self._positions(state), ())
+        return bool(values[0] != lookup.NOT_COVERED)
+
+    def value(self, state: State) -> int:
+        return int(position_values(self, self._positions(state))[0])
+
+    def action_values(self, state: State) -> dict[int, int]:
+        """The value after each legal action."""
+        values = position_action_values(self, self._positions(state))[0]
+        return {action: int(values[action]) for action in state.legal_actions()}
+
+    def values(self, observations: ArrayLike) -> Values:
+        """int8 [n]."""
+        return position_values(self, encoding.decode(observations, self.rules))
+
+    def action_value_array(self, observations: ArrayLike) -> Values:
+        """int8 [n, 7], -1 where an action is masked."""
+        return position_action_values(self, encoding.decode(observations, self.rules))
+
+    def _positions(self, state: State) -> Positions:
+        return np.array([check_state(state, self.rules)])
+
+    def _look_up(
+        self, fill: Callable[..., None], positions: Positions, shape: tuple[int, ...]
+    ) -> Values:
+        table = self._table
+        try:
+            table.verify(lookup.rounds_among(positions))
+        except DamagedTableError as error:
+            command = solve_command(self.rules)
+            raise DamagedTableError(f"{error}; run `{command} --force`") from None
+        values = np.empty((len(positions), *shape), np.int8)
+        fill(positions, game.options_of(self.rules), table.numbers, table.rows, values)
+        return values
+
+    def _covered(self, positions: Positions, values: Values) -> Values:
+        if values.size and values.min() == lookup.NOT_COVERED:
+            index = np.unravel_index(values.argmin(), values.shape)[0]
+            raise InputError(
+                f"the table does not cover {State(self.rules, int(positions[index]))}:"
+                f" it cannot arise under {describe_rules(self.rules)}"
+            )
+        return values
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (self.path, self.rules)
+
+    def __repr__(self) -> str:
+        return f"<Oracle for {describe_rules(self.rules)} in {self.path}>"
+
+
+def position_values(oracle: Oracle, positions: Positions) -> Values:
+    """`Oracle.values` for packed positions."""
+    return oracle._covered(positions, oracle._look_up(lookup.fill_values, positions, ()))
+
+
+def position_action_values(oracle: Oracle, positions: Positions) -> Values:
+    """`Oracle.action_value_array` for packed positions."""
+    values = oracle._look_up(lookup.fill_action_values, positions, (game.ACTIONS,))
+    return oracle._covered(positions, values)
+
+
+def solve_command(rules: Rules) -> str:
+    return " ".join(["freakwave solve", *(f"--rule {rule}" for rule in changed_rules(rules))])
+
+
+_open_oracles: dict[tuple[Path, Rules], Oracle] = {}
+
+
+def open_oracle(path: Path, rules: Rules) -> Oracle:
+    """The oracle in a file, shared within the process so that each block is verified once."""
+    oracle = _open_oracles.get((path, rules))
+    if oracle is None or not oracle._table.is_current():
+        _open_oracles.pop((path, rules), None)
+        oracle = _open_oracles[path, rules] = Oracle(path, rules)
+    return oracle
+
+
+def verify_all(oracle: Oracle) -> None:
+    oracle._table.verify((2 << game.LAST_ROUND) - 1)
+
+
+def _reopen(path: Path, rules: Rules) -> Oracle:
+    try:
+        return open_oracle(path, rules)
+    except FileNotFoundError:
+        raise ResourceError(f"the table {path} is missing; run `{solve_command(rules)}`") from None

@@ -1,0 +1,202 @@
+"""One position as an immutable object."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fw_env import notation
+from fw_env.drawing import svg
+from fw_env.engine import encoding, game
+from fw_env.engine.arrays import Floats, Positions
+from fw_env.errors import InputError, listing, quote
+from fw_env.rules import PHASES, SIDES, Phase, Rules, Side, check_rules, describe_rules
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class State:
+    """A position under some rules. Two are equal when both agree, however they were reached.
+
+    Make one with `initial`, `from_moves`, `from_observation` or `parse`.
+    """
+
+    rules: Rules
+    _position: int
+
+    @classmethod
+    def initial(cls, rules: Rules | None = None) -> "State":
+        rules = check_rules(rules)
+        return cls(rules, game.initial_position(rules))
+
+    @classmethod
+    def from_moves(cls, moves: str, rules: Rules | None = None) -> "State":
+        """The position after a game record such as `"012 246"`."""
+        return states_along(moves, cls.initial(rules))[-1]
+
+    @classmethod
+    def from_observation(cls, observation: ArrayLike, rules: Rules | None = None) -> "State":
+        rules = check_rules(rules)
+        rows: Any = [observation]
+        return cls(rules, int(encoding.decode(rows, rules)[0]))
+
+    @classmethod
+    def parse(cls, text: str, rules: Rules | None = None) -> "State":
+        """The position that `str(state)` wrote."""
+        rules = check_rules(rules)
+        return cls(rules, notation.read_position(text, rules))
+
+    def legal_actions(self) -> list[int]:
+        return legal_actions_of(self._position)
+
+    def play(self, action: SupportsIndex) -> "State":
+        """The position after `action`. An illegal one is a ValueError."""
+        number = action_number(action)
+        if number not in self.legal_actions():
+            raise illegal_action(action, self._position)
+        return State(self.rules, game.play(self._position, number, game.options_of(self.rules)))
+
+    def observation(self) -> Floats:
+        """The whole position as 84 numbers; see `OBSERVATION_LAYOUT`."""
+        observations, _ = encoding.observe(np.array([self._position]), game.options_of(self.rules))
+        return observations.reshape(-1)
+
+    @property
+    def to_move(self) -> Side:
+        """Who acts next; in a finished game, who acted last."""
+        return SIDES[game.mover_of(self._position)]
+
+    @property
+    def is_over(self) -> bool:
+        return game.is_over(self._position)
+
+    @property
+    def winner(self) -> Side | None:
+        """None while the game goes on, and after a draw."""
+        if not self.is_over or self.saved == self.swallowed:
+            return None
+        return "cleaners" if self.saved > self.swallowed else "waves"
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        """The cleaners on places 0 (the start field) to 6."""
+        return tuple(game.count_on(self._position, place) for place in range(game.PLACES))
+
+    @property
+    def waves(self) -> tuple[Phase, ...]:
+        """The phases of the waves in sections 1 to 6."""
+        return tuple(PHASES[game.phase_of(self._position, s + 1)] for s in range(game.SECTIONS))
+
+    @property
+    def round(self) -> int:
+        return game.round_of(self._position)
+
+    @property
+    def barrel(self) -> int:
+        """The barrel's level, 1 to 5."""
+        return game.barrel_level(self._position, game.options_of(self.rules))
+
+    @property
+    def canisters(self) -> int:
+        """The jet-ski's fuel, 0 to 5."""
+        return game.canisters_of(self._position, game.options_of(self.rules))
+
+    @property
+    def saved(self) -> int:
+        return game.saved_of(self._position)
+
+    @property
+    def swallowed(self) -> int:
+        return game.swallowed_of(self._position)
+
+    def __str__(self) -> str:
+        return notation.write_position(self._position)
+
+    def __repr__(self) -> str:
+        return f"<State {self} under {describe_rules(self.rules)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # As text, so that a pickle does not depend on how positions are packed.
+        return State.parse, (str(self), self.rules)
+
+    def _repr_svg_(self) -> str:
+        return svg.draw(self._position, self.rules)
+
+
+def position_of(state: State) -> int:
+    """The packed position, for code that hands it to the engine."""
+    return state._position
+
+
+def check_state(state: object, rules: Rules) -> int:
+    """The packed position of a `State` that must be under `rules`."""
+    if not isinstance(state, State):
+        raise InputError(f"expected a fw_env.State, not {quote(state)}")
+    if state.rules != rules:
+        raise InputError(
+            f"the state is under {describe_rules(state.rules)}, not {describe_rules(rules)}"
+        )
+    return position_of(state)
+
+
+def start_positions(states: object, rules: Rules, count: int) -> Positions:
+    """`count` unfinished positions from as many states, or from one for all."""
+    if not isinstance(states, Sequence) or isinstance(states, str):
+        positions = [check_state(states, rules)]
+    elif len(states) == count:
+        positions = [check_state(state, rules) for state in states]
+    else:
+        raise InputError(f"expected one state or {count}, not {len(states)}")
+    if any(game.is_over(position) for position in positions):
+        raise InputError("a game cannot start from a finished position")
+    return np.resize(np.array(positions, np.int64), count)
+
+
+def states_along(moves: str, start: State) -> list[State]:
+    """`start`, and the position after each move of a record."""
+    states = [start]
+    for number, action in enumerate(notation.read_record(moves), start=1):
+        try:
+            states.append(states[-1].play(action))
+        except InputError as error:
+            raise InputError(f"move {number} of the record: {error}") from None
+    return states
+
+
+def legal_actions_of(position: int) -> list[int]:
+    bits = game.legal_bits(position)
+    return [action for action in range(game.ACTIONS) if bits >> action & 1]
+
+
+def action_number(action: Any) -> int:
+    """`action` as an int, or -1 if it is not in the action space."""
+    try:
+        number = operator.index(action)
+    except TypeError:
+        return -1
+    return number if 0 <= number < game.ACTIONS and not isinstance(action, bool) else -1
+
+
+def illegal_action(action: object, position: int, *, context: str = "") -> InputError:
+    name = quote(action.item() if isinstance(action, np.generic) else action)
+    if game.is_over(position):
+        return InputError(f"{context}action {name} is illegal, as the game is over")
+    return InputError(
+        f"{context}action {name} is illegal for the {SIDES[game.mover_of(position)]};"
+        f" legal actions: {listing(legal_actions_of(position))}"
+    )
+
+
+def action_array(actions: object, count: int, *, what: str = "actions") -> Positions:
+    """`count` integers as int64, whatever array type they come in."""
+    try:
+        array = np.asarray(actions)
+    except (TypeError, ValueError):
+        array = np.array(None)
+    if array.shape != (count,) or (count and array.dtype.kind not in "iu"):
+        raise InputError(
+            f"{what} must be {count} integers from 0 to 6, not {array.dtype} {list(array.shape)}"
+        )
+    return np.ascontiguousarray(array, np.int64)
