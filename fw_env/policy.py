@@ -11,6 +11,7 @@ from fw_env.engine import encoding, game, stepping
 from fw_env.engine.arrays import Actions, Doubles, Masks, Observations, Positions
 from fw_env.engine.streams import draw_from_masks, draw_weighted, new_streams
 from fw_env.errors import InputError, listing
+from fw_env.notation import write_position
 from fw_env.rules import SIDES, Rules, Side, describe_rules
 from fw_env.state import action_array, illegal_action
 
@@ -94,15 +95,25 @@ def reseed(policy: Policy, seed: int) -> Policy:
 
 
 def ask(policy: Policy, positions: Positions, options: int) -> Actions:
-    """The policy's actions in unfinished positions. An illegal one raises."""
+    """The policy's actions in unfinished positions. A wrong answer raises, with the position."""
     if not len(positions):
         return np.empty(0, np.int64)
     answer = policy(*encoding.observe(positions, options))
-    actions = action_array(answer, len(positions), what="a policy's answer")
+    try:
+        actions = action_array(answer, len(positions), what="its answer")
+    except InputError as error:
+        has_floats = isinstance(answer, np.ndarray) and answer.dtype.kind == "f"
+        if has_floats and answer.shape == positions.shape and np.isnan(answer).any():
+            raise policy_fault(positions[np.isnan(answer).argmax()], "it returned NaN") from None
+        raise policy_fault(positions[0], str(error)) from None
     index = stepping.first_illegal(positions, actions)
     if index >= 0:
-        raise illegal_action(actions[index], positions[index], context="the policy's ")
+        raise policy_fault(positions[index], str(illegal_action(actions[index], positions[index])))
     return actions
+
+
+def policy_fault(position: int, cause: str) -> InputError:
+    return InputError(f"the policy fails in the position {write_position(position)!r}: {cause}")
 
 
 def mask_array(masks: Masks) -> Masks:

@@ -16,13 +16,13 @@ def headline(position: int) -> str:
     return f"The {winner} win {max(saved, swallowed)}:{min(saved, swallowed)}"
 
 
-def rounds_to_barrel(position: int, rules: Rules) -> int:
+def rounds_to_barrel(position: game.Packed, rules: Rules) -> game.Packed:
     """How many more rounds start before the barrel throws: 0 if it does at this round's end."""
     level = game.barrel_level(position, game.options_of(rules))
     return (game.BARREL_LEVELS - 1 - level) % game.BARREL_LEVELS
 
 
-def rounds_to_jet_ski(position: int, rules: Rules) -> int:
+def rounds_to_jet_ski(position: game.Packed, rules: Rules) -> game.Packed:
     return game.CANISTERS - 1 - game.canisters_of(position, game.options_of(rules))
 
 

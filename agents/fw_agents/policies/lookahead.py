@@ -1,0 +1,83 @@
+"""Minimax on the score, a few whole turns deep."""
+
+import numpy as np
+
+from fw_env import Rules
+from fw_env.engine import encoding, game
+from fw_env.engine.arrays import Actions, Doubles, Integers, Masks, Observations, Positions
+from fw_env.engine.compiling import kernel
+from fw_env.engine.turns import MOST_TURN_ENDS, turn_ends
+from fw_env.errors import check_int
+from fw_env.policy import SeededPolicy, uniform_over
+from fw_env.rules import Side, check_rules
+
+MAX_DEPTH = 8
+_INFINITY = 99
+_COUNT, _NEXT, _ALPHA, _BETA = range(4)
+
+
+class Lookahead(SeededPolicy):
+    """Looks `depth` turns ahead, the current one included, and breaks ties at random."""
+
+    deterministic = False
+    ignores_score = True
+
+    def __init__(
+        self, *, rules: Rules | None = None, side: Side | None = None, seed: int = 0, depth: int = 2
+    ) -> None:
+        super().__init__(seed)
+        self.rules = check_rules(rules)
+        self.depth = check_int("depth", depth, 1, MAX_DEPTH)
+
+    def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
+        return self._choose(self._best(observations))
+
+    def probabilities(self, observations: Observations, masks: Masks, /) -> Doubles:
+        return uniform_over(self._best(observations))
+
+    def _best(self, observations: Observations) -> Masks:
+        positions = encoding.decode(observations, self.rules)
+        return _best_actions(positions, game.options_of(self.rules), self.depth)
+
+
+@kernel
+def _best_actions(positions: Positions, options: int, depth: int) -> Masks:
+    best = np.zeros((len(positions), game.ACTIONS), np.int8)
+    ends = np.empty((depth, MOST_TURN_ENDS), np.int64)
+    stack = np.empty((depth, 4), np.int64)
+    for row in range(len(positions)):
+        position, highest = positions[row], -_INFINITY
+        for action in range(game.ACTIONS):
+            if game.legal_bits(position) >> action & 1:
+                after = game.play(position, action, options)
+                # Only ties with the best so far need exact values.
+                value = _search(after, game.mover_of(position), highest - 1, options, ends, stack)
+                if value > highest:
+                    best[row], highest = 0, value
+                best[row, action] = value == highest
+    return best
+
+
+@kernel
+def _search(
+    position: int, mover: int, floor: int, options: int, ends: Positions, stack: Integers
+) -> int:
+    """`mover`'s margin by alpha-beta, or `floor` if no higher. Numba cannot cache recursion."""
+    level = 0
+    stack[0] = turn_ends(position, mover, options, ends[0]), 0, floor, _INFINITY
+    while True:
+        count, index = stack[level, _COUNT], stack[level, _NEXT]
+        alpha, beta = stack[level, _ALPHA], stack[level, _BETA]
+        if index == count or alpha >= beta:
+            if level == 0:
+                return int(alpha)
+            level -= 1
+            stack[level, _ALPHA] = max(stack[level, _ALPHA], -alpha)
+            continue
+        stack[level, _NEXT] += 1
+        end, side = ends[level, index], (mover + level) & 1
+        if level == len(stack) - 1 or game.is_over(end):
+            stack[level, _ALPHA] = max(alpha, game.margin_of(end) * (1 - 2 * side))
+        else:
+            level += 1
+            stack[level] = turn_ends(end, 1 - side, options, ends[level]), 0, -beta, -alpha

@@ -1,0 +1,45 @@
+"""Perfect play, from the solved table."""
+
+import numpy as np
+
+from fw_env import OBSERVATION_LAYOUT, Rules
+from fw_env.engine.arrays import Actions, Doubles, Masks, Observations
+from fw_env.errors import check_number
+from fw_env.policy import SeededPolicy, uniform_over
+from fw_env.rules import Side, check_rules
+from fw_env.solver.cache import oracle_for
+
+_WAVES_MOVE = OBSERVATION_LAYOUT["side"].start + 1
+
+
+class Perfect(SeededPolicy):
+    """Chooses uniformly among the optimal actions; with `error_rate`, that often among all.
+
+    It never gets less than the position's value, but it does not try to exploit weak play.
+    """
+
+    deterministic = False
+    ignores_score = True
+
+    def __init__(
+        self,
+        *,
+        rules: Rules | None = None,
+        side: Side | None = None,
+        seed: int = 0,
+        error_rate: float = 0.0,
+    ) -> None:
+        super().__init__(seed)
+        self.rules = check_rules(rules)
+        self.error_rate = check_number("error_rate", error_rate, 0, 1)
+        self._oracle = oracle_for(self.rules)
+
+    def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
+        return self._sample(self.probabilities(observations, masks))
+
+    def probabilities(self, observations: Observations, masks: Masks, /) -> Doubles:
+        values = self._oracle.action_value_array(observations)
+        waves_move = np.asarray(observations)[:, _WAVES_MOVE, None] > 0.5
+        merits = np.where(values < 0, -99, np.where(waves_move, -values, values))
+        optimal = uniform_over(merits == merits.max(axis=1, keepdims=True))
+        return optimal + self.error_rate * (uniform_over(masks) - optimal) if self.error_rate else optimal
