@@ -63,6 +63,7 @@ class Seats:
             allow_other_rules=allow_other_rules,
         )
         self.positions: Positions = np.full(self.count, game.initial_position(self.rules))
+        self._everyone = np.arange(self.count)
         self.record: list[int] | None = None
         self.has_started = False
         self._start_margins = np.zeros(self.count, np.int64)
@@ -77,12 +78,13 @@ class Seats:
         """Start the chosen games, from openings or from one state for all or for each."""
         if where is not None and not self.has_started and not where.all():
             raise contract.not_started()
-        chosen = np.arange(self.count) if where is None else np.flatnonzero(where)
+        chosen = self._everyone if where is None else np.flatnonzero(where)
         if states is None:
             starts = self._draw_starts(chosen)
         else:
             actions: list[int] = []
-            starts = self.reply(start_positions(states, self.rules, self.count)[chosen], actions)
+            given = start_positions(states, self.rules, self.count)[chosen]
+            starts = self._reply(chosen, given, actions)
             if stepping.finished(starts).any():
                 raise InputError(f"from that state the game ends before the {self.side} can move")
             self._replace_record(actions)
@@ -110,7 +112,7 @@ class Seats:
                 position, actions = self._openings.draw_one(streams)
                 drawn = np.array([position])
             self._streams[chosen[missing]] = streams
-            starts[missing] = self.reply(drawn, actions)
+            starts[missing] = self._reply(chosen[missing], drawn, actions)
             self._replace_record(actions)
         raise self._openings.too_long()
 
@@ -125,7 +127,8 @@ class Seats:
         before = self.positions
         legal, substituted = self._make_legal(action_array(actions, self.count))
         played = [int(legal[0])]
-        self.positions = self.reply(stepping.play_all(before, legal, self._options), played)
+        after = stepping.play_all(before, legal, self._options)
+        self.positions = self._reply(self._everyone, after, played)
         if substituted:
             self._illegal_actions[substituted] += 1
         if self.record is not None:
@@ -144,13 +147,16 @@ class Seats:
             substituted.append(index)
         return actions, substituted
 
-    def reply(self, positions: Positions, played: list[int]) -> Positions:
+    def _reply(self, seats: Integers, positions: Positions, played: list[int]) -> Positions:
         """Let the opponent finish its turn, in place. The first game's actions go to `played`."""
         while len(waiting := stepping.waiting_for(positions, self._other)):
-            actions = ask(self.opponent, positions[waiting], self._options)
+            actions = self._ask_opponent(seats[waiting], positions[waiting])
             positions[waiting] = stepping.play_all(positions[waiting], actions, self._options)
             played.append(int(actions[0]))
         return positions
+
+    def _ask_opponent(self, seats: Integers, positions: Positions) -> Actions:
+        return ask(self.opponent, positions, self._options)
 
     def observe(self) -> tuple[Observations, Masks]:
         return encoding.observe(self.positions, self._options)

@@ -1,0 +1,48 @@
+"""The report's plots. Figures are made without pyplot, so they need no display."""
+
+import io
+from collections.abc import Mapping, Sequence
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from fw_agents.evaluation.intervals import Estimate
+from fw_agents.evaluation.review import ReviewedMove
+from fw_env.rules import Side
+
+SIDE_COLOURS: dict[Side, str] = {"cleaners": "#d9480f", "waves": "#1864ab"}
+
+
+def as_bytes(figure: Figure, image_format: str) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format=image_format, dpi=110)
+    return content.getvalue()
+
+
+def estimates_plot(
+    estimates: Mapping[str, Estimate], label: str, colour: str, scale: float = 1
+) -> Figure:
+    """A dot and an interval for each name."""
+    figure = Figure(figsize=(8, 1 + 0.3 * len(estimates)), layout="constrained")
+    axes = figure.subplots()
+    for row, estimate in enumerate(estimates.values()):
+        axes.plot([scale * estimate.low, scale * estimate.high], [row, row], color=colour)
+        axes.plot(scale * estimate.mean, row, "o", color=colour)
+    axes.set_yticks(range(len(estimates)), list(estimates), parse_math=False)
+    axes.set(xlabel=f"{label}, with 95% interval", ylim=(len(estimates) - 0.5, -0.5))
+    axes.grid(axis="x", alpha=0.3)
+    return figure
+
+
+def value_plot(moves: Sequence[ReviewedMove], side: Side) -> Figure:
+    """The exact value through a game, with the blunders of `side` marked."""
+    figure = Figure(figsize=(8, 2.6), layout="constrained")
+    axes = figure.subplots()
+    values = [moves[0].best_value, *(move.values[move.action] for move in moves)]
+    axes.step(range(len(values)), values, where="post", color="#495057")
+    marked = [move.number for move in moves if move.regret and move.before.to_move == side]
+    axes.plot(marked, [values[n] for n in marked], "X", color=SIDE_COLOURS[side], markersize=9)
+    axes.set(xlabel=f"move (crosses: blunders of the {side})", ylabel="saved with perfect play")
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.grid(alpha=0.3)
+    return figure

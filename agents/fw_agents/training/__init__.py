@@ -1,0 +1,1 @@
+"""Training. Its modules need the extra `train`, except those that read and check configs."""

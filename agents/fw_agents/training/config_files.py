@@ -1,0 +1,142 @@
+"""Reading configs from YAML and from `key=value`, with messages that name the place."""
+
+import copy
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pydantic
+import yaml
+
+from fw_agents.files import read_bytes
+from fw_agents.training.config import Config
+from fw_env.errors import InputError, quote, unknown
+
+Model = TypeVar("Model", bound=pydantic.BaseModel)
+ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
+
+MAX_CONFIG_BYTES = 64_000
+_MAX_DEPTH = 8
+_NULLS = ("", "~", "null", "Null", "NULL")
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """Scalars stay text, so that the config's own types decide what `3e-4` or `no` means."""
+    tree = parse_yaml(read_bytes(path, MAX_CONFIG_BYTES), str(path))
+    if tree is not None and not isinstance(tree, dict):
+        raise InputError(f"{path} should hold lines of the form `key: value`")
+    return tree or {}
+
+
+def parse_yaml(content: bytes, source: str) -> Any:
+    try:
+        _refuse_bombs(content)
+        root = yaml.compose(content, yaml.BaseLoader)
+        return None if root is None else _plain(root)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        problem = " ".join(str(error.problem).split())
+        if "'\\t'" in problem:
+            problem = "YAML does not allow a tab here; use spaces"
+        raise InputError(f"{source}, line {line}: {problem}") from None
+    except (yaml.YAMLError, ValueError, OverflowError):
+        raise InputError(f"{source} is not plain UTF-8 text") from None
+
+
+def _problem(text: str, mark: Any) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=text, problem_mark=mark)
+
+
+def _refuse_bombs(content: bytes) -> None:
+    depth = 0
+    for event in yaml.parse(content, yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.AliasEvent):
+            raise _problem("aliases (*name) are not supported", event.start_mark)
+        if depth > _MAX_DEPTH:
+            raise _problem("this is nested too deeply", event.start_mark)
+
+
+def _plain(node: yaml.Node) -> Any:
+    if isinstance(node, yaml.ScalarNode):
+        return None if node.style is None and node.value in _NULLS else node.value
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item) for item in node.value]
+    mapping = {}
+    for key, value in node.value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise _problem("a key must be a name", key.start_mark)
+        if key.value in mapping:
+            raise _problem(f"the key {quote(key.value)} stands twice", key.start_mark)
+        mapping[key.value] = _plain(value)
+    return mapping
+
+
+def read_overrides(words: Iterable[str]) -> dict[str, Any]:
+    overrides: dict[str, Any] = {}
+    for word in words:
+        key, equals, value = (part.strip() for part in word.partition("="))
+        if not equals or key in overrides:
+            raise InputError(f"give each setting once, as key=value, not {quote(word)}")
+        overrides[key] = None if value in _NULLS else value
+    return overrides
+
+
+def overridden(tree: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of `tree` with settings replaced. A key may have dots, as in `ppo.entropy`."""
+    result = copy.deepcopy(dict(tree))
+    for key, value in overrides.items():
+        name, dot, rest = str(key).partition(".")
+        if dot and rest.count(".") < _MAX_DEPTH:
+            value = {rest: value}
+        if isinstance(value, Mapping):
+            section = result.get(name)
+            value = overridden(section if isinstance(section, Mapping) else {}, value)
+        result[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
+    return result
+
+
+def load_config(source: ConfigSource = None, overrides: Mapping[str, Any] | None = None) -> Config:
+    tree = read_yaml(Path(source)) if isinstance(source, str | os.PathLike) else source or {}
+    # A section whose lines are all commented out is an empty section.
+    tree = {k: v for k, v in tree.items() if v is not None or not _section_of(Config, k)}
+    return validated(Config, overridden(overridden({}, tree), overrides or {}))
+
+
+def validated(model: type[Model], tree: Mapping[str, Any]) -> Model:
+    try:
+        return model.model_validate(tree)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+    place = [str(part) for part in first["loc"]]
+    if first["type"] == "extra_forbidden":
+        raise _unknown_key(model, place)
+    problem = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    if first["type"] == "model_type":
+        problem = "should be a section with keys of its own"
+    if isinstance(first["input"], Mapping) and first["type"] in ("value_error", "missing"):
+        raise InputError(": ".join([*place, problem]))
+    raise InputError(f"{quote('.'.join(place))[1:-1]} is {quote(first['input'])}, but {problem}")
+
+
+def _section_of(model: type[pydantic.BaseModel], name: str) -> type[pydantic.BaseModel] | None:
+    kind = model.model_fields[name].annotation if name in model.model_fields else None
+    return kind if isinstance(kind, type) and issubclass(kind, pydantic.BaseModel) else None
+
+
+def _unknown_key(model: type[pydantic.BaseModel], place: list[str]) -> InputError:
+    for name in place[:-1]:
+        model = _section_of(model, name) or model
+    elsewhere = [
+        f"{name}.{place[-1]}"
+        for name in model.model_fields
+        if (section := _section_of(model, name)) and place[-1] in section.model_fields
+    ]
+    where = "".join(f" in {name}:" for name in place[:-1])
+    return unknown(f"config key{where}", place[-1], [*elsewhere, *model.model_fields])
+
+
+def config_text(config: Config) -> str:
+    return yaml.safe_dump(config.model_dump(), sort_keys=False)

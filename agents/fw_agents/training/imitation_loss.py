@@ -1,0 +1,43 @@
+"""What imitation minimises.
+
+An action's slack is by how many cleaners its exact value beats the goal. Any action of a good
+enough set will do, so the network is free to learn the ones that it finds easiest.
+"""
+
+import torch
+
+from fw_agents.evaluation.blunders import ILLEGAL
+from fw_agents.training.config import ImitationSection
+from fw_env.engine import game
+
+_NEVER = -1e4  # A logit that no softmax can tell from minus infinity.
+# Foremost first, but a new cleaner before the one on section 1. Of the orders that were tried,
+# the cleaners' perfect play reaches the fewest positions with this one.
+_HABIT = (6, 5, 4, 3, 2, 0, 1)
+
+
+def imitation_losses(
+    logits: torch.Tensor, slack: torch.Tensor, settings: ImitationSection
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """For each of n positions: the loss for giving up value, and the loss for breaking the habit.
+
+    A habit is a fixed order of preference among optimal actions. It leads games into the same
+    positions, which leaves an attack fewer to find.
+    """
+    # Reductions along the long axis are several times as fast.
+    slack = slack.T.contiguous()
+    logits = logits.T.contiguous().masked_fill(slack == ILLEGAL, _NEVER)
+    everything = logits.logsumexp(0)
+
+    def surprise(allowed: torch.Tensor) -> torch.Tensor:
+        return everything - logits.masked_fill(~allowed, _NEVER).logsumexp(0)
+
+    best = slack.amax(0)
+    optimal = slack == best
+    slack_weights = (best > 0) * settings.slack_weight ** best.clamp(min=1).float()
+    value_loss = surprise(slack >= best.clamp(max=0)) + slack_weights * surprise(optimal)
+    if not settings.habit:
+        return value_loss, torch.zeros_like(value_loss)
+    ranks = [[game.ACTIONS - _HABIT.index(action)] for action in range(game.ACTIONS)]
+    liking = optimal * torch.tensor(ranks, dtype=torch.int8, device=slack.device)
+    return value_loss, settings.habit * surprise(liking == liking.amax(0))
