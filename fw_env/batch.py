@@ -68,7 +68,9 @@ class Batch:
         self._autoreset = check_flag("autoreset", autoreset)
         self._threads = check_int("threads", threads, 1, MAX_THREADS)
         restarts_plainly = self._autoreset and not self._openings.moves
-        self._restart = game.initial_position(self.rules) if restarts_plainly else stepping.NO_OPENING
+        self._restart = (
+            game.initial_position(self.rules) if restarts_plainly else stepping.NO_OPENING
+        )
         self._streams = new_streams(seed, size)
         self._positions = np.zeros(size, np.int64)
         self.observations = np.empty((size, encoding.SIZE), np.float32)

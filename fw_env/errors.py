@@ -59,7 +59,9 @@ def check_choice(what: str, value: object, valid: Iterable[Choice]) -> Choice:
 
 def check_int(what: str, value: object, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise InputError(f"{what} must be a whole number from {low} to {high:,}, not {quote(value)}")
+        raise InputError(
+            f"{what} must be a whole number from {low} to {high:,}, not {quote(value)}"
+        )
     if not low <= int(value) <= high:
         raise InputError(f"{what} must be from {low} to {high:,}, not {quote(int(value))}")
     return int(value)

@@ -84,7 +84,11 @@ def changed_rules(rules: Rules) -> list[str]:
 
 
 def describe_rules(rules: Rules) -> str:
-    return f"the rules {listing(changed)}" if (changed := changed_rules(rules)) else "the default rules"
+    return (
+        f"the rules {listing(changed)}"
+        if (changed := changed_rules(rules))
+        else "the default rules"
+    )
 
 
 def check_side(side: object) -> Side:

@@ -124,7 +124,9 @@ def _import(spec: str) -> Policy:
         found: Any = importlib.import_module(module)
     except ModuleNotFoundError as error:
         if not f"{module}.".startswith(f"{error.name}."):
-            raise InputError(f"the module {module!r} needs {error.name!r}, which is missing") from error
+            raise InputError(
+                f"the module {module!r} needs {error.name!r}, which is missing"
+            ) from error
         problem = unknown("policy or module", module, policy_names())
         raise InputError(f"{problem}, a path, or module:attribute") from None
     for name in attribute.split("."):

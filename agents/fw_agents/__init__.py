@@ -1,14 +1,20 @@
 """Who plays Freak Wave: policies, training and grading."""
 
-import importlib
 from types import ModuleType
-from typing import TYPE_CHECKING
 
 from fw_agents.evaluation.attacks import attack
 from fw_agents.evaluation.grades import evaluate
 from fw_agents.evaluation.matches import match
 from fw_agents.evaluation.tournaments import tournament
-from fw_env.errors import import_extra
+from fw_agents.training.runs import train
+from fw_env.errors import import_extra as _import_extra
 from fw_env.specs import load
 
-__all__ = ["attack", "evaluate", "load", "match", "tournament"]
+__all__ = ["attack", "evaluate", "load", "match", "tournament", "train"]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`fw_agents.sb3` loads at its first use, as it needs torch."""
+    if name == "sb3":
+        return _import_extra("fw_agents.sb3", "train")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

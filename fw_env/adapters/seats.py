@@ -143,7 +143,9 @@ class Seats:
             index += offset
             actions = actions if substituted else actions.copy()
             context = f"game {index}: " if self.count > 1 else ""
-            actions[index] = self._referee.substitute(actions[index], self.positions[index], context)
+            actions[index] = self._referee.substitute(
+                actions[index], self.positions[index], context
+            )
             substituted.append(index)
         return actions, substituted
 

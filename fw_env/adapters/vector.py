@@ -38,7 +38,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observations, Any, Any]):
         try:
             self._mode = AutoresetMode(autoreset_mode)
         except ValueError:
-            raise unknown("autoreset_mode", autoreset_mode, [m.value for m in AutoresetMode]) from None
+            raise unknown(
+                "autoreset_mode", autoreset_mode, [m.value for m in AutoresetMode]
+            ) from None
         self._seats = Seats(num_envs, **keywords)
         self.metadata = {**self.metadata, "autoreset_mode": self._mode}
         self.num_envs = self._seats.count

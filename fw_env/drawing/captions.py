@@ -27,7 +27,9 @@ def rounds_to_jet_ski(position: game.Packed, rules: Rules) -> game.Packed:
 
 
 def barrel_note(position: int, rules: Rules) -> str:
-    return _note("throws", rounds_to_barrel(position, rules), position) if rules.barrel else "is off"
+    return (
+        _note("throws", rounds_to_barrel(position, rules), position) if rules.barrel else "is off"
+    )
 
 
 def jet_ski_note(position: int, rules: Rules) -> str:

@@ -49,8 +49,20 @@ def _land() -> list[Shape]:
         left = column_left(place)
         ground = {0: GRASS, game.PLACES: ROCK}.get(place, SAND if place % 2 else DRY_SAND)
         name = {0: "start (0)", game.PLACES: "rocks"}.get(place, str(place))
-        shapes += [Box(left, BEACH_TOP, COLUMN, height, ground), Label(left + 48, 68, name, 19, INK)]
-    boulders = [(0, 330), (0, 290), (16, 270), (34, 288), (52, 262), (76, 280), (96, 312), (96, 330)]
+        shapes += [
+            Box(left, BEACH_TOP, COLUMN, height, ground),
+            Label(left + 48, 68, name, 19, INK),
+        ]
+    boulders = [
+        (0, 330),
+        (0, 290),
+        (16, 270),
+        (34, 288),
+        (52, 262),
+        (76, 280),
+        (96, 312),
+        (96, 330),
+    ]
     return [*shapes, Polygon(boulders, DARK_ROCK)]
 
 

@@ -40,7 +40,16 @@ class ObservationLayout(Mapping[str, slice]):
 
 
 OBSERVATION_LAYOUT = ObservationLayout(
-    cleaners=7, crowds=28, waves=24, moved=6, side=2, move=3, barrel=5, canisters=6, score=2, round=1
+    cleaners=7,
+    crowds=28,
+    waves=24,
+    moved=6,
+    side=2,
+    move=3,
+    barrel=5,
+    canisters=6,
+    score=2,
+    round=1,
 )
 SIZE = OBSERVATION_LAYOUT.size
 _, _CROWDS, _WAVES, _MOVED, _SIDE, _MOVE, _, _, _SCORE, _ROUND = (
@@ -167,5 +176,7 @@ def decode(observations: ArrayLike, rules: Rules) -> Positions:
     row, fault = _decode_all(array, rules.cleaners, game.options_of(rules), positions)
     if row >= 0:
         reason = FAULTS[fault] or "its numbers do not follow fw_env.OBSERVATION_LAYOUT"
-        raise InputError(f"observation {row} is no position under {describe_rules(rules)}: {reason}")
+        raise InputError(
+            f"observation {row} is no position under {describe_rules(rules)}: {reason}"
+        )
     return positions

@@ -71,7 +71,9 @@ def parity_of(layout: int) -> int:
 @kernel
 def parity_at(position: int) -> int:
     """The parity that the layout must have at this round and ply; it is even at the start."""
-    wave_moves = game.TURN * (game.round_of(position) - 1) + max(game.ply_of(position) - game.TURN, 0)
+    wave_moves = game.TURN * (game.round_of(position) - 1) + max(
+        game.ply_of(position) - game.TURN, 0
+    )
     return wave_moves & 1
 
 

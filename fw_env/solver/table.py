@@ -1,9 +1,9 @@
 """The table's file. Format 1 is, in this order:
 
-    the rows     1,024 bytes each, in blocks of one side's turn in one round, first round first
-    the index    one bit for each block and rank: whether it has a row
-    the header   JSON: format, rules and their revision, and a CRC-32 for each block
-    the trailer  the lengths of index and header, and a SHA-256 of both
+the rows     1,024 bytes each, in blocks of one side's turn in one round, first round first
+the index    one bit for each block and rank: whether it has a row
+the header   JSON: format, rules and their revision, and a CRC-32 for each block
+the trailer  the lengths of index and header, and a SHA-256 of both
 """
 
 import hashlib

@@ -63,6 +63,18 @@ class AttackResult(Record):
     score_merging: ScoreMerging
 
 
+@dataclass(frozen=True)
+class AttackResults(Record):
+    """The attacks on each side of one policy."""
+
+    kind = "attacks"
+    sides: dict[Side, AttackResult]
+
+    @property
+    def rules(self) -> Rules:
+        return next(iter(self.sides.values())).rules
+
+
 def attack(
     policy: PolicySpec,
     *,
@@ -111,7 +123,11 @@ def attack(
         rounds = game.LAST_ROUND * rules.cleaners // 15 + 1
         with progress_bar(f"Attacking the {side}", rounds, shown=progress) as advance:
             findings = search.exhaust(
-                findings, goal=goal, max_positions=max_positions, deadline=deadline, on_round=advance
+                findings,
+                goal=goal,
+                max_positions=max_positions,
+                deadline=deadline,
+                on_round=advance,
             )
     lower, upper = sorted((sign * findings.proved, sign * findings.found))
     decided = bar is not None and (findings.found < bar or findings.proved >= bar)

@@ -24,7 +24,9 @@ def proportion(hits: float, trials: float) -> Estimate:
     share, weight = hits / trials, _Z**2 / trials
     middle = (share + weight / 2) / (1 + weight)
     reach = _Z * math.sqrt((share * (1 - share) + weight / 4) / trials) / (1 + weight)
-    return Estimate(share, max(min(middle - reach, share), 0.0), min(max(middle + reach, share), 1.0))
+    return Estimate(
+        share, max(min(middle - reach, share), 0.0), min(max(middle + reach, share), 1.0)
+    )
 
 
 def mean_of(samples: ArrayLike, low: float, high: float, *, prior: float = 0) -> Estimate:

@@ -33,6 +33,8 @@ class ReviewedMove(NamedTuple):
 def review(moves: str, oracle: Oracle, start: State | None = None) -> list[ReviewedMove]:
     states = states_along(moves, start or State.initial(oracle.rules))
     return [
-        ReviewedMove(index + 1, states[index], action, states[index + 1], oracle.action_values(states[index]))
+        ReviewedMove(
+            index + 1, states[index], action, states[index + 1], oracle.action_values(states[index])
+        )
         for index, action in enumerate(read_record(moves))
     ]

@@ -74,7 +74,9 @@ class Search:
             if len(kept) > self._width:
                 ranked = kept[np.argsort(merits[kept] + self._random.random(len(kept)))]
                 kept = np.sort(ranked[: self._width])
-                findings.unexplored = min(findings.unexplored, int(floors[ranked[self._width :]].min()))
+                findings.unexplored = min(
+                    findings.unexplored, int(floors[ranked[self._width :]].min())
+                )
             self._advance(walk, frontier[kept])
         findings.positions = walk.walked
         return findings

@@ -89,7 +89,9 @@ def check_ignores_score(policy: Policy, positions: Positions, options: int) -> N
     for saved in range(int(gone.max(initial=0)) + 1):
         rows = gone >= saved
         score = saved << game.SAVED_AT | (gone[rows] - saved) << game.SWALLOWED_AT
-        differs = ask(policy, positions[rows] & game.SCORELESS_BITS | score, options) != actions[rows]
+        differs = (
+            ask(policy, positions[rows] & game.SCORELESS_BITS | score, options) != actions[rows]
+        )
         if differs.any():
             cause = "it claims ignores_score, but plays otherwise there at another score"
             raise policy_fault(positions[rows][differs.argmax()], cause)

@@ -42,4 +42,8 @@ class Perfect(SeededPolicy):
         waves_move = np.asarray(observations)[:, _WAVES_MOVE, None] > 0.5
         merits = np.where(values < 0, -99, np.where(waves_move, -values, values))
         optimal = uniform_over(merits == merits.max(axis=1, keepdims=True))
-        return optimal + self.error_rate * (uniform_over(masks) - optimal) if self.error_rate else optimal
+        return (
+            optimal + self.error_rate * (uniform_over(masks) - optimal)
+            if self.error_rate
+            else optimal
+        )

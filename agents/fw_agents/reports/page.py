@@ -6,7 +6,7 @@ from html import escape
 
 from matplotlib.figure import Figure
 
-from fw_agents.evaluation.attacks import AttackResult
+from fw_agents.evaluation.attacks import AttackResult, AttackResults
 from fw_agents.evaluation.grades import Evaluation
 from fw_agents.evaluation.review import review
 from fw_agents.evaluation.tournaments import TournamentResult
@@ -49,8 +49,14 @@ def _parts(result: Result) -> Iterator[str]:
             yield _table(results) + _table(blunders)
             if rates:
                 label = "blunders on the fixed suite, in %"
-                yield _image(plots.estimates_plot(rates, label, plots.SIDE_COLOURS[side], 100), label)
+                yield _image(
+                    plots.estimates_plot(rates, label, plots.SIDE_COLOURS[side], 100), label
+                )
             yield _table(worst) + _refutation(grade.worst_case)
+        return
+    if isinstance(result, AttackResults):
+        for each in result.sides.values():
+            yield from _parts(each)
         return
     yield from map(_table, tables_of(result))
     if isinstance(result, AttackResult):

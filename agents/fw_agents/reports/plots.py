@@ -3,6 +3,7 @@
 import io
 from collections.abc import Mapping, Sequence
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -19,18 +20,25 @@ def as_bytes(figure: Figure, image_format: str) -> bytes:
     return content.getvalue()
 
 
-def estimates_plot(
-    estimates: Mapping[str, Estimate], label: str, colour: str, scale: float = 1
-) -> Figure:
+def draw_estimates(
+    axes: Axes, estimates: Mapping[str, Estimate], colour: str, scale: float = 1
+) -> None:
     """A dot and an interval for each name."""
-    figure = Figure(figsize=(8, 1 + 0.3 * len(estimates)), layout="constrained")
-    axes = figure.subplots()
     for row, estimate in enumerate(estimates.values()):
         axes.plot([scale * estimate.low, scale * estimate.high], [row, row], color=colour)
         axes.plot(scale * estimate.mean, row, "o", color=colour)
     axes.set_yticks(range(len(estimates)), list(estimates), parse_math=False)
-    axes.set(xlabel=f"{label}, with 95% interval", ylim=(len(estimates) - 0.5, -0.5))
+    axes.set_ylim(len(estimates) - 0.5, -0.5)
     axes.grid(axis="x", alpha=0.3)
+
+
+def estimates_plot(
+    estimates: Mapping[str, Estimate], label: str, colour: str, scale: float = 1
+) -> Figure:
+    figure = Figure(figsize=(8, 1 + 0.3 * len(estimates)), layout="constrained")
+    draw_estimates(
+        figure.add_subplot(xlabel=f"{label}, with 95% interval"), estimates, colour, scale
+    )
     return figure
 
 

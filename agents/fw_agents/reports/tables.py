@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fw_agents.evaluation.attacks import AttackResult
+from fw_agents.evaluation.attacks import AttackResult, AttackResults
 from fw_agents.evaluation.blunders import BlunderReport, Blunders
 from fw_agents.evaluation.grades import Evaluation, Grade
 from fw_agents.evaluation.intervals import Estimate
@@ -10,7 +10,7 @@ from fw_agents.evaluation.matches import MatchResult
 from fw_agents.evaluation.tournaments import TournamentResult
 from fw_env.rules import Side, describe_rules
 
-Result = MatchResult | AttackResult | Evaluation | TournamentResult
+Result = MatchResult | AttackResult | AttackResults | Evaluation | TournamentResult
 INTERVALS = "Brackets hold 95% intervals."
 
 
@@ -44,6 +44,8 @@ def tables_of(result: Result, *, details: bool = True) -> list[Table]:
             return [_match(result)]
         case AttackResult():
             return [_attack(result)]
+        case AttackResults():
+            return [_attack(each) for each in result.sides.values()]
         case TournamentResult():
             return _tournament(result)
     return [
@@ -80,13 +82,19 @@ def _attack(result: AttackResult) -> Table:
         rows.append([f"no game is worse than {result.threshold}", verdict])
     notes = [f"The worst game found, with {result.saved} saved: {result.moves}"]
     if result.out_of_budget:
-        notes.append("The budget ran out, so this is a bound. See --max-positions and --max-seconds.")
+        notes.append(
+            "The budget ran out, so this is a bound. See --max-positions and --max-seconds."
+        )
     elif not result.exact:
         notes.append("This is a bound: a worse game may exist. --exact settles it.")
     if result.most_likely_move:
-        notes.append("The policy samples, so its most likely move (the lowest of equals) was attacked.")
+        notes.append(
+            "The policy samples, so its most likely move (the lowest of equals) was attacked."
+        )
     if result.score_merging == "claimed and spot-checked":
-        notes.append("This relies on the policy's claim to ignore the score, which was spot-checked.")
+        notes.append(
+            "This relies on the policy's claim to ignore the score, which was spot-checked."
+        )
     return Table(f"{result.policy} as the {result.side}: worst case", ["", ""], rows, notes)
 
 
@@ -130,7 +138,13 @@ def _blunder_rows(name: str, report: BlunderReport, details: bool) -> list[list[
         return [[name, "0", "", "", ""]]
     groups = {f"· {label}": found for label, found in blunder_groups(report).items() if details}
     return [
-        [label, f"{b.choices:,}", percent(b.rate), number(b.mean_regret, ".3f"), percent(b.decisive_rate)]
+        [
+            label,
+            f"{b.choices:,}",
+            percent(b.rate),
+            number(b.mean_regret, ".3f"),
+            percent(b.decisive_rate),
+        ]
         for label, b in {name: report.overall, **groups}.items()
     ]
 
@@ -147,7 +161,12 @@ def _tournament(result: TournamentResult) -> list[Table]:
     )
     meaning = "Cleaners gained on the opening's exact value, against this field. More is better."
     return [
-        Table("Saved beyond the opening's value", ["cleaners \\ waves", *columns], cross, [note, INTERVALS]),
+        Table(
+            "Saved beyond the opening's value",
+            ["cleaners \\ waves", *columns],
+            cross,
+            [note, INTERVALS],
+        ),
         *(
             Table(
                 f"Ratings as the {side}",

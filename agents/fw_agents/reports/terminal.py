@@ -18,7 +18,9 @@ def print_tables(tables: Iterable[Table]) -> None:
         console.width = _PIPED_WIDTH
     for table in tables:
         console.print(table.title, style="bold", soft_wrap=True)
-        grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_header=any(table.header), show_edge=False)
+        grid = rich.table.Table(
+            box=rich.box.SIMPLE_HEAD, show_header=any(table.header), show_edge=False
+        )
         for index, name in enumerate(table.header):
             grid.add_column(name, justify="right" if index else "left", overflow="fold")
         for row in table.rows:

@@ -17,9 +17,14 @@ from fw_agents.sb3.vec_env import make_vec_env
 from fw_env.errors import InputError, quote
 
 MAX_MEMBER_BYTES = 256_000_000
-ACTIVATIONS: dict[Activation, type[torch.nn.Module]] = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}
+ACTIVATIONS: dict[Activation, type[torch.nn.Module]] = {
+    "relu": torch.nn.ReLU,
+    "tanh": torch.nn.Tanh,
+}
 _HIDDEN = "mlp_extractor.policy_net."
-_KNOWN_TENSOR = re.compile(r"(mlp_extractor\.(policy|value)_net\.\d+|(action|value)_net)\.(weight|bias)")
+_KNOWN_TENSOR = re.compile(
+    r"(mlp_extractor\.(policy|value)_net\.\d+|(action|value)_net)\.(weight|bias)"
+)
 
 
 def actor_layers(count: int) -> list[str]:

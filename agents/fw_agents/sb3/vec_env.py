@@ -69,7 +69,12 @@ class FreakWaveVecEnv(VecEnv):
     def _infos(self) -> list[dict[str, Any]]:
         columns = (values.tolist() for values in self.seats.infos().values())
         return [
-            {"saved": saved, "swallowed": swallowed, "start_margin": start, "illegal_actions": faults}
+            {
+                "saved": saved,
+                "swallowed": swallowed,
+                "start_margin": start,
+                "illegal_actions": faults,
+            }
             for saved, swallowed, start, faults in zip(*columns, strict=True)
         ]
 
@@ -98,7 +103,9 @@ class FreakWaveVecEnv(VecEnv):
         raise InputError(f"cannot set {attr_name!r}: make a new environment with other keywords")
 
     def env_is_wrapped(
-        self, wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
+        self,
+        wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]],
+        indices: VecEnvIndices = None,
     ) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 

@@ -53,7 +53,11 @@ class ImitationLearner:
         self._replay = Replay(self._settings.replay)
         self._scale = _input_scale()
         torch.manual_seed(derive_seed(config.seed, SIDES.index(side)))
-        sizes = [OBSERVATION_LAYOUT.size, *[config.network.width] * config.network.depth, game.ACTIONS]
+        sizes = [
+            OBSERVATION_LAYOUT.size,
+            *[config.network.width] * config.network.depth,
+            game.ACTIONS,
+        ]
         self._layers = [torch.nn.Linear(*pair) for pair in itertools.pairwise(sizes)]
         stack = [part for layer in self._layers for part in (layer, torch.nn.ReLU(inplace=True))]
         self._model = torch.nn.Sequential(*stack[:-1]).to(config.device)
@@ -104,7 +108,9 @@ class ImitationLearner:
         observations, _ = encoding.observe(positions, game.options_of(self._oracle.rules))
         with torch.autocast(device.type, torch.bfloat16, enabled=self._settings.bfloat16):
             logits = self._model(torch.from_numpy(observations * self._scale).to(device))
-        value, habit = imitation_losses(logits.float(), torch.from_numpy(slack).to(device), self._settings)
+        value, habit = imitation_losses(
+            logits.float(), torch.from_numpy(slack).to(device), self._settings
+        )
         self._model.zero_grad()
         (value + habit).mean().backward()
         for optimiser in self._optimisers.values():
@@ -120,7 +126,9 @@ class ImitationLearner:
         return Network(layers)
 
     def tensors(self) -> Tensors:
-        tensors = prefixed("model", self._model.state_dict()) | prefixed("replay", self._replay.tensors())
+        tensors = prefixed("model", self._model.state_dict()) | prefixed(
+            "replay", self._replay.tensors()
+        )
         for name, optimiser in self._optimisers.items():
             tensors |= prefixed(name, optimiser_tensors(optimiser))
         return tensors

@@ -37,7 +37,9 @@ class League:
 
     def _merit(self, learner: Network, member: Network, seed: int) -> float:
         rules, sign = self._config.game_rules, sign_of(self._side)
-        cleaners, waves = [NetworkPolicy(network, sample=True) for network in (learner, member)][::sign]
+        cleaners, waves = [NetworkPolicy(network, sample=True) for network in (learner, member)][
+            ::sign
+        ]
         starts = draw_starts(rules, self._config.league.games, 0, seed)
         return sign * float(Games(cleaners, waves, rules, starts, seed).finish().mean())
 

@@ -1,0 +1,60 @@
+"""Options and output that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fw_agents.files import check_new_file, write_atomically
+from fw_agents.reports.tables import Result, tables_of
+from fw_agents.reports.terminal import print_tables
+from fw_agents.training.config import RulesSection
+from fw_agents.training.config_files import read_overrides, validated
+from fw_env import Rules
+from fw_env.errors import import_extra
+from fw_env.rules import RULE_NAMES, Side, check_side, rules_from
+
+SPEC_HELP = "random, lookahead, perfect, champion, a run folder, a .zip, or module:attribute."
+
+RuleOptions = Annotated[
+    list[str] | None,
+    typer.Option("--rule", metavar="KEY=VALUE", help=f"Change a rule: {', '.join(RULE_NAMES)}."),
+]
+SideOption = Annotated[
+    str, typer.Option(metavar="SIDE", help="cleaners, waves, or both (all that it plays).")
+]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
+Html = Annotated[Path | None, typer.Option(help="Also write a self-contained report to this file.")]
+AllowOtherRules = Annotated[
+    bool,
+    typer.Option("--allow-other-rules", help="Use a policy under rules or on a side not its own."),
+]
+
+
+def read_rules(options: list[str] | None) -> Rules:
+    """From `--rule` options, each with one or more `key=value` between commas."""
+    words = [word for option in options or [] for word in option.split(",") if word.strip()]
+    return rules_from(validated(RulesSection, read_overrides(words)).model_dump())
+
+
+def read_side(side: str) -> Side | None:
+    """None for both."""
+    return None if side.lower() == "both" else check_side(side.lower())
+
+
+def check_report(html: Path | None) -> None:
+    """Before the work starts."""
+    if html is not None:
+        check_new_file(html)
+        import_extra("fw_agents.reports.page", "plots")
+
+
+def show(result: Result, *, as_json: bool, html: Path | None = None) -> None:
+    if as_json:
+        typer.echo(result.to_json())
+    else:
+        print_tables(tables_of(result))
+    if html is not None:
+        write_atomically(html, import_extra("fw_agents.reports.page", "plots").report_page(result))
+        typer.echo(f"The report is in {html}", err=True)

@@ -1,0 +1,19 @@
+# Self-play PPO for both sides. These are the defaults; docs/training.md explains every key.
+method: ppo
+side: both
+opponent: self
+seed: 0
+steps: 1_048_576
+phase_steps: 65_536
+network:
+  width: 128
+  depth: 2
+ppo:
+  games: 512
+  n_steps: 32
+  batch_size: 1024
+  epochs: 2
+  gamma: 1
+  gae_lambda: 0.9
+  entropy: 0.03
+  learning_rate: 2e-3

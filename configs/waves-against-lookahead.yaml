@@ -1,0 +1,3 @@
+# One side against a named opponent.
+side: waves
+opponent: lookahead
