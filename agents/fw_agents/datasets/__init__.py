@@ -1,0 +1,1 @@
+"""Datasets, as `freakwave dataset` writes them."""

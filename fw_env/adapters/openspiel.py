@@ -1,0 +1,148 @@
+"""The game for OpenSpiel. Importing this module registers it as `freak_wave`."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from fw_env.batch import pays_wins_only
+from fw_env.engine import encoding, game
+from fw_env.engine.stepping import reward_for
+from fw_env.errors import InputError, import_extra
+from fw_env.rules import DEFAULT_RULES, SIDES, rules_from
+from fw_env.state import State, position_of
+
+if TYPE_CHECKING:
+    import pyspiel
+else:
+    pyspiel = import_extra("pyspiel", "openspiel")
+
+__all__: list[str] = []
+
+# "win" is the default here alone, as OpenSpiel's searches refuse other rewards.
+_DEFAULTS = {**vars(DEFAULT_RULES), "reward": "win"}
+
+
+def _game_type(*, win_only: bool) -> pyspiel.GameType:
+    kinds = pyspiel.GameType
+    return pyspiel.GameType(
+        short_name="freak_wave",
+        long_name="Freak Wave",
+        dynamics=kinds.Dynamics.SEQUENTIAL,
+        chance_mode=kinds.ChanceMode.DETERMINISTIC,
+        information=kinds.Information.PERFECT_INFORMATION,
+        utility=kinds.Utility.ZERO_SUM,
+        reward_model=kinds.RewardModel.TERMINAL if win_only else kinds.RewardModel.REWARDS,
+        max_num_players=len(SIDES),
+        min_num_players=len(SIDES),
+        provides_information_state_string=True,
+        provides_information_state_tensor=False,
+        provides_observation_string=True,
+        provides_observation_tensor=True,
+        parameter_specification=_DEFAULTS,
+    )
+
+
+class SpielGame(pyspiel.Game):  # type: ignore[misc]
+    """Player 0 is the cleaners. The parameters are the fields of `Rules`, and `reward`."""
+
+    def __init__(self, parameters: dict[str, Any] | None = None) -> None:
+        parameters = {**_DEFAULTS, **(parameters or {})}
+        self.rules = rules_from({k: v for k, v in parameters.items() if k != "reward"})
+        self.win_only = pays_wins_only(parameters["reward"])
+        most = 1 if self.win_only else self.rules.cleaners
+        info = pyspiel.GameInfo(
+            num_distinct_actions=game.ACTIONS,
+            max_chance_outcomes=0,
+            num_players=len(SIDES),
+            min_utility=-most,
+            max_utility=most,
+            utility_sum=0,
+            max_game_length=game.LONGEST_GAME,
+        )
+        super().__init__(_game_type(win_only=self.win_only), info, parameters)
+
+    def new_initial_state(self, text: str | None = None) -> "SpielState":
+        """The initial position, or the unfinished one that `str(state)` wrote."""
+        start = State.initial(self.rules) if text is None else State.parse(text, self.rules)
+        if start.is_over:
+            raise InputError("a game cannot start from a finished position")
+        return SpielState(self, start)
+
+    def make_py_observer(self, kind: Any = None, parameters: Any = None) -> Any:
+        if kind is None or (kind.public_info and not kind.perfect_recall):
+            return _PositionObserver()
+        observers = import_extra("open_spiel.python.observation", "openspiel")
+        return observers.IIGObserverForPublicInfoGame(kind, parameters)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # OpenSpiel's own pickling would bring back the C++ half alone.
+        return SpielGame, (self.get_parameters(),)
+
+
+class _Progress(NamedTuple):
+    """All that a state holds. The rewards are the cleaners'."""
+
+    position: State
+    win_only: bool
+    last_reward: int = 0
+    total_reward: int = 0
+
+    def __deepcopy__(self, memo: object) -> Self:
+        # OpenSpiel clones a state by deep copies, which would be most of a search's work.
+        return self
+
+
+class SpielState(pyspiel.State):  # type: ignore[misc]
+    def __init__(self, spiel_game: SpielGame, start: State) -> None:
+        super().__init__(spiel_game)
+        self._progress = _Progress(start, spiel_game.win_only)
+
+    @property
+    def position(self) -> State:
+        return self._progress.position
+
+    def current_player(self) -> int:
+        if self.position.is_over:
+            return int(pyspiel.PlayerId.TERMINAL)
+        return SIDES.index(self.position.to_move)
+
+    def is_terminal(self) -> bool:
+        return self.position.is_over
+
+    def rewards(self) -> list[float]:
+        return [float(self._progress.last_reward), float(-self._progress.last_reward)]
+
+    def returns(self) -> list[float]:
+        return [float(self._progress.total_reward), float(-self._progress.total_reward)]
+
+    def _legal_actions(self, player: int) -> list[int]:
+        return self.position.legal_actions()
+
+    def _apply_action(self, action: int) -> None:
+        before, win_only, _, total = self._progress
+        after = before.play(action)
+        reward = reward_for(position_of(before), position_of(after), win_only)
+        self._progress = _Progress(after, win_only, reward, total + reward)
+
+    def _action_to_string(self, player: int, action: int) -> str:
+        return f"step from {action}" if player == game.CLEANERS else f"wave {action}"
+
+    def __str__(self) -> str:
+        return str(self.position)
+
+
+class _PositionObserver:
+    """Both players see the whole position."""
+
+    def __init__(self) -> None:
+        self.tensor = np.zeros(encoding.SIZE, np.float32)
+        self.dict = {"observation": self.tensor}
+
+    def set_from(self, state: SpielState, player: int) -> None:
+        self.tensor[:] = state.position.observation()
+
+    def string_from(self, state: SpielState, player: int) -> str:
+        return str(state)
+
+
+pyspiel.register_game(_game_type(win_only=True), SpielGame)
