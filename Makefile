@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: train test lint setup
+.PHONY: train test test-browser test-wheel lint benchmark results setup
 
 # make train ARGS="configs/league.yaml seed=1"
 train: $(VENV)/.has-train
@@ -11,6 +11,18 @@ train: $(VENV)/.has-train
 
 test: setup
 	$(BIN)/python -m pytest --numprocesses 2 $(ARGS)
+
+test-browser: setup
+	$(BIN)/python -m pytest tests/browser
+
+test-wheel: setup
+	$(BIN)/python -m pytest tests/installed
+
+benchmark: setup $(VENV)/.has-benchmark
+	$(BIN)/python benchmarks/speed.py
+
+results: setup
+	$(BIN)/python benchmarks/results.py
 
 lint: setup
 	$(BIN)/ruff check .

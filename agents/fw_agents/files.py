@@ -7,14 +7,17 @@ from pathlib import Path
 
 from fw_env.errors import InputError
 
+_MOST_PIPED = 2**28
+
 
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
-            content = file.read(limit + 1)
+            size = os.fstat(file.fileno()).st_size  # 0 for a pipe, which only reading can measure.
+            content = b"" if size > limit else file.read((size or min(limit, _MOST_PIPED)) + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
-    if len(content) > limit:
+    if max(size, len(content)) > limit:
         raise InputError(f"{path} is too large: the limit is {limit:,} bytes")
     return content
 

@@ -28,7 +28,10 @@ def kernel(function: Function) -> Function:
     users_setting = _settings.CACHE_DIR
     _settings.CACHE_DIR = folder or users_setting
     try:
-        compiler = numba.njit(nogil=True, error_model="numpy", cache=folder is not None)
+        # Inlined, the rules' small functions let loops over many games become vector code.
+        compiler = numba.njit(
+            nogil=True, forceinline=True, error_model="numpy", cache=folder is not None
+        )
         return cast(Function, compiler(function))
     finally:
         _settings.CACHE_DIR = users_setting

@@ -52,7 +52,7 @@ OBSERVATION_LAYOUT = ObservationLayout(
     round=1,
 )
 SIZE = OBSERVATION_LAYOUT.size
-_, _CROWDS, _WAVES, _MOVED, _SIDE, _MOVE, _, _, _SCORE, _ROUND = (
+_, _CROWDS, _WAVES, _MOVED, _SIDE, _MOVE, _BARREL, _CANISTERS, _SCORE, _ROUND = (
     part.start for part in OBSERVATION_LAYOUT.values()
 )
 FINISHED_MASK_BITS = 1 << 1  # Action 1 alone: an empty mask would give a softmax of NaNs.
@@ -60,42 +60,48 @@ _TOLERANCE = 2e-3  # Lets an observation that was stored as float16 be read.
 
 _FRACTIONS = (np.arange(16) / MAX_CLEANERS).astype(np.float32)
 _ROUND_FRACTIONS = (np.arange(64) / game.LAST_ROUND).astype(np.float32)
-_FIELDS = np.arange(4096)
-# The one-hot bits of three places' counts (0, 1, 2, more), and of a whole layout.
-_CROWD_BITS = np.sum(
-    [1 << 4 * i + np.minimum(_FIELDS >> 4 * i & 15, 3) for i in range(3)], axis=0, dtype=np.uint16
-)
-_WAVE_BITS = np.sum(
-    [1 << 4 * i + (_FIELDS >> 2 * i & 3) for i in range(6)], axis=0, dtype=np.uint32
-)
+_BLOCK = 256
+
+
+@kernel
+def _board_bits(position: int) -> int:
+    """The one-hot parts `crowds` and `waves`, as bits."""
+    bits = 0
+    for place in range(game.PLACES):
+        bits |= 1 << 4 * place + min(game.count_on(position, place), 3)
+    for wave in range(game.SECTIONS):
+        bits |= 1 << _WAVES - _CROWDS + 4 * wave + game.phase_of(position, wave + 1)
+    return bits
+
+
+@kernel
+def _clock_bits(position: int, options: int) -> int:
+    """The parts from `moved` to `canisters`, as bits."""
+    mover = game.mover_of(position)
+    return (
+        game.moved_of(position)
+        | 1 << _SIDE - _MOVED + mover
+        | 1 << _MOVE - _MOVED + game.ply_of(position) - game.TURN * mover
+        | 1 << _BARREL - _MOVED + game.barrel_level(position, options) - 1
+        | 1 << _CANISTERS - _MOVED + game.canisters_of(position, options)
+    )
+
+
+@kernel
+def _store(position: int, board: int, clocks: int, observations: Observations, row: int) -> None:
+    for place in range(game.PLACES):
+        observations[row, place] = _FRACTIONS[game.count_on(position, place)]
+    # 74 bits in all, cut where the stores are widest rather than where the parts end.
+    spread_bits(observations, row, _CROWDS, board | clocks << _MOVED - _CROWDS, 64)
+    spread_bits(observations, row, _SCORE - 16, clocks >> _SCORE - 16 - _MOVED, 16)
+    observations[row, _SCORE] = _FRACTIONS[game.saved_of(position)]
+    observations[row, _SCORE + 1] = _FRACTIONS[game.swallowed_of(position)]
+    observations[row, _ROUND] = _ROUND_FRACTIONS[game.round_of(position)]
 
 
 @kernel
 def encode(position: int, options: int, observations: Observations, row: int) -> None:
-    for place in range(game.PLACES):
-        observations[row, place] = _FRACTIONS[game.count_on(position, place)]
-    crowds = (
-        _CROWD_BITS[position & 0xFFF]
-        | _CROWD_BITS[position >> 12 & 0xFFF] << 12
-        | (_CROWD_BITS[position >> 24 & 15] & 15) << 24
-    )
-    waves = _WAVE_BITS[game.layout_of(position)]
-    mover = game.mover_of(position)
-    clocks = (
-        game.moved_of(position)
-        | 1 << 6 + mover
-        | 1 << 8 + game.ply_of(position) - game.TURN * mover
-        | 1 << 10 + game.barrel_level(position, options)
-        | 1 << 16 + game.canisters_of(position, options)
-    )
-    # 74 bits in all, cut where the stores are widest rather than where the parts end.
-    spread_bits(observations, row, _CROWDS, np.int64(crowds) | np.int64(waves) << 28, 32)
-    rest = np.int64(waves) >> 4 | clocks << 20
-    spread_bits(observations, row, _CROWDS + 32, rest, 32)
-    spread_bits(observations, row, _SCORE - 16, rest >> 26, 16)
-    observations[row, _SCORE] = _FRACTIONS[game.saved_of(position)]
-    observations[row, _SCORE + 1] = _FRACTIONS[game.swallowed_of(position)]
-    observations[row, _ROUND] = _ROUND_FRACTIONS[game.round_of(position)]
+    _store(position, _board_bits(position), _clock_bits(position, options), observations, row)
 
 
 @kernel
@@ -107,9 +113,19 @@ def mask_bits(position: int) -> int:
 def encode_all(
     positions: Positions, options: int, observations: Observations, masks: Masks
 ) -> None:
-    for row in range(len(positions)):
-        encode(positions[row], options, observations, row)
-        spread_bits(masks, row, 0, mask_bits(positions[row]), 7)
+    scratch = np.empty((3, _BLOCK), np.int64)
+    board, clocks, legal = scratch[0], scratch[1], scratch[2]
+    for first in range(0, len(positions), _BLOCK):
+        block = positions[first : first + _BLOCK]
+        rows, mask_rows = observations[first:], masks[first:]
+        # Apart from the stores, this loop works on many games at once and without a branch.
+        for index in range(len(block)):
+            position = block[index]
+            board[index], clocks[index] = _board_bits(position), _clock_bits(position, options)
+            legal[index] = mask_bits(position)
+        for index in range(len(block)):
+            _store(block[index], board[index], clocks[index], rows, index)
+            spread_bits(mask_rows, index, 0, legal[index], 7)
 
 
 def observe(positions: Positions, options: int) -> tuple[Observations, Masks]:

@@ -116,12 +116,12 @@ def is_over(position: int) -> bool:
 
 @kernel
 def barrel_level(position: Packed, options: int) -> Packed:
-    return (round_of(position) - 1) % BARREL_LEVELS * (options & BARREL_ON != 0) + 1
+    return (round_of(position) + BARREL_LEVELS - 1) % BARREL_LEVELS * (options & BARREL_ON != 0) + 1
 
 
 @kernel
 def canisters_of(position: Packed, options: int) -> Packed:
-    return (round_of(position) - 1) % CANISTERS * (options & JET_SKI_ON != 0)
+    return (round_of(position) + CANISTERS - 1) % CANISTERS * (options & JET_SKI_ON != 0)
 
 
 @kernel

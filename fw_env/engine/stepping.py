@@ -85,10 +85,11 @@ def is_illegal(position: int, action: int) -> bool:
 @kernel
 def play_all(positions: Positions, actions: Actions, options: int) -> Positions:
     """The positions after legal actions. Finished games stay as they are."""
-    after = positions.copy()
+    after = np.empty_like(positions)
     for index in range(len(positions)):
-        if not game.is_over(positions[index]):
-            after[index] = game.play(positions[index], actions[index], options)
+        before = positions[index]
+        played = game.play(before, actions[index] & 7, options)
+        after[index] = before if game.is_over(before) else played
     return after
 
 
@@ -105,18 +106,21 @@ def step_all(
     to_move: Values,
 ) -> None:
     """Play legal actions in place. Finished games go to `restart` unless it is NO_OPENING."""
-    for index in range(len(positions)):
-        before = positions[index]
-        after = before if game.is_over(before) else game.play(before, actions[index], options)
-        reward = reward_for(before, after, win_only)
-        rewards[index, game.CLEANERS] = reward
-        rewards[index, game.WAVES] = -reward
-        terminated[index] = game.is_over(after)
-        final_saved[index] = game.saved_of(after) if game.is_over(after) else -1
-        if game.is_over(after) and restart != NO_OPENING:
-            after = restart
-        positions[index] = after
-        to_move[index] = game.mover_of(after)
+    # Loops this small compile to vector code without branches, which random play would mispredict.
+    after = play_all(positions, actions, options)
+    both_rewards = rewards.reshape(-1)
+    for index in range(len(after)):
+        reward = np.int32(reward_for(positions[index], after[index], win_only))
+        both_rewards[2 * index + game.CLEANERS] = reward
+        both_rewards[2 * index + game.WAVES] = -reward
+    for index in range(len(after)):
+        position = after[index]
+        terminated[index] = game.is_over(position)
+        final_saved[index] = game.saved_of(position) if game.is_over(position) else -1
+    for index in range(len(after)):
+        restarts = game.is_over(after[index]) & (restart != NO_OPENING)
+        position = restart if restarts else after[index]
+        positions[index], to_move[index] = position, game.mover_of(position)
 
 
 @kernel

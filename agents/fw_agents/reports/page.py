@@ -74,7 +74,8 @@ def _table(table: Table) -> str:
     header = row(table.header, "th") if any(table.header) else ""
     body = "".join(row(cells, "td") for cells in table.rows)
     notes = "".join(f"<p>{escape(note)}</p>" for note in table.notes)
-    return f'<h2>{escape(table.title)}</h2><div class="scroll"><table>{header}{body}</table></div>{notes}'
+    grid = f'<div class="scroll"><table>{header}{body}</table></div>'
+    return f"<h2>{escape(table.title)}</h2>{grid}{notes}"
 
 
 def _image(figure: Figure, description: str) -> str:
@@ -110,5 +111,6 @@ def _refutation(result: AttackResult) -> str:
     return (
         _image(plots.value_plot(moves, result.side), "the exact value through the game")
         + f'<div class="boards">{blunders}</div>'
-        + f'<details><summary>The whole game</summary><div class="boards">{whole_game}</div></details>'
+        + "<details><summary>The whole game</summary>"
+        + f'<div class="boards">{whole_game}</div></details>'
     )

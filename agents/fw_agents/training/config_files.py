@@ -102,6 +102,10 @@ def load_config(source: ConfigSource = None, overrides: Mapping[str, Any] | None
     tree = read_yaml(Path(source)) if isinstance(source, str | os.PathLike) else source or {}
     # A section whose lines are all commented out is an empty section.
     tree = {k: v for k, v in tree.items() if v is not None or not _section_of(Config, k)}
+    for key in tree:
+        section, dot, name = str(key).partition(".")
+        if dot and isinstance(tree.get(section), Mapping) and name in tree[section]:
+            raise InputError(f"{key} is given twice")
     return validated(Config, overridden(overridden({}, tree), overrides or {}))
 
 

@@ -13,15 +13,16 @@ from fw_env.rules import SIDES, Side, sign_of
 from fw_env.solver.oracle import position_values
 
 _MOST_SLACK = 6
-_FAILED_SHARE = 0.05
+# A few lines go on after the goal is lost or secure, so that the network plays those well too.
+_LOST_LINES, _SECURE_LINES = 100, 500
 
 
 class Harvest(NamedTuple):
-    """`turns` are the starts of the policy's turns, and `failing` counts the lines on which it
-    fell short of the goal. If none did and the attack was `exhaustive`, the goal is proved."""
+    """`turns` are the starts of the policy's turns, and `failed` says whether it fell short of
+    the goal on some line. If it did not and the attack was `exhaustive`, the goal is proved."""
 
     turns: Positions
-    failing: int
+    failed: bool
     exhaustive: bool
 
 
@@ -33,21 +34,25 @@ def attack_lines(
     random = np.random.default_rng(seed)
     merge = getattr(policy, "ignores_score", False)
     walk = Walk(policy, side, rules, game.initial_position(rules), merge_scores=merge)
-    turns, failing, exhaustive = [], 0, True
+    turns, failed, exhaustive = [], False, True
     while len(walk.frontier):
-        lines = walk.frontier[lowest_possible(walk.frontier, side, rules.cleaners) < sign * goal]
+        lines = walk.frontier
         slack = sign * (position_values(oracle, lines).astype(np.int64) - goal)
-        failing += int((slack < 0).sum())
-        sound, failed = np.flatnonzero(slack >= 0), np.flatnonzero(slack < 0)
-        if len(sound) > width:
-            sound, exhaustive = sound[_tightest(slack[sound], width, random)], False
-        # A few failed lines go on, so that one mistake does not lead to the next.
-        most_failed = int(_FAILED_SHARE * len(sound)) or width // 100 + 1
-        kept = lines[np.sort(np.concatenate([sound, random.permutation(failed)[:most_failed]]))]
+        is_secure = lowest_possible(lines, side, rules.cleaners) >= sign * goal
+        lost, secure = np.flatnonzero(slack < 0), np.flatnonzero(is_secure)
+        undecided = np.flatnonzero((slack >= 0) & ~is_secure)
+        failed = failed or len(lost) > 0
+        if len(undecided) > width:
+            undecided, exhaustive = undecided[_tightest(slack[undecided], width, random)], False
+        decided = [
+            random.choice(rows, min(len(rows), most), replace=False)
+            for rows, most in ((lost, _LOST_LINES), (secure, _SECURE_LINES))
+        ]
+        kept = lines[np.sort(np.concatenate([undecided, *decided]))]
         kept = kept[~stepping.finished(kept)]
         turns.append(kept[game.mover_of(kept) == SIDES.index(side)])
         walk.advance(kept)
-    return Harvest(np.concatenate(turns), failing, exhaustive)
+    return Harvest(np.concatenate(turns), failed, exhaustive)
 
 
 def _tightest(slack: Integers, count: int, random: np.random.Generator) -> Integers:

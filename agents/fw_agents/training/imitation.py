@@ -1,4 +1,4 @@
-"""Oracle-guided training: attack the network, then teach it the best moves where the attack went."""
+"""Oracle-guided training: attack the network, and teach it the best moves where the attack went."""
 
 import itertools
 
@@ -29,8 +29,9 @@ from fw_env.rules import SIDES, Side
 from fw_env.solver.cache import oracle_for
 
 _BATCHES_PER_DRAW = 32
-_WIDEST_FROM = 0.8  # The share of the run after which attacks have their final width.
+_WIDEST_FROM = 0.85  # The share of the run after which attacks have their final width.
 _WARM_UP = 0.005
+_MOST_FOCUS = 100
 
 
 def _input_scale() -> Floats:
@@ -61,7 +62,7 @@ class ImitationLearner:
         self._layers = [torch.nn.Linear(*pair) for pair in itertools.pairwise(sizes)]
         stack = [part for layer in self._layers for part in (layer, torch.nn.ReLU(inplace=True))]
         self._model = torch.nn.Sequential(*stack[:-1]).to(config.device)
-        # Muon reaches half the loss of Adam here in the same number of steps.
+        # Muon fits these labels in far fewer steps than Adam, but is for inner weights only.
         *inner, last = (layer.weight for layer in self._layers)
         self._optimisers: dict[str, torch.optim.Optimizer] = {
             "muon": torch.optim.Muon(inner, weight_decay=0.01),
@@ -76,24 +77,27 @@ class ImitationLearner:
         width = round(settings.width * ratio**growth)
         miner = Miner(self.network(), self._side, self._oracle, self._goal, settings, width, random)
         harvest = attack_lines(miner, self._side, self._oracle, self._goal, width, phase.seed)
-        figures = {"attacked_turns": len(harvest.turns), "failing_lines": float(harvest.failing)}
-        if harvest.exhaustive and not harvest.failing:
+        figures = {"attacked_turns": len(harvest.turns), "fatal_moves": float(miner.fatal_moves)}
+        if harvest.exhaustive and not harvest.failed:
             return Lesson(figures, np.empty(0, np.int64), is_proved=True)
         positions, slack, losses = miner.findings()
         self._replay.add(positions, slack, losses)
-        return Lesson({**figures, "loss": self._fit(phase, random)}, positions)
+        # Dwelling on mistakes overfits early on, but mends the last ones that wide attacks find.
+        focus = min(width / settings.width, _MOST_FOCUS)
+        return Lesson({**figures, "loss": self._fit(phase, focus, random)}, positions)
 
-    def _fit(self, phase: Phase, random: np.random.Generator) -> float:
-        config, size = self._config, self._settings.batch_size
+    def _fit(self, phase: Phase, focus: float, random: np.random.Generator) -> float:
+        config, replay, size = self._config, self._replay, self._settings.batch_size
         batches = config.phase_length // size
         total = 0.0
-        for first in range(0, batches if len(self._replay.losses) else 0, _BATCHES_PER_DRAW):
-            drawn = self._replay.draw(min(_BATCHES_PER_DRAW, batches - first), size, random)
+        for first in range(0, batches if len(replay.losses) else 0, _BATCHES_PER_DRAW):
+            drawn = replay.draw(min(_BATCHES_PER_DRAW, batches - first), size, focus, random)
             for number, rows in enumerate(drawn, start=phase.number * batches + first):
                 self._set_learning_rate((number + 0.5) / (config.phases * batches))
-                losses = self._descend(self._replay.positions[rows], self._replay.slack[rows])
-                self._replay.losses[rows] = losses
-                total += float(losses.mean())
+                loss, replay.losses[rows] = self._descend(
+                    replay.positions[rows], replay.slack[rows]
+                )
+                total += loss
                 phase.on_steps(size)
         return total / batches
 
@@ -103,19 +107,20 @@ class ImitationLearner:
         self._optimisers["muon"].param_groups[0]["lr"] = rate
         self._optimisers["adam"].param_groups[0]["lr"] = rate / 5
 
-    def _descend(self, positions: Positions, slack: Values) -> Floats:
+    def _descend(self, positions: Positions, slack: Values) -> tuple[float, Floats]:
+        """One update. Returns the mean loss, and each position's goal loss."""
         device = torch.device(self._config.device)
         observations, _ = encoding.observe(positions, game.options_of(self._oracle.rules))
         with torch.autocast(device.type, torch.bfloat16, enabled=self._settings.bfloat16):
             logits = self._model(torch.from_numpy(observations * self._scale).to(device))
-        value, habit = imitation_losses(
-            logits.float(), torch.from_numpy(slack).to(device), self._settings
-        )
+        labels = torch.from_numpy(slack).to(device)
+        losses = imitation_losses(logits.float(), labels, self._settings)
+        total = (losses.goal + losses.slack + losses.habit).mean()
         self._model.zero_grad()
-        (value + habit).mean().backward()
+        total.backward()
         for optimiser in self._optimisers.values():
             optimiser.step()
-        return (value + habit).detach().cpu().numpy()
+        return total.item(), losses.goal.detach().cpu().numpy()
 
     def network(self) -> Network:
         layers = [

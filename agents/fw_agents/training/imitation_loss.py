@@ -4,6 +4,8 @@ An action's slack is by how many cleaners its exact value beats the goal. Any ac
 enough set will do, so the network is free to learn the ones that it finds easiest.
 """
 
+from typing import NamedTuple
+
 import torch
 
 from fw_agents.evaluation.blunders import ILLEGAL
@@ -16,14 +18,24 @@ _NEVER = -1e4  # A logit that no softmax can tell from minus infinity.
 _HABIT = (6, 5, 4, 3, 2, 0, 1)
 
 
+class Losses(NamedTuple):
+    """For each of n positions.
+
+    Attributes:
+        goal: For giving the goal away, or still more where it is lost already.
+        slack: For giving up value beyond the goal; the more there is, the less it counts.
+        habit: For breaking a fixed order of preference among optimal actions. A habit leads games
+            into the same positions, which leaves an attack fewer to find.
+    """
+
+    goal: torch.Tensor
+    slack: torch.Tensor
+    habit: torch.Tensor
+
+
 def imitation_losses(
     logits: torch.Tensor, slack: torch.Tensor, settings: ImitationSection
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """For each of n positions: the loss for giving up value, and the loss for breaking the habit.
-
-    A habit is a fixed order of preference among optimal actions. It leads games into the same
-    positions, which leaves an attack fewer to find.
-    """
+) -> Losses:
     # Reductions along the long axis are several times as fast.
     slack = slack.T.contiguous()
     logits = logits.T.contiguous().masked_fill(slack == ILLEGAL, _NEVER)
@@ -35,9 +47,9 @@ def imitation_losses(
     best = slack.amax(0)
     optimal = slack == best
     slack_weights = (best > 0) * settings.slack_weight ** best.clamp(min=1).float()
-    value_loss = surprise(slack >= best.clamp(max=0)) + slack_weights * surprise(optimal)
-    if not settings.habit:
-        return value_loss, torch.zeros_like(value_loss)
-    ranks = [[game.ACTIONS - _HABIT.index(action)] for action in range(game.ACTIONS)]
-    liking = optimal * torch.tensor(ranks, dtype=torch.int8, device=slack.device)
-    return value_loss, settings.habit * surprise(liking == liking.amax(0))
+    habit = torch.zeros_like(everything)
+    if settings.habit:
+        ranks = [[game.ACTIONS - _HABIT.index(action)] for action in range(game.ACTIONS)]
+        liking = optimal * torch.tensor(ranks, dtype=torch.int8, device=slack.device)
+        habit = settings.habit * surprise(liking == liking.amax(0))
+    return Losses(surprise(slack >= best.clamp(max=0)), slack_weights * surprise(optimal), habit)

@@ -1,4 +1,4 @@
-"""The labelled positions that imitation learns from, the hard ones most often."""
+"""The labelled positions that imitation learns from."""
 
 import numpy as np
 
@@ -6,13 +6,9 @@ from fw_agents.training.learner import Tensors
 from fw_env.engine import game
 from fw_env.engine.arrays import Floats, Integers, Positions, Values
 
-# A position's chance follows its last loss within these limits: the lower keeps learnt positions
-# in use, and the upper keeps a few hopeless ones from taking over.
-_PRIORITY_RANGE = (0.02, 1.0)
-
 
 class Replay:
-    """The newest `capacity` positions, each with its actions' slack and its last loss."""
+    """The newest `capacity` positions, each with its actions' slack and its last goal loss."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
@@ -21,15 +17,15 @@ class Replay:
         self.losses: Floats = np.empty(0, np.float32)
 
     def add(self, positions: Positions, slack: Values, losses: Floats) -> None:
-        """A position that is here already is replaced."""
-        stays = ~np.isin(self.positions, positions)
-        self.positions = np.concatenate([self.positions[stays], positions])[-self._capacity :]
-        self.slack = np.concatenate([self.slack[stays], slack])[-self._capacity :]
-        self.losses = np.concatenate([self.losses[stays], losses])[-self._capacity :]
+        """Repeats stay: a position that every attack passes through deserves its weight."""
+        self.positions = np.concatenate([self.positions, positions])[-self._capacity :]
+        self.slack = np.concatenate([self.slack, slack])[-self._capacity :]
+        self.losses = np.concatenate([self.losses, losses])[-self._capacity :]
 
-    def draw(self, batches: int, size: int, random: np.random.Generator) -> Integers:
-        """Row numbers, [batches, size]."""
-        totals = np.cumsum(np.clip(self.losses, *_PRIORITY_RANGE), dtype=np.float64)
+    def draw(self, batches: int, size: int, focus: float, random: np.random.Generator) -> Integers:
+        """Row numbers, [batches, size]. A position that misses the goal is 1 + `focus` times as
+        likely as a learnt one."""
+        totals = np.cumsum(1 + focus * np.minimum(self.losses, 1), dtype=np.float64)
         # Evenly spaced points are sorted, which makes the search several times as fast.
         points = (np.arange(batches * size) + random.random()) * (totals[-1] / (batches * size))
         rows = np.minimum(np.searchsorted(totals, points), len(totals) - 1)

@@ -1,5 +1,6 @@
 """A run's folder, its checkpoint, and who may write there."""
 
+import hashlib
 import itertools
 import json
 import platform
@@ -17,7 +18,7 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from fw_agents.files import replacing, write_atomically
+from fw_agents.files import read_bytes, write_atomically
 from fw_agents.training.config import Config
 from fw_agents.training.config_files import config_text, load_config
 from fw_env import OBSERVATION_LAYOUT
@@ -25,6 +26,7 @@ from fw_env.errors import InputError, quote
 from fw_env.rules import Side
 
 FORMAT = 1
+MAX_CHECKPOINT_BYTES = 8_000_000_000
 _PACKAGES = (
     "freak-wave",
     "numpy",
@@ -90,32 +92,40 @@ class RunFolder:
         arrays = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
         # As a tensor, since safetensors limits the size of its header.
         arrays["progress"] = np.frombuffer(progress.model_dump_json().encode(), np.uint8)
-        with replacing(self._checkpoint) as unfinished:
-            unfinished.write_bytes(safetensors.numpy.save(arrays))
+        arrays["sha256"] = np.frombuffer(_digest(arrays), np.uint8)
+        write_atomically(self._checkpoint, safetensors.numpy.save(arrays))
 
     def load_checkpoint(self) -> tuple[Progress, dict[str, NDArray[Any]]]:
         """Empty for a run that was stopped before its first checkpoint."""
         if not self._checkpoint.exists():
             return Progress(), {}
+        content = read_bytes(self._checkpoint, MAX_CHECKPOINT_BYTES)
         try:
-            tensors = safetensors.numpy.load_file(self._checkpoint)
+            tensors = safetensors.numpy.load(content)
+            if tensors.pop("sha256").tobytes() != _digest(tensors):
+                raise ValueError
             fields = json.loads(tensors.pop("progress").tobytes())
             found = fields["format"]
             if found == FORMAT:
                 return Progress.model_validate(fields), tensors
-        except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError):
+        except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
             raise InputError(f"{self._checkpoint} is cut or damaged") from None
         raise InputError(
             f"{self._checkpoint} has format {quote(found)}; this release reads {FORMAT}"
         )
 
 
+def _digest(tensors: dict[str, NDArray[Any]]) -> bytes:
+    digest = hashlib.sha256()
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype} {tensor.shape}".encode() + tensor.tobytes())
+    return digest.digest()
+
+
 def check_output(output: str | None) -> None:
-    if output is not None and (path := Path(output).expanduser()).exists():
-        if not path.is_dir() or any(path.iterdir()):
-            raise InputError(
-                f"{path} exists already: choose another output, or continue it with --resume {path}"
-            )
+    path = None if output is None else Path(output).expanduser()
+    if path and path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} exists already: choose another output, or --resume {path}")
 
 
 def _claim(output: str | None, name: str) -> Path:

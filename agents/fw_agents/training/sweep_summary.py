@@ -69,9 +69,7 @@ def write_summary(trials: list[Trial], folder: Path) -> Table:
             [*row, *(number(e, ".3f") if (e := estimates.get((*row, f))) else "" for f in shown)]
             for row in dict.fromkeys(key[:2] for key in estimates)
         ],
-        [
-            f"Means over seeds, with 95% intervals. All figures: {folder}/summary.csv and summary.png"
-        ],
+        [f"Means over seeds, with 95% intervals. More in {folder}: summary.csv, summary.png"],
     )
 
 

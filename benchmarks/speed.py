@@ -1,0 +1,176 @@
+"""Random legal play, with observation and mask, beside other libraries' Connect Four."""
+
+import random
+import statistics
+import subprocess
+import sys
+from typing import Any
+
+import numpy as np
+
+from measuring import REPEATS, isolated, markdown, per_second, timed
+
+ID = "fw_env:fw_env/FreakWave-v0"
+FIRST_STEP = """
+import sys, fw_env
+env = fw_env.env(); env.reset(); env.last(); env.step(0)
+assert "torch" not in sys.modules
+"""
+
+
+def aec(env_id: str) -> float:
+    import pettingzoo
+
+    import fw_env  # noqa: F401 (registers our id)
+
+    env = pettingzoo.make("aec", env_id)
+
+    def one_game() -> int:
+        env.reset()
+        moves = 0
+        for _ in env.agent_iter():
+            observation, _, terminated, truncated, _ = env.last()
+            if terminated or truncated:
+                env.step(None)
+                continue
+            legal = observation["action_mask"].nonzero()[0]
+            env.step(legal[int(random.random() * len(legal))])
+            moves += 1
+        return moves
+
+    return per_second(one_game)
+
+
+def open_spiel() -> float:
+    from open_spiel.python import rl_environment
+
+    env = rl_environment.Environment("connect_four")
+
+    def one_game() -> int:
+        step, moves = env.reset(), 0
+        while not step.last():
+            legal = step.observations["legal_actions"][step.observations["current_player"]]
+            step = env.step([legal[int(random.random() * len(legal))]])
+            moves += 1
+        return moves
+
+    return per_second(one_game)
+
+
+def pgx_batch(size: int) -> float:
+    import jax
+    import jax.numpy as jnp
+    import pgx
+    from pgx.experimental import auto_reset
+
+    env = pgx.make("connect_four")
+    step = jax.vmap(auto_reset(env.step, env.init))
+
+    @jax.jit
+    def move(state: Any, key: Any) -> Any:
+        key, choosing, stepping = jax.random.split(key, 3)
+        # One random number a game, which is quicker than jax.random.categorical.
+        totals = state.legal_action_mask.cumsum(axis=1)
+        actions = jnp.argmax(totals > jax.random.uniform(choosing, (size, 1)) * totals[:, -1:], 1)
+        return step(state, actions, jax.random.split(stepping, size)), key
+
+    key = jax.random.PRNGKey(0)
+    carry = jax.vmap(env.init)(jax.random.split(key, size)), key
+
+    def ten_steps() -> int:
+        nonlocal carry
+        for _ in range(10):
+            carry = move(*carry)
+        jax.block_until_ready(carry)
+        return 10 * size
+
+    return per_second(ten_steps)
+
+
+def batch(size: int, threads: int = 1) -> float:
+    import fw_env
+
+    games = fw_env.Batch(size, threads=threads)
+    for _ in range(300):  # Until the games are out of step with each other, which is slower.
+        games.step(games.random_actions())
+    return per_second(lambda: games.step(games.random_actions()) or size)
+
+
+def buffers(size: int) -> float:
+    import fw_env
+
+    games = fw_env.Batch(size)
+    names = ("observations", "masks", "to_move", "rewards", "terminated", "final_saved")
+    outputs = [getattr(games, name).view(np.uint8) for name in names]
+
+    def write() -> int:
+        for output in outputs:
+            output.fill(1)
+        return size
+
+    return per_second(write)
+
+
+def vector(mode: str, size: int = 1024) -> float:
+    import gymnasium
+
+    import fw_agents
+
+    envs = gymnasium.make_vec(ID, num_envs=size, vectorization_mode=mode, opponent="random")
+    policy = fw_agents.load("random")
+    observations, infos = envs.reset(seed=0)
+
+    def step() -> int:
+        nonlocal observations, infos
+        observations, _, _, _, infos = envs.step(policy(observations, infos["action_mask"]))
+        return size
+
+    return per_second(step)
+
+
+def first_step_seconds() -> float:
+    command = [sys.executable, "-c", FIRST_STEP]
+    times = [timed(lambda: subprocess.run(command, check=True)) for _ in range(1 + REPEATS)]
+    return statistics.median(times[1:])
+
+
+def main() -> None:
+    cases = {
+        "AEC loop": (aec, "fw_env/freak_wave-v0"),
+        "PettingZoo Connect Four": (aec, "classic/connect_four-v3"),
+        "OpenSpiel Connect Four": (open_spiel,),
+        "Batch, 4,096 games": (batch, 4096),
+        "Pgx Connect Four, 4,096 games": (pgx_batch, 4096),
+        "writing the buffers, 4,096 games": (buffers, 4096),
+        "Batch, 65,536 games": (batch, 65_536),
+        "Batch, 65,536 games, 2 threads": (batch, 65_536, 2),
+        "Batch, 409,600 games": (batch, 409_600),
+        "writing the buffers, 409,600 games": (buffers, 409_600),
+        "native vector env, 1,024 games": (vector, "vector_entry_point"),
+        "SyncVectorEnv, 1,024 games": (vector, "sync"),
+    }
+    isolated(batch, 1)  # Compiles, if need be, outside the measured processes.
+    rates, peaks = {}, {}
+    for name, (function, *arguments) in cases.items():
+        rates[name], peaks[name] = isolated(function, *arguments, cores=1 + ("2 threads" in name))
+    rows = [(n, f"{r:,.0f}", f"{1e9 / r:,.1f}", f"{peaks[n]:.0f}") for n, r in rates.items()]
+    print(markdown(["path", "moves a second", "ns a move", "peak MB"], rows))
+    comparisons = [
+        ("AEC loop", "PettingZoo Connect Four", 20),
+        ("AEC loop", "OpenSpiel Connect Four", 2),
+        ("Batch, 4,096 games", "Pgx Connect Four, 4,096 games", 12),
+        ("Batch, 4,096 games", "writing the buffers, 4,096 games", ""),
+        ("Batch, 65,536 games, 2 threads", "Batch, 65,536 games", 1.6),
+        ("Batch, 409,600 games", "Batch, 4,096 games", 1),
+        ("native vector env, 1,024 games", "SyncVectorEnv, 1,024 games", 30),
+    ]
+    rows = [(a, b, f"{rates[a] / rates[b]:.2f}", target) for a, b, target in comparisons]
+    print(markdown(["path", "beside", "ratio", "target"], rows))
+    for size in (65_536, 409_600):
+        grown = peaks[f"Batch, {size:,} games"] - peaks["Batch, 4,096 games"]
+        print(f"Memory for each game from 4,096 to {size:,}: {grown * 1e6 / (size - 4096):.0f} B")
+    print(f"Import and first step: {first_step_seconds():.2f} s")
+
+
+if __name__ == "__main__":
+    main()

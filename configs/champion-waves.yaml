@@ -1,0 +1,16 @@
+# Rebuilds the waves' champion. It stops as soon as an exhaustive attack proves the goal.
+method: imitation
+side: waves
+steps: 3.2e7
+phase_steps: 4e5
+network:
+  width: 192
+  depth: 3
+imitation:
+  goal: 5
+  width: 8000
+  final_width: 3e6
+  replay: 2e6
+  bfloat16: true
+monitor:
+  every: 20

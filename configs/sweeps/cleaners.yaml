@@ -1,0 +1,7 @@
+# Worst case against the number of cleaners: the plot on docs/results.md.
+base:
+  steps: 262_144
+grid:
+  config: [../random-starts.yaml, ../imitation.yaml]
+  rules.cleaners: [3, 5, 7, 9, 11]
+seeds: [0]

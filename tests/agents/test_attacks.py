@@ -1,0 +1,123 @@
+import zlib
+
+import numpy as np
+import pytest
+
+from fw_agents import attack
+from fw_agents.evaluation import lines
+from fw_agents.policies.network import NetworkPolicy
+from fw_env import OBSERVATION_LAYOUT, Rules, State, solve
+from networks import random_network
+from support import RULE_OPTIONS, SIDES, actions_of, highest, inputs_for, lowest, minimax
+
+SCORE = OBSERVATION_LAYOUT["score"]
+
+
+class Hashing:
+    """Plays by a hash of the position. With an oracle it errs only now and then, which hides its
+    worst game from a narrow beam."""
+
+    def __init__(self, salt, *, sees_score, oracle=None):
+        self.salt, self.sees_score, self.oracle = salt, sees_score, oracle
+        self.ignores_score = not sees_score
+
+    def __call__(self, observations, masks):
+        seen = observations.copy()
+        seen[:, SCORE] *= self.sees_score
+        hashes = np.array([zlib.crc32(row.tobytes(), self.salt) for row in seen])
+        allowed = masks.astype(bool)
+        if self.oracle:
+            values = self.oracle.action_value_array(observations)
+            optimal = values == self.oracle.values(observations)[:, None]
+            allowed = np.where(hashes[:, None] % 37 == 0, allowed, optimal)
+        nth = (hashes >> 8) % allowed.sum(axis=1)
+        return (allowed.cumsum(axis=1) > nth[:, None]).argmax(axis=1)
+
+
+def assert_replays(found, policy):
+    state = State.initial(found.rules)
+    for action in actions_of(found.moves):
+        assert state.to_move != found.side or policy(*inputs_for([state]))[0] == action
+        state = state.play(action)
+    assert (state.is_over, state.saved) == (True, found.saved)
+
+
+def check_against_minimax(policy, side, rules):
+    """Returns whether the narrowest beam missed the worst game."""
+    truth = minimax(rules, side, policy)(State.initial(rules))
+    beam = attack(policy, side=side, rules=rules, width=1)
+    exact = attack(policy, side=side, rules=rules, width=1, exact=True)
+    assert beam.lower <= truth <= beam.upper
+    assert (exact.lower, exact.saved, exact.upper, exact.exact) == (truth, truth, truth, True)
+    for threshold in range(rules.cleaners + 1):
+        found = attack(policy, side=side, rules=rules, width=1, threshold=threshold)
+        assert found.holds == (truth >= threshold if side == "cleaners" else truth <= threshold)
+        assert found.lower <= truth <= found.upper
+        assert not found.out_of_budget
+        assert_replays(found, policy)
+    assert_replays(beam, policy)
+    assert_replays(exact, policy)
+    return beam.saved != truth
+
+
+@pytest.mark.parametrize("side", SIDES)
+@pytest.mark.parametrize("number", range(len(RULE_OPTIONS)))
+def test_exact_attacks_agree_with_plain_minimax(number, side):
+    rules = Rules(cleaners=2, **RULE_OPTIONS[number])
+    sees_score = number % 3 == 0
+    check_against_minimax(NetworkPolicy(random_network(number, sees_score=sees_score)), side, rules)
+    check_against_minimax(Hashing(number, sees_score=not sees_score), side, rules)
+
+
+@pytest.mark.parametrize(("side", "cleaners"), [("cleaners", 3), ("waves", 4)])
+@pytest.mark.parametrize("sees_score", [False, True])
+def test_exact_attacks_find_what_a_beam_misses(side, cleaners, sees_score, monkeypatch):
+    monkeypatch.setattr(lines, "_CHUNK", 500)
+    monkeypatch.setattr(lines, "_MOST_UNMERGED", 2000)
+    rules = Rules(cleaners=cleaners)
+    policies = (Hashing(salt, sees_score=sees_score, oracle=solve(rules)) for salt in range(5))
+    assert any(check_against_minimax(policy, side, rules) for policy in policies)
+
+
+@pytest.mark.parametrize(
+    ("policy", "side", "worst"),
+    [
+        (lowest, "cleaners", 1),
+        (lowest, "waves", 11),
+        (highest, "cleaners", 0),
+        (highest, "waves", 11),
+    ],
+)
+def test_known_worst_cases(policy, side, worst, oracle):
+    found = attack(policy, side=side, exact=True)
+    assert (found.saved, found.exact) == (worst, True)
+    assert_replays(found, policy)
+
+
+@pytest.mark.parametrize("budget", [{"max_positions": 5000}, {"max_seconds": 0}])
+def test_a_spent_budget_gives_a_bound_labelled_as_one(budget, oracle):
+    found = attack("perfect", side="cleaners", width=5, threshold=5, **budget)
+    assert (found.out_of_budget, found.exact, found.holds) == (True, False, None)
+    assert found.lower < found.upper == 5
+
+
+def test_a_policy_that_samples_is_attacked_by_its_most_likely_move():
+    rules, network = Rules(cleaners=4), random_network(3)
+    found = attack(NetworkPolicy(network, sample=True), side="waves", rules=rules, exact=True)
+    assert (found.most_likely_move, found.score_merging) == (True, "by construction")
+    assert_replays(found, NetworkPolicy(network))
+
+
+def test_a_bare_callable_whose_answers_vary_is_refused():
+    random = np.random.default_rng(0)
+    with pytest.raises(ValueError, match="answers vary"):
+        attack(lambda o, m: (m * random.random(m.shape)).argmax(axis=1), side="waves")
+
+
+def test_a_foreign_claim_to_ignore_the_score_is_checked_and_named():
+    rules, liar = Rules(cleaners=4), Hashing(0, sees_score=True)
+    honest = attack(Hashing(0, sees_score=False), side="waves", rules=rules)
+    assert honest.score_merging == "claimed and spot-checked"
+    liar.ignores_score = True
+    with pytest.raises(ValueError, match="claims ignores_score"):
+        attack(liar, side="waves", rules=rules)

@@ -1,0 +1,132 @@
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+
+import fw_agents
+import fw_env
+from fw_agents.evaluation import intervals
+from fw_agents.evaluation.suite import fixed_suite, validation_suite
+from fw_env import Rules, State
+from support import SIDES, highest, inputs_for, lowest
+
+SMALL = Rules(cleaners=4)
+SUITE_HASHES = {
+    "cleaners": "ab8dd87b13a1ff0fc44212f23d2c73f8017de80492d2446937b7eae45d2658db",
+    "waves": "17fd99640494d5e8bdcc6c12e795ee68fc18a594c4bd0a5d948efc94f88ad035",
+}
+
+
+def suite_states(suite, rules):
+    return [State(rules, position) for position in suite.positions.tolist()]
+
+
+@pytest.mark.parametrize("side", SIDES)
+def test_the_fixed_suite_is_pinned(side, oracle):
+    suite = fixed_suite(Rules(), side)
+    states = suite_states(suite, Rules())
+    assert suite.digest() == SUITE_HASHES[side]
+    assert len(set(states)) == 10_000
+    assert all(s.to_move == side and len(set(oracle.action_values(s).values())) > 1 for s in states)
+    rounds = np.bincount([state.round for state in states])
+    assert rounds.max() < 600
+    assert (rounds > 200).sum() >= 20
+
+
+def test_validation_shares_no_position_with_the_suite():
+    reported, held = (
+        {str(s).rsplit(" ", 2)[0] for s in suite_states(make(SMALL, "waves"), SMALL)}
+        for make in (fixed_suite, validation_suite)
+    )
+    assert held
+    assert not reported & held
+
+
+@pytest.mark.parametrize("side", SIDES)
+def test_blunders_equal_a_count_by_hand(side):
+    oracle, states = fw_env.solve(SMALL), suite_states(fixed_suite(SMALL, side), SMALL)
+    actions = highest(*inputs_for(states))
+    before = np.array([oracle.value(state) for state in states])
+    after = np.array([oracle.value(s.play(a)) for s, a in zip(states, actions, strict=True)])
+    report = fw_agents.evaluate(highest, side=side, rules=SMALL, games=20).sides[side].suite
+    assert report.overall.blunders == (before != after).sum() > 0
+    assert report.overall.mean_regret.mean == pytest.approx(abs(before - after).mean())
+    decisive = np.sign(before - 2) != np.sign(after - 2)
+    assert report.overall.decisive_rate.mean == pytest.approx(decisive.mean())
+    for group, rows in [
+        (report.by_barrel["this round"], [s.round % 5 == 4 for s in states]),
+        (report.by_jet_ski["next round"], [s.round % 6 == 5 for s in states]),
+        (report.by_stage["early"], [s.saved + s.swallowed <= 1 for s in states]),
+    ]:
+        assert (group.choices, group.blunders) == (sum(rows), (before != after)[rows].sum())
+
+
+def test_perfect_play_has_no_blunder():
+    result = fw_agents.evaluate("perfect", rules=SMALL, games=50, exact=True)
+    assert list(result.sides) == list(SIDES)
+    for grade in result.sides.values():
+        assert grade.own_games.overall.blunders == grade.suite.overall.blunders == 0
+        assert grade.results["perfect"].saved.mean == grade.worst_case.saved == 2
+    assert json.loads(result.to_json())["version"] == 1
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        result.seed = 1
+
+
+def test_the_smallest_game_can_be_graded():
+    grade = fw_agents.evaluate("random", rules=Rules(cleaners=1), games=5).sides["cleaners"]
+    assert grade.suite.overall is None
+
+
+@pytest.mark.parametrize(
+    ("policy", "message"),
+    [
+        (lambda o, m: np.full(len(m), 6), "action 6 is illegal"),
+        (lambda o, m: np.full(len(m), np.nan), "NaN"),
+        (lambda o, m: m, r"must be \d+ integers"),
+        (lambda o, m: None, r"must be \d+ integers"),
+    ],
+)
+def test_a_wrong_answer_is_reported_with_the_position(policy, message):
+    with pytest.raises(
+        ValueError, match=f"in the position '4/0/0/0/0/0/0 frfrfr c1 - 1 0 0'.*{message}"
+    ):
+        fw_agents.evaluate(policy, rules=SMALL)
+
+
+def test_a_match_is_seeded_and_counts_a_repeated_game_once():
+    first, again, other = (
+        fw_agents.match("random", "lookahead", games=50, seed=s) for s in (1, 1, 2)
+    )
+    assert first == again
+    assert first.saved != other.saved
+    repeated = fw_agents.match(lowest, highest, games=100)
+    assert (repeated.games, repeated.saved.low, repeated.saved.high) == (1, 0, 11)
+    assert fw_agents.match(lowest, highest, games=100, opening_moves=12).distinct_games > 90
+
+
+def test_intervals_cover_the_truth_95_times_in_100():
+    random, covered = np.random.default_rng(0), []
+    for _ in range(1000):
+        counts, chances = random.binomial(11, 0.4, 100), random.integers(1, 30, 200)
+        hits = random.binomial(chances, random.beta(1, 4, 200))  # Some games are harder.
+        estimates = [
+            (intervals.mean_count(counts, 0, 11), 4.4),
+            (intervals.proportion(random.binomial(200, 0.1), 200), 0.1),
+            (intervals.rate_by_game(hits, chances, 1), 0.2),
+        ]
+        covered.append([e.low <= truth <= e.high for e, truth in estimates])
+    assert np.mean(covered, axis=0) == pytest.approx([0.95] * 3, abs=0.02)
+
+
+def test_a_tournament_rates_against_exact_values():
+    players = {"perfect": "perfect", "careless": "perfect:error_rate=0.3", "random": "random"}
+    result = fw_agents.tournament(players, rules=SMALL, openings=150)
+    assert result.table["perfect"]["perfect"].mean == 0
+    assert list(result.ratings["cleaners"]) == list(result.ratings["waves"]) == list(players)
+    for side in SIDES:
+        assert result.ratings[side]["perfect"].low > result.ratings[side]["random"].high
+
+
+def test_a_tournament_does_not_count_an_opening_twice():
+    assert fw_agents.tournament([lowest, highest], rules=SMALL, opening_moves=3).openings == 3

@@ -1,0 +1,36 @@
+import textwrap
+
+from support import run_python
+
+HEADER = "from fw_env.engine.compiling import kernel\n"
+
+
+def write_package(folder, answer):
+    package = folder / "probe"
+    package.mkdir(exist_ok=True)
+    (package / "__init__.py").touch()
+    (package / "callee.py").write_text(f"{HEADER}@kernel\ndef answer():\n    return {answer}\n")
+    if not (package / "caller.py").exists():
+        body = "from probe.callee import answer\n@kernel\ndef ask():\n    return answer()\n"
+        (package / "caller.py").write_text(HEADER + body)
+
+
+def test_the_cache_is_used_and_notices_an_edit_to_a_callee_in_another_file(tmp_path):
+    code = "from probe.caller import ask; print(ask(), len(ask.stats.cache_hits))"
+    write_package(tmp_path, 1)
+    assert [run_python(code, cwd=tmp_path) for _ in range(2)] == ["1 0\n", "1 1\n"]
+    write_package(tmp_path, 22)
+    assert run_python(code, cwd=tmp_path) == "22 0\n"
+
+
+def test_kernels_work_where_nothing_is_writable():
+    code = """
+        import tempfile
+        def refuse(*args, **kwargs):
+            raise PermissionError
+        tempfile.TemporaryFile = refuse
+        from fw_env import State
+        from fw_env.engine import game
+        print(State.initial().round, game.round_of.stats.cache_path)
+    """
+    assert run_python(textwrap.dedent(code)) == "1 None\n"

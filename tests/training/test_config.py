@@ -1,0 +1,90 @@
+import pytest
+from hypothesis import given, settings
+
+from fw_agents.training.config import Config
+from fw_agents.training.config_files import config_text, load_config, read_overrides
+from fw_env import FreakWaveError
+from support import ROOT, damaged
+
+CLEAN = "side: waves\nsteps: 1000000\noracle: false\nppo:\n  learning_rate: 0.0003\n"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load_text(content):
+        path = tmp_path / "config.yaml"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return load_config(path)
+
+    return load_text
+
+
+def test_no_config_is_the_quick_config():
+    assert load_config() == load_config(ROOT / "configs" / "quick.yaml") == Config()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff" + CLEAN,
+        CLEAN.encode("utf-16"),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("0.0003", "3e-4"),
+        CLEAN.replace("1000000", "1e6"),
+        CLEAN.replace("1000000", "1_000_000"),
+        CLEAN.replace("1000000", '"1.0E+6"'),
+        CLEAN.replace("waves", "Waves").replace("false", "No"),
+        f"---\n# A comment\n{CLEAN}opponent: SELF\nnetwork:\n  # width: 3\n",
+        CLEAN.replace("ppo:\n  ", "ppo."),
+    ],
+)
+def test_a_config_as_people_save_it_equals_the_clean_one(load, content):
+    assert load(content) == load(CLEAN)
+    assert (load(content).steps, load(content).ppo.learning_rate) == (1_000_000, 0.0003)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN + "steps: 5\n", "line 6: the key 'steps' stands twice"),
+        (CLEAN + "ppo.learning_rate: 1\n", "ppo.learning_rate is given twice"),
+        (CLEAN.replace("  ", "\t"), "line 5: .* tab"),
+        (CLEAN.replace("learning_rate", "lerning_rate"), "in ppo: .*did you mean 'learning_rate'"),
+        ("a: &a [x, x]\nb: [*a, *a]\n", "line 2: aliases"),
+        ("[" * 5000, "nested too deeply"),
+        ("#" * 100_000, "too large"),
+        ("- steps\n", "key: value"),
+        ("steps: 1.5\n", "steps is '1.5', but should be a whole number"),
+        ("steps: 1,000\n", "whole number"),
+        ("steps: 1e999999999\n", "sensible size"),
+        ("ppo: {games: 1e9}\n", "ppo.games is '1e9'"),
+        ("ppo: {gamma: nan}\n", "finite"),
+        ("ppo: 3\n", "section"),
+        ("format: 2\n", "format is '2'"),
+        ("method: imitation\noracle: false\n", "need oracle=true"),
+    ],
+)
+def test_a_wrong_config_gets_a_message_with_the_place(load, content, message):
+    with pytest.raises(ValueError, match=message):
+        load(content)
+
+
+def test_overrides_go_over_the_file_and_the_resolved_config_reads_back(load):
+    words = ["ppo.entropy=1e-2", "opponent=lookahead:depth=3", "rules.cleaners=5"]
+    config = load_config({"ppo": {"games": 8}}, read_overrides(words))
+    assert (config.ppo.games, config.ppo.entropy, config.opponent) == (8, 0.01, "lookahead:depth=3")
+    assert load(config_text(config)) == config
+
+
+def test_any_bytes_give_a_config_or_our_error(load):
+    @settings(max_examples=400)
+    @given(damaged(CLEAN.encode()))
+    def check(content):
+        try:
+            config = load(content)
+        except FreakWaveError as error:
+            assert "\n" not in str(error)
+        else:
+            assert load(config_text(config)) == config
+
+    check()

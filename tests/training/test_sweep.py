@@ -1,0 +1,147 @@
+import csv
+import json
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import distributed
+import psutil
+import pytest
+import yaml
+
+import fw_agents
+from fw_agents.training import sweep
+from fw_agents.training.sweep_plan import read_sweep
+from support import ROOT
+from tiny import TINY
+
+
+def write_sweep(folder, **fields):
+    path = folder / "sweep.yaml"
+    path.write_text(yaml.safe_dump({"base": {**TINY, "side": "waves"}, **fields}))
+    return path
+
+
+def wait_for(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return result
+
+
+def finished(folder):
+    return {
+        path.parent.name: path.stat().st_mtime_ns
+        for path in folder.glob("trials/[!.]*/result.json")
+    }
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A real scheduler and two workers on loopback, each in a folder of its own."""
+    processes = {}
+
+    def start(name, *arguments):
+        (tmp_path / name).mkdir()
+        loopback = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+        processes[name] = subprocess.Popen(
+            [sys.executable, "-m", "dask", *arguments, *loopback],
+            cwd=tmp_path / name,
+            env={**os.environ, "TMPDIR": str(tmp_path / name)},
+            stderr=subprocess.DEVNULL,
+        )
+
+    try:
+        description = tmp_path / "scheduler.json"
+        start("scheduler", "scheduler", "--port", "0", "--scheduler-file", description)
+        wait_for(lambda: description.exists() and description.read_text().endswith("}"))
+        address = json.loads(description.read_text())["address"]
+        for name in ("first", "second"):
+            start(name, "worker", address, "--name", name, "--nthreads", "1", "--no-nanny")
+        with distributed.Client(address, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=300)
+        yield address, processes
+    finally:
+        for process in processes.values():
+            process.kill()
+            process.wait()
+
+
+def test_a_sweep_survives_a_dead_worker_and_a_rerun_skips_what_is_done(
+    cluster, tmp_path, freakwave
+):
+    address, processes = cluster
+    path, output = (
+        write_sweep(tmp_path, grid={"ppo.entropy": [0, 0.1]}, seeds=[0, 1, 2]),
+        tmp_path / "out",
+    )
+
+    def kill_a_busy_worker():
+        kept = wait_for(lambda: finished(output))
+        busy = wait_for(lambda: list(tmp_path.glob("*/tmp*/config.yaml")))
+        processes[busy[0].parent.parent.name].kill()
+        return kept
+
+    with ThreadPoolExecutor(1) as pool:
+        killing = pool.submit(kill_a_busy_worker)
+        assert freakwave("sweep", path, "--output", output, "--scheduler", address)[0] == 0
+    done = finished(output)
+    assert len(done) == 6
+    assert killing.result().items() < done.items()
+    with (output / "summary.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["figure"] == "blunder_rate"]
+    assert [(row["setting"], row["seeds"]) for row in rows] == [
+        ("ppo.entropy=0", "3"),
+        ("ppo.entropy=0.1", "3"),
+    ]
+    assert all(float(row["low"]) <= float(row["mean"]) < float(row["high"]) for row in rows)
+    assert (output / "summary.png").stat().st_size > 5000
+
+    write_sweep(tmp_path, grid={"ppo.entropy": [0, 0.1]}, seeds=[0, 1, 2, 3])
+    assert freakwave("sweep", path, "--output", output, "--scheduler", address)[0] == 0
+    assert len(finished(output)) == 8
+    assert done.items() < finished(output).items()
+
+
+def test_the_local_cluster_listens_on_loopback_alone(tmp_path, freakwave, monkeypatch):
+    hosts, keep = set(), sweep._keep
+
+    def look_around(*arguments):
+        for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+            hosts.update(c.laddr.ip for c in process.net_connections() if c.status == "LISTEN")
+        keep(*arguments)
+
+    monkeypatch.setattr(sweep, "_keep", look_around)
+    path = write_sweep(tmp_path, seeds=[0], grid={"oracle": [False]})
+    status, output, _ = freakwave("sweep", path, "--output", tmp_path / "out")
+    assert (status, hosts, "saved against lookahead" in output) == (0, {"127.0.0.1"}, True)
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "configs" / "sweeps").glob("*.yaml")), ids=lambda p: p.stem
+)
+def test_every_sweep_config_runs(path, tmp_path):
+    trials = read_sweep(path)
+    result = fw_agents.train(trials[-1].config.model_dump(), **TINY, output=tmp_path)
+    assert len({trial.setting for trial in trials}) > 1
+    assert result.grades.sides
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"grid": {"ppo.entrpy": [1]}}, "did you mean 'entropy'"),
+        ({"grid": {"ppo.entropy": [0, 7]}}, "ppo.entropy is '7'"),
+        ({"grid": {"ppo.entropy": 1}}, "list"),
+        ({"grid": {"seed": [1]}}, "cannot vary seed"),
+        ({"grid": {key: list(range(1, 99)) for key in ("a", "b", "c")}}, "1 to 10,000 trials"),
+        ({"seeds": [1, 1]}, "same trial twice"),
+        ({"sedes": [1]}, "did you mean 'seeds'"),
+    ],
+)
+def test_a_wrong_sweep_is_refused_before_it_starts(tmp_path, fields, message):
+    with pytest.raises(ValueError, match=message):
+        read_sweep(write_sweep(tmp_path, **fields))

@@ -1,0 +1,195 @@
+import csv
+import json
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import fw_agents
+from fw_agents.policies.network import Layer, Network
+from fw_agents.training.config import Config
+from fw_agents.training.league import League
+from fw_agents.training.run_folder import RunFolder
+from fw_env import FreakWaveError, Rules
+from support import DATA, ROOT, SIDES, damaged
+from tiny import TINY, TINY_WORDS
+
+RULES = Rules(cleaners=3)
+CONFIGS = sorted((ROOT / "configs").glob("*.yaml"))
+
+
+def train(folder, config=None, **settings):
+    return fw_agents.train(config, output=folder, **{**TINY, **settings})
+
+
+def weights(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("weights.safetensors")}
+
+
+def metrics(folder):
+    with (folder / "metrics.csv").open() as file:
+        return [{**row, "seconds": None} for row in csv.DictReader(file)]
+
+
+def logged_steps(folder):
+    events = EventAccumulator(str(folder / "tensorboard")).Reload()
+    return [event.step for event in events.Scalars("waves/seconds")]
+
+
+@pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.stem)
+def test_every_config_runs(config, tmp_path):
+    result = train(tmp_path, config, steps=256)
+    assert tuple(result.grades.sides) == fw_agents.load(result, rules=RULES).sides
+
+
+def test_the_command_writes_a_whole_run_folder_and_never_overwrites_one(
+    freakwave, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(time, "strftime", lambda *_: "now")
+    outputs = [freakwave("train", *TINY_WORDS, f"seed={seed}")[1] for seed in (0, 0, 1)]
+    first, second, third = (tmp_path / "runs" / f"quick-now{end}" for end in ("", "-2", "-3"))
+    assert all(f"as the {side}: worst case" in outputs[0] for side in SIDES)
+    assert len(weights(first)) == 4
+    assert weights(first) == weights(second) != weights(third)
+    assert "torch" in json.loads((first / "run.json").read_text())["versions"]
+    assert RunFolder(third).config().seed == 1
+    assert logged_steps(first) == [128, 256, 384, 512]
+    assert np.array(Image.open(first / "curves.png")).std() > 10
+    rows = [row for row in metrics(first) if row["side"] == "waves" and row["merit"]]
+    best = max(rows, key=lambda row: (float(row["merit"]), int(row["steps"])))
+    assert json.loads((first / "waves/agent.json").read_text())["trained"]["steps"] == int(
+        best["steps"]
+    )
+
+
+def test_ppo_learns_and_leaves_the_global_generators_alone(tmp_path):
+    def states():
+        return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
+
+    before = states()
+    result = fw_agents.train(
+        rules=Rules(cleaners=5),
+        steps=65_536,
+        phase_steps=16_384,
+        ppo={"games": 128},
+        output=tmp_path,
+    )
+    assert states() == before
+    cleaners, waves = (result.grades.sides[side].results["random"] for side in SIDES)
+    assert min(cleaners.cleaners_win_rate.mean, waves.waves_win_rate.mean - 0.1) > 0.7
+    assert fw_agents.load(result, rules=Rules(cleaners=5)).ignores_score
+
+
+def test_imitation_stops_once_its_goal_is_proved(tmp_path):
+    result = fw_agents.train(
+        method="imitation", side="waves", rules=RULES, steps=400_000, phase_steps=10_000,
+        network={"width": 48}, imitation={"batch_size": 256, "width": 3000}, output=tmp_path,
+    )  # fmt: skip
+    found = fw_agents.attack(result, side="waves", rules=RULES, exact=True)
+    assert (found.exact, found.saved) == (True, found.value)
+    assert int(metrics(tmp_path)[-1]["steps"]) < 400_000
+    assert 0 < result.suite_overlap["waves"] < 1
+
+
+def test_without_the_oracle_nothing_is_solved(tmp_path, monkeypatch):
+    monkeypatch.setenv("FW_CACHE_DIR", str(tmp_path / "cache"))
+    result = train(tmp_path / "run", oracle=False, side="waves", reward="win")
+    assert [match.cleaners for match in result.matches] == ["random", "lookahead"]
+    assert not (tmp_path / "cache" / "tables").exists()
+    assert not fw_agents.load(result, rules=RULES).ignores_score
+
+
+def test_the_league_prefers_members_that_do_well():
+    def always(order):
+        return Network([Layer(np.zeros((84, 7)), 20.0 * np.array(order))])
+
+    weak, strong = always(range(7)), always([0] * 7)  # Always the same three waves; random ones.
+    league = League(Config(league={"size": 3}), "cleaners")
+    league.members = [weak, weak, strong]
+    opponents = league.pick(strong, weak, seed=0)
+    assert [opponent.network for opponent in opponents] == [weak, strong, strong, strong]
+    assert league.members == [weak, strong, weak]
+
+
+@pytest.mark.parametrize(
+    ("config", "stop"), [("league", signal.SIGKILL), ("imitation", signal.SIGINT)]
+)
+def test_a_stopped_run_resumes_to_the_very_same_result(config, stop, tmp_path, freakwave):
+    path, whole, broken = (
+        ROOT / "configs" / f"{config}.yaml",
+        tmp_path / "whole",
+        tmp_path / "broken",
+    )
+    words = [*(word for word in TINY_WORDS if not word.startswith("steps=")), "steps=2560"]
+    assert freakwave("train", path, *words, f"output={whole}")[0] == 0
+    with subprocess.Popen(
+        [sys.executable, ROOT / "train.py", path, *words, f"output={broken}"],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as process:
+        while not ((broken / "metrics.csv").exists() and len(metrics(broken)) >= 6):
+            assert process.poll() is None
+            time.sleep(0.005)
+        process.send_signal(signal.SIGSTOP)
+        refusal = freakwave("train", "--resume", broken)[2]
+        process.send_signal(stop)
+        process.send_signal(signal.SIGCONT)
+        errors = process.stderr.read()
+    assert "another process is training" in refusal
+    assert stop == signal.SIGKILL or (f"--resume {broken}" in errors and "Traceback" not in errors)
+    assert not weights(broken)
+    assert freakwave("train", "--resume", broken)[0] == 0
+    assert weights(broken) == weights(whole)
+    assert metrics(broken) == metrics(whole)
+    assert logged_steps(broken) == logged_steps(whole)
+
+
+@pytest.fixture
+def stored_run(tmp_path):
+    """A run folder of format 1, with a league, and with its steps raised to leave more to do."""
+    folder = shutil.copytree(DATA / "formats" / "run-v1", tmp_path / "run")
+    config = folder / "config.yaml"
+    config.write_text(config.read_text().replace("\nsteps: 256\n", "\nsteps: 384\n"))
+    return folder
+
+
+def test_a_stored_run_of_format_1_resumes(stored_run):
+    before = metrics(stored_run)
+    fw_agents.train(resume=stored_run)
+    assert metrics(stored_run)[:4] == before
+    assert logged_steps(stored_run) == [128, 256, 384]
+
+
+def test_any_bytes_give_the_same_checkpoint_or_our_error(stored_run):
+    path, folder = stored_run / "checkpoint.safetensors", RunFolder(stored_run)
+    progress, tensors = folder.load_checkpoint()
+
+    @given(damaged(path.read_bytes()))
+    @settings(max_examples=100)
+    def check(content):
+        path.write_bytes(content)
+        try:
+            read = folder.load_checkpoint()
+        except FreakWaveError as error:
+            assert "checkpoint.safetensors" in str(error)
+        else:
+            assert read[0] == progress
+            np.testing.assert_equal(read[1], tensors)
+
+    check()
+
+
+def test_train_py_names_make_train_where_nothing_is_installed():
+    done = subprocess.run([sys.executable, "-S", ROOT / "train.py"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n"), "make train" in done.stderr) == (1, 1, True)
