@@ -1,21 +1,27 @@
 """A scene as pixels. It needs no display and no installed font."""
 
 import functools
+from collections.abc import Sequence
 
 from PIL import Image, ImageDraw, ImageFont
 
+from fw_env.drawing.events import Event
 from fw_env.drawing.scene import HEIGHT, WIDTH, scene_of
-from fw_env.drawing.shapes import Box, Disc, Label, Polygon, Shape
+from fw_env.drawing.shapes import Box, Disc, Label, Polygon, Scene, Shape
 from fw_env.rules import Rules
 
 _SCALE = 2  # Pillow draws without anti-aliasing, so we draw large and shrink.
 _ANCHORS = {"start": "lm", "middle": "mm", "end": "rm"}
 
 
-def draw(position: int, rules: Rules) -> Image.Image:
-    image = Image.new("RGB", (WIDTH * _SCALE, HEIGHT * _SCALE))
+def draw(position: int, rules: Rules, events: Sequence[Event] = ()) -> Image.Image:
+    return draw_scene(scene_of(position, rules, events), HEIGHT)
+
+
+def draw_scene(scene: Scene, height: int) -> Image.Image:
+    image = Image.new("RGB", (WIDTH * _SCALE, height * _SCALE))
     canvas = ImageDraw.Draw(image)
-    for shapes in scene_of(position, rules).values():
+    for shapes in scene.values():
         for shape in shapes:
             _paint(canvas, shape)
     return image.reduce(_SCALE)

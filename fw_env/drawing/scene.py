@@ -1,9 +1,11 @@
 """The beach, seen from above: rocks on the left, start field on the right, the sea below."""
 
 import math
+from collections.abc import Sequence
 
 from fw_env.drawing import captions
-from fw_env.drawing.shapes import Box, Disc, Label, Polygon, Scene, Shape
+from fw_env.drawing.events import ROCKS, SEABED, Event
+from fw_env.drawing.shapes import Box, Disc, Label, Point, Polygon, Scene, Shape
 from fw_env.engine import game
 from fw_env.rules import PHASES, Rules
 
@@ -14,7 +16,7 @@ _WATER_LINES = (300, 226, 104, 226)  # By phase.
 
 INK, PAPER, MUTED = "#14283c", "#ffffff", "#5d6b78"
 SAND, DRY_SAND, GRASS, ROCK, DARK_ROCK = "#f3e2b3", "#ecd79f", "#cfe3b0", "#aab0b6", "#7f878f"
-WATER, FLOOD_WATER, SEA, SEABED, FOAM = "#5db3e0", "#2f86c4", "#1b5f96", "#123f66", "#e8f6fd"
+WATER, FLOOD_WATER, SEA, DEEP_SEA, FOAM = "#5db3e0", "#2f86c4", "#1b5f96", "#123f66", "#e8f6fd"
 VEST, SKIN, WARNING, EMPTY = "#e8590c", "#ffd9b3", "#ffd43b", "#4a80ad"
 
 
@@ -23,21 +25,45 @@ def column_left(place: int) -> int:
     return (game.PLACES - place) * COLUMN
 
 
-def scene_of(position: int, rules: Rules) -> Scene:
-    sections = range(1, game.SECTIONS + 1)
+def _middle(place: int) -> float:
+    return column_left(place) + COLUMN / 2
+
+
+def scene_of(position: int, rules: Rules, events: Sequence[Event] = ()) -> Scene:
+    """`events` are those of the move that led here; they get marks."""
+    sections, options = range(1, game.SECTIONS + 1), game.options_of(rules)
+    crowds = [*(game.count_on(position, p) for p in range(game.PLACES)), game.saved_of(position)]
+    level, fuel = game.barrel_level(position, options), game.canisters_of(position, options)
     return {
         "land": _land(),
         **{f"wave-{section}": _wave(position, section) for section in sections},
         "sea": [
             Box(0, SEA_TOP, WIDTH, HEIGHT - SEA_TOP, SEA),
-            Box(0, SEABED_TOP, WIDTH, HEIGHT - SEABED_TOP, SEABED),
+            Box(0, SEABED_TOP, WIDTH, HEIGHT - SEABED_TOP, DEEP_SEA),
+            Label(16, 446, "seabed", 19, FOAM, "start"),
         ],
         **{f"phase-{section}": _phase(position, section) for section in sections},
-        **{f"place-{p}": _crowd(p, game.count_on(position, p)) for p in range(game.PLACES)},
-        "saved": _crowd(game.PLACES, game.saved_of(position)),
-        "swallowed": _seabed(game.swallowed_of(position)),
-        "barrel": _barrel(position, rules),
-        "jet-ski": _jet_ski(position, rules),
+        "counts": [
+            Label(_middle(place), 91, f"x {count}", 15, INK)
+            for place, count in enumerate(crowds)
+            if count > 3
+        ],
+        "gauges": [
+            *_gauge(84, "Barrel", captions.barrel_note(position, rules), level, game.BARREL_LEVELS),
+            *_gauge(490, "Jet-ski", captions.jet_ski_note(position, rules), fuel, game.CANISTERS),
+        ],
+        **{
+            f"cleaner-{place}-{index}": _cleaner(*_spot(place, index, count), VEST)
+            for place, count in enumerate(crowds)
+            for index in range(count)
+        },
+        **{
+            f"cleaner-{SEABED}-{index}": _cleaner(120 + 30 * index, 446, ROCK)
+            for index in range(game.swallowed_of(position))
+        },
+        **{f"mark-{event.kind}": _mark(event) for event in events},
+        "barrel": _barrel(rules),
+        "jet-ski": _jet_ski(rules),
         "header": _header(position),
     }
 
@@ -47,8 +73,8 @@ def _land() -> list[Shape]:
     shapes: list[Shape] = []
     for place in range(game.PLACES + 1):
         left = column_left(place)
-        ground = {0: GRASS, game.PLACES: ROCK}.get(place, SAND if place % 2 else DRY_SAND)
-        name = {0: "start (0)", game.PLACES: "rocks"}.get(place, str(place))
+        ground = {0: GRASS, ROCKS: ROCK}.get(place, SAND if place % 2 else DRY_SAND)
+        name = {0: "start (0)", ROCKS: "rocks"}.get(place, str(place))
         shapes += [
             Box(left, BEACH_TOP, COLUMN, height, ground),
             Label(left + 48, 68, name, 19, INK),
@@ -72,13 +98,14 @@ def _wave(position: int, section: int) -> list[Shape]:
 
     def water(top: float, fill: str) -> Polygon:
         crest = [(left + x, top + 4 * math.cos(x * math.tau / 32)) for x in range(0, COLUMN + 1, 2)]
-        return Polygon([*crest, (left + COLUMN, SEA_TOP + 1), (left, SEA_TOP + 1)], fill)
+        # It reaches far behind the sea, so that a page can slide it without leaving a gap.
+        return Polygon([*crest, (left + COLUMN, HEIGHT - 1), (left, HEIGHT - 1)], fill)
 
     return [water(line - 6, FOAM), water(line, FLOOD_WATER if phase == game.FLOOD else WATER)]
 
 
 def _phase(position: int, section: int) -> list[Shape]:
-    phase, x = game.phase_of(position, section), column_left(section) + COLUMN / 2
+    phase, x = game.phase_of(position, section), _middle(section)
     ink = PAPER if phase == game.FLOOD else INK
     shapes: list[Shape] = [Label(x, 318, PHASES[phase], 17, ink)]
     if phase in (game.RISING, game.FALLING):
@@ -91,7 +118,7 @@ def _phase(position: int, section: int) -> list[Shape]:
     return shapes
 
 
-def _cleaner(x: float, y: float, vest: str = VEST) -> list[Shape]:
+def _cleaner(x: float, y: float, vest: str) -> list[Shape]:
     return [
         Box(x - 9.5, y - 3.5, 19, 19, INK, 6),
         Box(x - 8, y - 2, 16, 16, vest, 5),
@@ -100,25 +127,37 @@ def _cleaner(x: float, y: float, vest: str = VEST) -> list[Shape]:
     ]
 
 
-def _crowd(place: int, count: int) -> list[Shape]:
-    """Drawn between the flood line and the middle one, so that only a flood reaches them."""
-    middle = column_left(place) + COLUMN / 2
-    shapes: list[Shape] = []
-    for index in range(count):
-        row, seat = divmod(index, 4)
-        in_row = min(4, count - 4 * row)
-        spacing = 32 if count <= 12 else 25
-        shapes += _cleaner(middle + 22 * (seat - (in_row - 1) / 2), 130 + spacing * row)
-    if count > 3:
-        shapes.append(Label(middle, 89, f"x {count}", 15, INK))
-    return shapes
+def _spot(place: int, index: int, count: int) -> Point:
+    """Between the flood line and the middle one, so that only a flood reaches a cleaner."""
+    row, seat = divmod(index, 4)
+    in_row = min(4, count - 4 * row)
+    spacing = 32 if count <= 12 else 25
+    return _middle(place) + 22 * (seat - (in_row - 1) / 2), 130 + spacing * row
 
 
-def _seabed(count: int) -> list[Shape]:
-    shapes: list[Shape] = [Label(16, 446, "seabed", 19, FOAM, "start")]
-    for index in range(count):
-        shapes += _cleaner(120 + 30 * index, 446, ROCK)
-    return shapes
+def _sign(x: float, y: float, width: float, text: str) -> list[Shape]:
+    return [
+        Box(x - width / 2 - 2, y - 16, width + 4, 32, INK, 9),
+        Box(x - width / 2, y - 14, width, 28, WARNING, 7),
+        Label(x, y, text, 20, INK),
+    ]
+
+
+def _mark(event: Event) -> list[Shape]:
+    """Each kind has a height of its own, as one move can bring three."""
+    match event:
+        case Event("step", _, int(place)):
+            outline = [(-14, 0), (-2, -10), (-2, -4), (14, -4), (14, 4), (-2, 4), (-2, 10)]
+            return [Polygon([(column_left(place) + x, 88 + y) for x, y in outline], VEST)]
+        case Event("rescue"):
+            return _sign(_middle(ROCKS), 240, 86, "saved!")
+        case Event("swallow", _, int(section)):
+            return _sign(_middle(section), 250, 132, "swallowed!")
+        case Event("barrel", _, int(section)):
+            return _sign(_middle(section), 208, 132, "barrel hit!")
+        case Event("jet-ski"):
+            return _sign(WIDTH / 2, 293, 400, "The jet-ski turns the waves!")
+    return []
 
 
 def _gauge(left: float, name: str, note: str, filled: int, size: int) -> list[Shape]:
@@ -133,19 +172,16 @@ def _gauge(left: float, name: str, note: str, filled: int, size: int) -> list[Sh
     ]
 
 
-def _barrel(position: int, rules: Rules) -> list[Shape]:
-    level = game.barrel_level(position, game.options_of(rules))
+def _barrel(rules: Rules) -> list[Shape]:
     return [
         Box(28, 346, 40, 50, WARNING if rules.barrel else EMPTY, 8),
         Box(28, 355, 40, 3, INK),
         Box(28, 384, 40, 3, INK),
         Label(48, 371, "!", 22, INK),
-        *_gauge(84, "Barrel", captions.barrel_note(position, rules), level, game.BARREL_LEVELS),
     ]
 
 
-def _jet_ski(position: int, rules: Rules) -> list[Shape]:
-    fuel = game.canisters_of(position, game.options_of(rules))
+def _jet_ski(rules: Rules) -> list[Shape]:
     return [
         Polygon([(424, 370), (432, 352), (444, 352), (444, 357), (436, 357), (434, 370)], FOAM),
         Polygon(
@@ -153,7 +189,6 @@ def _jet_ski(position: int, rules: Rules) -> list[Shape]:
             WARNING if rules.jet_ski else EMPTY,
         ),
         Box(404, 390, 72, 4, FOAM, 2),
-        *_gauge(490, "Jet-ski", captions.jet_ski_note(position, rules), fuel, game.CANISTERS),
     ]
 
 

@@ -1,17 +1,19 @@
 """A scene as SVG."""
 
+from collections.abc import Sequence
 from html import escape
 
 from fw_env.drawing import captions
+from fw_env.drawing.events import Event
 from fw_env.drawing.scene import HEIGHT, WIDTH, scene_of
 from fw_env.drawing.shapes import Box, Disc, Label, Polygon, Shape
 from fw_env.rules import Rules
 
 
-def draw(position: int, rules: Rules) -> str:
+def draw(position: int, rules: Rules, events: Sequence[Event] = ()) -> str:
     groups = "".join(
         f'<g class="{name}">{"".join(map(_element, shapes))}</g>'
-        for name, shapes in scene_of(position, rules).items()
+        for name, shapes in scene_of(position, rules, events).items()
     )
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" width="{WIDTH}"'

@@ -1,0 +1,71 @@
+"""Reading what people paste: a record, a position with or without moves after it, or a link."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+from fw_agents.files import read_bytes
+from fw_agents.playing.games import Game
+from fw_agents.playing.links import Link, read_link
+from fw_env import Rules, State
+from fw_env.errors import InputError, quote
+from fw_env.notation import MAX_TEXT
+from fw_env.rules import changed_rules, describe_rules
+
+MAX_FILE_BYTES = 4 * MAX_TEXT
+
+_LINK = re.compile(r"""#(\w+=[^\s"'<>()`\u201d\u2019]*)""")
+# Loose, so that a position with a typing error gets the message for positions.
+_POSITION_SIGN = re.compile(r"\b([erf]{5,}|[cw][0-9])\b", re.IGNORECASE)
+_POSITION_END = re.compile(r"\b[erFf]{6}(?:[^\w-]+[\w-]+){5}")
+_FILE_NAME = re.compile(r"\.[^\W\d]\w*$|^[~./\\]*[^\W\d][\w./\\-]*$")
+
+
+def read_pasted(text: str, rules: Rules | None) -> Link | Game:
+    """A link brings its own rules, which must be `rules` unless that is None."""
+    if len(text) > MAX_TEXT:
+        raise InputError(f"a game has at most {MAX_TEXT:,} characters, not {len(text):,}")
+    if found := _LINK.search(text):
+        link = read_link(found[1])
+        _check_same_rules(link.game.start.rules, rules)
+        return link
+    if _POSITION_SIGN.search(text):
+        end = found.end() if (found := _POSITION_END.search(text)) else len(text)
+        return Game.of(State.parse(text[:end], rules), text[end:])
+    return Game.of(State.initial(rules), text)
+
+
+def read_game(argument: str, rules: Rules | None) -> Game:
+    """From a command line: a file, `-` for standard input, or the text itself."""
+    if argument == "-":
+        content = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise InputError(f"the input is too large: the limit is {MAX_FILE_BYTES:,} bytes")
+        text = _decode(content)
+    elif os.path.exists(argument):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+        text = _decode(read_bytes(Path(argument), MAX_FILE_BYTES))
+    elif len(argument) <= MAX_TEXT and "#" not in argument and _FILE_NAME.search(argument):
+        raise InputError(f"{quote(argument)} is neither a file nor a record such as '012 246'")
+    else:
+        text = argument
+    pasted = read_pasted(text, rules)
+    return pasted.game if isinstance(pasted, Link) else pasted
+
+
+def _decode(content: bytes) -> str:
+    # This knows the UTF-16 that PowerShell's `>` writes.
+    return content.decode(json.detect_encoding(content), errors="replace")
+
+
+def rule_options(rules: Rules) -> str:
+    return " ".join(f"--rule {rule}" for rule in changed_rules(rules))
+
+
+def _check_same_rules(linked: Rules, rules: Rules | None) -> None:
+    if rules is not None and linked != rules:
+        raise InputError(
+            f"the link is for {describe_rules(linked)}, not {describe_rules(rules)}:"
+            f" run the command with {rule_options(linked) or 'no --rule'}"
+        )

@@ -1,0 +1,127 @@
+"""A game at the keyboard, a line at a time."""
+
+import contextlib
+import textwrap
+from collections.abc import Mapping
+from typing import BinaryIO
+
+from fw_agents.playing.agents import next_move
+from fw_agents.playing.commentary import best_actions, narration
+from fw_agents.playing.games import Game, events_after
+from fw_agents.playing.reading import rule_options
+from fw_agents.playing.rulebook import rulebook
+from fw_agents.playing.solving import BackgroundTable
+from fw_agents.playing.transcript import board_text
+from fw_agents.policies.lookahead import Lookahead
+from fw_env import FreakWaveError, Policy
+from fw_env.errors import InputError, listing, unknown
+from fw_env.notation import read_record
+from fw_env.rules import Side
+
+MAX_LINE_BYTES = 1000
+_HELP = """\
+The cleaners (o) run left to the rocks. A wave swallows one when it floods.
+Type a place to step from or a wave to move, or a whole turn such as 012.
+Commands: hint (h), undo (u), rules (r), help (?), quit (q)."""
+_COMMANDS = {"h": "hint", "u": "undo", "r": "rules", "?": "help", "q": "quit"}
+
+
+class TerminalGame:
+    """`agents` holds the sides that no person plays."""
+
+    def __init__(
+        self, game: Game, agents: Mapping[Side, Policy], table: BackgroundTable, seed: int
+    ) -> None:
+        self._game, self._agents, self._table, self._seed = game, agents, table, seed
+
+    def run(self, keyboard: BinaryIO) -> None:
+        print(_HELP)
+        try:
+            with contextlib.suppress(EOFError):
+                while not self._game.end.is_over:
+                    self._take_turn(keyboard)
+                print(f"\n{board_text(self._game.end)}")
+        finally:  # Also after Ctrl-C or an agent's fault, so that no game is lost.
+            if record := str(self._game):
+                options = rule_options(self._game.start.rules)
+                print(f'\nTo see it again: freakwave replay "{record}" {options}'.rstrip())
+
+    def _take_turn(self, keyboard: BinaryIO) -> None:
+        state, before = self._game.end, self._game
+        if (agent := self._agents.get(state.to_move)) is not None:
+            self._advance(before.then(next_move(agent, before, self._seed)))
+            return
+        print(f"\n{board_text(state)}")
+        while self._game is before:
+            print(f"{state.to_move} ({listing(state.legal_actions())})> ", end="", flush=True)
+            try:
+                self._obey(_read_line(keyboard))
+            except InputError as error:
+                print(error)
+
+    def _obey(self, line: str) -> None:
+        match _COMMANDS.get(line, line):
+            case "hint":
+                self._hint()
+            case "undo":
+                self._undo()
+            case "rules":
+                for heading, text in rulebook(self._game.start.rules):
+                    print(textwrap.fill(f"{heading}: {text}", 79, subsequent_indent="  "))
+            case "help" | "":
+                print(_HELP)
+            case "quit":
+                raise EOFError
+            case word if word.isalpha():
+                raise unknown("command", word, _COMMANDS.values())
+            case _:
+                self._play(read_record(line))
+
+    def _play(self, actions: list[int]) -> None:
+        """All of them, or none."""
+        after = self._game
+        for count, action in enumerate(actions):
+            if after.end.to_move in self._agents and not after.end.is_over:
+                raise InputError(f"that is {len(actions)} moves, but your turn has {count} left")
+            after = after.then(action)
+        self._advance(after)
+
+    def _advance(self, after: Game) -> None:
+        for number in range(len(self._game.actions) + 1, len(after.actions) + 1):
+            mark = "!" if any(event.is_notable for event in after.events(number)) else " "
+            print(f"{mark} {narration(after, number)}.")
+        self._game = after
+
+    def _undo(self) -> None:
+        movers = [state.to_move for state in self._game.states[:-1]]
+        own = [count for count, mover in enumerate(movers) if mover not in self._agents]
+        if not own:
+            raise InputError("you have made no move to take back")
+        print(f"Move {own[-1] + 1} is taken back.")
+        self._game = self._game.until(own[-1])
+
+    def _hint(self) -> None:
+        state = self._game.end
+        try:
+            values = self._table.oracle().action_values(state)
+        except FreakWaveError as error:
+            guess = next_move(Lookahead(rules=state.rules, depth=3), self._game, self._seed)
+            print(f"Looking three turns ahead suggests {guess}. That is a guess: {error}.")
+            return
+        best = best_actions(state, values)
+        print("Saved in the end, if both sides play perfectly after the move:")
+        for action, value in values.items():
+            mark = "best" if action in best else ""
+            print(f"  {action}: {value:>2} {mark:<4}  {events_after(state, action)[0].text}")
+
+
+def _read_line(keyboard: BinaryIO) -> str:
+    line = rest = keyboard.readline(MAX_LINE_BYTES + 1)
+    if not line:
+        print()
+        raise EOFError
+    if len(line) > MAX_LINE_BYTES:
+        while rest and not rest.endswith(b"\n"):
+            rest = keyboard.readline(MAX_LINE_BYTES)
+        raise InputError(f"a line has at most {MAX_LINE_BYTES:,} bytes")
+    return line.decode("utf-8-sig", errors="replace").strip().lower()

@@ -1,0 +1,1 @@
+"""The local page for playing and analysing. Its JSON routes are internal."""

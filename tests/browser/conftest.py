@@ -1,0 +1,99 @@
+"""A real `freakwave serve`, and a real Chromium. Any console error fails the test."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from fw_agents.policies.storage import save_agent
+from networks import random_network
+
+PATIENCE_MS = 180_000  # Tests wait on conditions, so this costs time only when one fails.
+QUIET_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+]
+
+
+@contextlib.contextmanager
+def _serving(*arguments):
+    code = "import sys, fw_agents.cli; sys.exit(fw_agents.cli.main())"
+    command = [sys.executable, "-c", code, "serve", "--port", "0", "--seed", "0", *arguments]
+    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent.parent)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
+        try:
+            address = re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())
+            assert address, "the server did not start"
+            yield address[0]
+        finally:
+            server.terminate()
+    assert server.returncode == 0
+
+
+@pytest.fixture(scope="session")
+def serving():
+    return _serving
+
+
+@pytest.fixture(scope="session")
+def marked_up_agent(oracle, tmp_path_factory):
+    """An agent for the waves, whose name would be markup if the page were careless."""
+    folder = tmp_path_factory.mktemp("agents") / "<img src=x>&amp;"
+    save_agent(folder, random_network(0), rules=oracle.rules, side="waves", trained={})
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def address(marked_up_agent):
+    with _serving("support:lowest", marked_up_agent, "--width", "50") as address:
+        yield address
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    found = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert found, "these tests need chromium on the PATH (on Debian: apt install chromium)"
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=found, args=QUIET_FLAGS)
+
+
+@pytest.fixture
+def complaints():
+    """What the console said. A test that provokes a refusal checks it, and clears it."""
+    complaints = []
+    yield complaints
+    assert complaints == []
+
+
+@pytest.fixture
+def open_tab(chromium, complaints):
+    context = chromium.new_context(permissions=["clipboard-read", "clipboard-write"])
+    context.set_default_timeout(PATIENCE_MS)
+    context.on("weberror", lambda error: complaints.append(str(error.error)))
+    context.on("console", lambda said: said.type == "error" and complaints.append(said.text))
+
+    def open_tab(address):
+        tab = context.new_page()
+        tab.goto(address)
+        expect(tab.locator("main")).to_have_attribute("aria-busy", "false")
+        tab.select_option("#pace", label="at once")
+        tab.locator("h1").click()
+        return tab
+
+    yield open_tab
+    context.close()
+
+
+@pytest.fixture
+def tab(open_tab, address):
+    return open_tab(address)

@@ -1,0 +1,106 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fw_agents.playing.games import Game
+from fw_agents.playing.links import Link, read_link, write_link
+from fw_agents.playing.reading import MAX_FILE_BYTES, read_game, read_pasted
+from fw_env import Rules, State
+from fw_env.errors import InputError
+from support import any_rules, damaged, random_game, seeds
+
+POSITION = "10/0/0/1/0/0/0 fFfrfr w2 2 1 0 0"
+# Users keep links. This one must open, and mean the same, in every release.
+LINK_V1 = (
+    "v=1&rules=cleaners=5,jet_ski=false&start=4/0/0/1/0/0/0+frfrfr+w1+-+1+0+0&moves=24601&at=4"
+    "&cleaners=runs/a+b%26c&waves=lookahead:depth=3&agent=perfect&analysis=1"
+)
+
+
+def test_version_1_of_the_link_is_pinned():
+    start = State.from_moves("012", Rules(cleaners=5, jet_ski=False))
+    link = Link(Game.of(start, "246 01"), 4, "runs/a b&c", "lookahead:depth=3", "perfect", True)
+    assert read_link(LINK_V1) == link
+    assert write_link(link) == LINK_V1
+
+
+def test_a_links_defaults_are_pinned():
+    rules = Rules(
+        cleaners=11, first_wave="falling", barrel_target="water", barrel=True, jet_ski=True
+    )
+    link = Link(Game.of(State.initial(rules), "012"), at=3)
+    assert read_link("v=1&moves=012") == link
+    assert write_link(link) == "v=1&moves=012"
+
+
+@settings(max_examples=40)
+@given(any_rules, seeds, st.integers(0, 12), st.text(min_size=1))
+def test_what_is_written_reads_back(rules, seed, skipped, name):
+    states = random_game(rules, seed)
+    game = Game.of(states[min(skipped, len(states) - 1)])
+    while not game.end.is_over and len(game.actions) < 8:
+        game = game.then(game.end.legal_actions()[-1])
+    link = Link(game, len(game.actions) // 2, waves=name)
+    assert read_pasted(str(game), rules) == game
+    assert read_pasted(f"see (http://localhost:8000/#{write_link(link)})\n", None) == link
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{POSITION} 46 0",
+        f"\ufeff{POSITION}\r\n4, 6\r\n0\r\n",
+        f'"{POSITION}"\t460',
+        "[10, 0, 0, 1, 0, 0, 0], fFfrfr, W2, 2, 1, 0, 0; 46 0",
+    ],
+)
+def test_a_position_with_moves_reads_the_same_however_it_is_pasted(text):
+    assert read_pasted(text, None) == Game.of(State.from_moves("012 2"), "460")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_files_read_like_text(tmp_path, encoding):
+    (tmp_path / "game").write_bytes("012,246\r\n0\r\n".encode(encoding))
+    assert read_game(str(tmp_path / "game"), None).digits == "0122460"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("012 226", "move 5 .* action 2 is illegal for the waves; legal actions: 1, 3, 4, 5, 6"),
+        (POSITION.replace("fFfrfr", "fFfrf"), "is no position"),
+        ("game.txt", "neither a file nor a record"),
+        ("../games/first", "neither a file nor a record"),
+        ("0" * 10_001, "at most 10,000 characters"),
+        ("#v=2&moves=0", "version '2', and this release reads v=1"),
+        ("#moves=0", "no version"),
+        ("#v=1&move=0", "did you mean 'moves'"),
+        ("#v=1&moves=0&moves=00", "twice"),
+        ("#v=1&moves=0&at=2", "from 0 to 1"),
+        ("#v=1&analysis=yes", "0 or 1"),
+        ("#v=1&rules=cleaners=3", "run the command with --rule cleaners=3"),
+    ],
+    ids=lambda text: text[:24],
+)
+def test_bad_text_is_named(text, message):
+    with pytest.raises(InputError, match=message):
+        read_game(text, Rules())
+
+
+def test_a_large_file_is_refused(tmp_path):
+    (tmp_path / "game").write_bytes(b" " * (MAX_FILE_BYTES + 1))
+    with pytest.raises(InputError, match="too large"):
+        read_game(str(tmp_path / "game"), None)
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(["012 246 0", f"{POSITION} 46", f"#{LINK_V1}"]), st.data())
+def test_any_file_gives_a_legal_game_or_our_error(tmp_path_factory, text, data):
+    path = tmp_path_factory.getbasetemp() / "any-game"
+    path.write_bytes(data.draw(damaged(text.encode())))
+    try:
+        game = read_game(str(path), None)
+    except InputError as error:
+        assert "\n" not in str(error)
+    else:
+        assert read_pasted(str(game), game.start.rules) == game
