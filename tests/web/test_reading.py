@@ -87,9 +87,10 @@ def test_bad_text_is_named(text, message):
         read_game(text, Rules())
 
 
-def test_a_large_file_is_refused(tmp_path):
-    (tmp_path / "game").write_bytes(b" " * (MAX_FILE_BYTES + 1))
-    with pytest.raises(InputError, match="too large"):
+@pytest.mark.parametrize(("size", "message"), [(0, "is empty"), (MAX_FILE_BYTES + 1, "too large")])
+def test_an_empty_or_a_large_file_is_refused(tmp_path, size, message):
+    (tmp_path / "game").write_bytes(b"0" * size)
+    with pytest.raises(InputError, match=message):
         read_game(str(tmp_path / "game"), None)
 
 

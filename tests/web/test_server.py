@@ -87,7 +87,7 @@ def test_an_attack_opens_the_worst_game_at_its_first_blunder(serving, side):
         for at, state in enumerate(game.states[:-1])
         if state.to_move == side and oracle.value(state) != oracle.value(game.states[at + 1])
     ]
-    assert game.end.saved == minimax(side, lowest)(game.start)
+    assert game.end.saved == minimax(rules, side, lowest)(game.start)
     assert found["sheet"]["at"] == blunders[0]
     assert f"worst case: exactly {game.end.saved}." in found["note"]
     assert "bound" not in found["note"]

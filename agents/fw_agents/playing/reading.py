@@ -43,9 +43,9 @@ def read_game(argument: str, rules: Rules | None) -> Game:
         content = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise InputError(f"the input is too large: the limit is {MAX_FILE_BYTES:,} bytes")
-        text = _decode(content)
+        text = _decode(content, "the input")
     elif os.path.exists(argument):  # noqa: PTH110 (Path.exists raises on a name that is too long)
-        text = _decode(read_bytes(Path(argument), MAX_FILE_BYTES))
+        text = _decode(read_bytes(Path(argument), MAX_FILE_BYTES), argument)
     elif len(argument) <= MAX_TEXT and "#" not in argument and _FILE_NAME.search(argument):
         raise InputError(f"{quote(argument)} is neither a file nor a record such as '012 246'")
     else:
@@ -54,9 +54,12 @@ def read_game(argument: str, rules: Rules | None) -> Game:
     return pasted.game if isinstance(pasted, Link) else pasted
 
 
-def _decode(content: bytes) -> str:
+def _decode(content: bytes, name: str) -> str:
     # This knows the UTF-16 that PowerShell's `>` writes.
-    return content.decode(json.detect_encoding(content), errors="replace")
+    text = content.decode(json.detect_encoding(content), errors="replace")
+    if not text.strip():
+        raise InputError(f"{name} is empty")
+    return text
 
 
 def rule_options(rules: Rules) -> str:
