@@ -16,11 +16,12 @@ from fw_env.rules import Rules, check_rules
 from fw_env.state import State, action_array, illegal_action, start_positions
 
 Reward = Literal["score", "win"]
+REWARDS: tuple[Reward, ...] = get_args(Reward)
 MAX_GAMES = 2**24
 
 
 def pays_wins_only(reward: object) -> bool:
-    return check_choice("reward", reward, get_args(Reward)) == "win"
+    return check_choice("reward", reward, REWARDS) == "win"
 
 
 def chosen_games(where: ArrayLike | None, count: int) -> Bools:
@@ -98,7 +99,7 @@ class Batch:
             self._openings.draw(chosen, self._streams, positions)
         else:
             if isinstance(states, Sequence) and len(states) == self._size:
-                states = [states[index] for index in np.flatnonzero(chosen)]
+                states = [states[index] for index in np.flatnonzero(chosen).tolist()]
             positions[chosen] = start_positions(states, self.rules, int(chosen.sum()))
         self._positions = positions
         self.rewards[chosen] = 0

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def progress_bar(
-    label: str, total: float, *, shown: bool = True, done: float = 0
+    label: str, total: float, *, shown: bool = True, done: int = 0
 ) -> Iterator[Callable[[float], None]]:
     """Yields a function that advances the bar."""
     if not shown:

@@ -106,6 +106,11 @@ class FreakWaveEnv(AECEnv[str, dict[str, Any], Any]):
         """The game record, opening included. After a reset to a state, the moves since."""
         return notation.write_record(self._actions, first_ply=self._first_ply)
 
+    def agent_iter(self, max_iter: int = 2**63) -> Any:
+        if not hasattr(self, "agent_selection"):
+            raise contract.not_started()
+        return super().agent_iter(max_iter)
+
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         state = contract.start_option(options)
         given = None if state is None else int(start_positions(state, self.rules, 1)[0])

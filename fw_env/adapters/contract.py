@@ -15,7 +15,7 @@ OnIllegal = Literal["substitute", "raise"]
 KEYWORDS = ("reward", "on_illegal", "opening_moves", "render_mode", "rules")
 
 
-def observation_box() -> spaces.Box:
+def observation_box() -> spaces.Space[Any]:
     return spaces.Box(0.0, 1.0, (encoding.SIZE,), np.float32)
 
 

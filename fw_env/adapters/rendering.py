@@ -50,6 +50,7 @@ class Renderer:
 
 def _pygame() -> Any:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # Or the process would ignore SIGTERM.
     return import_extra("pygame", "window")
 
 

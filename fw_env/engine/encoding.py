@@ -78,7 +78,7 @@ def _board_bits(position: int) -> int:
 def _clock_bits(position: int, options: int) -> int:
     """The parts from `moved` to `canisters`, as bits."""
     mover = game.mover_of(position)
-    return (
+    return int(
         game.moved_of(position)
         | 1 << _SIDE - _MOVED + mover
         | 1 << _MOVE - _MOVED + game.ply_of(position) - game.TURN * mover
@@ -151,12 +151,13 @@ def _read(observations: Observations, row: int) -> int:
             is_hot = observations[row, _WAVES + 4 * wave + phase] > 0.5
             position |= is_hot * phase << game.LAYOUT_AT + 2 * wave
         position |= int(observations[row, _MOVED + wave] > 0.5) << game.MOVED_AT + wave
-    ply = game.TURN * (observations[row, _SIDE + 1] > 0.5)
+    ply: int = game.TURN * (observations[row, _SIDE + 1] > 0.5)
     ply += (observations[row, _MOVE + 1] > 0.5) + 2 * (observations[row, _MOVE + 2] > 0.5)
     position |= ply << game.PLY_AT
     position |= _whole(observations[row, _ROUND], game.LAST_ROUND) << game.ROUND_AT
     position |= _whole(observations[row, _SCORE], MAX_CLEANERS) << game.SAVED_AT
-    return position | _whole(observations[row, _SCORE + 1], MAX_CLEANERS) << game.SWALLOWED_AT
+    position |= _whole(observations[row, _SCORE + 1], MAX_CLEANERS) << game.SWALLOWED_AT
+    return position
 
 
 @kernel

@@ -130,7 +130,8 @@ def draw_actions(positions: Positions, streams: Streams, actions: Actions) -> No
 
 
 def finished(positions: Positions) -> Bools:
-    return np.equal(positions & game.COUNT_BITS, 0)
+    over: Bools = positions & game.COUNT_BITS == 0
+    return over
 
 
 @kernel

@@ -75,8 +75,13 @@ def test_exact_attacks_find_what_a_beam_misses(side, cleaners, sees_score, monke
     monkeypatch.setattr(lines, "_CHUNK", 500)
     monkeypatch.setattr(lines, "_MOST_UNMERGED", 2000)
     rules = Rules(cleaners=cleaners)
-    policies = (Hashing(salt, sees_score=sees_score, oracle=solve(rules)) for salt in range(5))
-    assert any(check_against_minimax(policy, side, rules) for policy in policies)
+    policies = (Hashing(salt, sees_score=sees_score, oracle=solve(rules)) for salt in range(30))
+    hard = next(
+        policy
+        for policy in policies
+        if len({attack(policy, side=side, rules=rules, width=width).saved for width in (1, 300)}) == 2
+    )
+    assert check_against_minimax(hard, side, rules)
 
 
 @pytest.mark.parametrize(

@@ -141,6 +141,8 @@ def test_openings_are_seeded():
 def test_misuse_is_named():
     with pytest.raises(ValueError, match="reset"):
         fw_env.env().step(0)
+    with pytest.raises(ValueError, match="reset"):
+        fw_env.env().agent_iter()
     with pytest.raises(ValueError, match="did you mean 'cleaners'"):
         fw_env.env(cleaner=3)
     with pytest.raises(ValueError, match="score, win"):

@@ -57,10 +57,10 @@ def test_a_config_as_people_save_it_equals_the_clean_one(load, content):
         ("steps: 1.5\n", "steps is '1.5', but should be a whole number"),
         ("steps: 1,000\n", "whole number"),
         ("steps: 1e999999999\n", "sensible size"),
-        ("ppo: {games: 1e9}\n", "ppo.games is '1e9'"),
+        ("ppo: {games: 1e9}\n", "ppo.games is 1000000000, .* 262144"),
         ("ppo: {gamma: nan}\n", "finite"),
         ("ppo: 3\n", "section"),
-        ("format: 2\n", "format is '2'"),
+        ("format: 2\n", "format is 2"),
         ("method: imitation\noracle: false\n", "need oracle=true"),
     ],
 )

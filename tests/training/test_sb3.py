@@ -68,7 +68,7 @@ def test_training_works_in_subprocesses_under_spawn():
     make = functools.partial(
         gymnasium.make, ID, side="waves", opponent="lookahead", on_illegal="raise"
     )
-    env = SubprocVecEnv([make, make], start_method="spawn")
+    env = VecMonitor(SubprocVecEnv([make, make], start_method="spawn"))
     try:
         model = MaskablePPO("MlpPolicy", env, n_steps=128, n_epochs=1, seed=0).learn(256)
     finally:

@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
+from networks import random_network
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import fw_agents
-from fw_agents.policies.network import Layer, Network
 from fw_agents.training.config import Config
 from fw_agents.training.league import League
 from fw_agents.training.run_folder import RunFolder
@@ -110,13 +110,11 @@ def test_without_the_oracle_nothing_is_solved(tmp_path, monkeypatch):
 
 
 def test_the_league_prefers_members_that_do_well():
-    def always(order):
-        return Network([Layer(np.zeros((84, 7)), 20.0 * np.array(order))])
-
-    weak, strong = always(range(7)), always([0] * 7)  # Always the same three waves; random ones.
+    weak, strong = random_network(0), fw_agents.load("champion").agents["waves"].network
+    learner = fw_agents.load("champion").agents["cleaners"].network
     league = League(Config(league={"size": 3}), "cleaners")
     league.members = [weak, weak, strong]
-    opponents = league.pick(strong, weak, seed=0)
+    opponents = league.pick(learner, weak, seed=0)
     assert [opponent.network for opponent in opponents] == [weak, strong, strong, strong]
     assert league.members == [weak, strong, weak]
 

@@ -4,7 +4,7 @@ import decimal
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from fw_env import Rules
 from fw_env.engine.threads import MAX_THREADS
@@ -46,12 +46,12 @@ Share = Annotated[float, Field(ge=0, le=1)]
 AnyCase = BeforeValidator(_lowered)
 
 
-class Section(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
-    pass
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class RulesSection(Section):
-    cleaners: Count = Field(11, ge=1, le=MAX_CLEANERS)
+    cleaners: Count = Field(default=11, ge=1, le=MAX_CLEANERS)
     first_wave: Annotated[Literal["falling", "rising"], AnyCase] = "falling"
     barrel_target: Annotated[Literal["water", "leader"], AnyCase] = "water"
     barrel: bool = True
@@ -59,20 +59,20 @@ class RulesSection(Section):
 
 
 class NetworkSection(Section):
-    width: Count = Field(128, ge=1, le=2048)
-    depth: Count = Field(2, ge=1, le=8)
+    width: Count = Field(default=128, ge=1, le=2048)
+    depth: Count = Field(default=2, ge=1, le=8)
 
 
 class PpoSection(Section):
-    games: Count = Field(512, ge=1, le=2**18)
-    n_steps: Count = Field(32, ge=1, le=2**14)
-    batch_size: Count = Field(1024, ge=2, le=MAX_ROLLOUT)
-    epochs: Count = Field(2, ge=1, le=100)
+    games: Count = Field(default=512, ge=1, le=2**18)
+    n_steps: Count = Field(default=32, ge=1, le=2**14)
+    batch_size: Count = Field(default=1024, ge=2, le=MAX_ROLLOUT)
+    epochs: Count = Field(default=2, ge=1, le=100)
     gamma: Share = 1.0
     gae_lambda: Share = 0.9
     entropy: Share = 0.03
-    clip_range: float = Field(0.2, gt=0, le=1)
-    learning_rate: float = Field(2e-3, gt=0, le=1)
+    clip_range: float = Field(default=0.2, gt=0, le=1)
+    learning_rate: float = Field(default=2e-3, gt=0, le=1)
 
     @property
     def rollout(self) -> int:
@@ -88,49 +88,49 @@ class PpoSection(Section):
 
 
 class LeagueSection(Section):
-    size: Count = Field(16, ge=1, le=256)
-    games: Count = Field(64, ge=1, le=10_000)
+    size: Count = Field(default=16, ge=1, le=256)
+    games: Count = Field(default=64, ge=1, le=10_000)
 
 
 class StartsSection(Section):
     kind: Annotated[Literal["initial", "random", "adversarial"], AnyCase] = "initial"
     share: Share = 0.5
-    width: Count = Field(500, ge=1, le=100_000)
+    width: Count = Field(default=500, ge=1, le=100_000)
 
 
 class ImitationSection(Section):
     goal: Annotated[Count, Field(ge=0, le=MAX_CLEANERS)] | None = None
-    width: Count = Field(1000, ge=1, le=10_000_000)
+    width: Count = Field(default=1000, ge=1, le=10_000_000)
     final_width: Annotated[Count, Field(ge=1, le=10_000_000)] | None = None
-    replay: Count = Field(1_000_000, ge=1, le=100_000_000)
-    batch_size: Count = Field(2048, ge=1, le=2**18)
-    learning_rate: float = Field(0.01, gt=0, le=1)
+    replay: Count = Field(default=1_000_000, ge=1, le=100_000_000)
+    batch_size: Count = Field(default=2048, ge=1, le=2**18)
+    learning_rate: float = Field(default=0.01, gt=0, le=1)
     slack_weight: Share = 0.3
     habit: Share = 0.0
     bfloat16: bool = False
 
 
 class MonitorSection(Section):
-    every: Count = Field(2, ge=1, le=MAX_PHASES)
-    games: Count = Field(1000, ge=2, le=100_000)
-    width: Count = Field(1000, ge=1, le=1_000_000)
+    every: Count = Field(default=2, ge=1, le=MAX_PHASES)
+    games: Count = Field(default=1000, ge=2, le=100_000)
+    width: Count = Field(default=1000, ge=1, le=1_000_000)
 
 
 class Config(Section):
     """docs/training.md explains every key."""
 
-    format: Count = Field(FORMAT, ge=FORMAT, le=FORMAT)
+    format: Count = Field(default=FORMAT, ge=FORMAT, le=FORMAT)
     method: Annotated[Literal["ppo", "imitation"], AnyCase] = "ppo"
     side: Annotated[Literal["both", "cleaners", "waves"], AnyCase] = "both"
     opponent: Annotated[str, BeforeValidator(_lowered_if(SPARRING))] = "self"
     allow_other_rules: bool = False
-    seed: Count = Field(0, ge=0, lt=2**32)
-    steps: Count = Field(1_048_576, ge=1, le=10**12)
-    phase_steps: Count = Field(65_536, ge=1, le=10**9)
+    seed: Count = Field(default=0, ge=0, lt=2**32)
+    steps: Count = Field(default=1_048_576, ge=1, le=10**12)
+    phase_steps: Count = Field(default=65_536, ge=1, le=10**9)
     reward: Annotated[Literal["score", "win"], AnyCase] = "score"
     oracle: bool = True
     device: Annotated[str, AnyCase] = "cpu"
-    threads: Count = Field(1, ge=1, le=MAX_THREADS)
+    threads: Count = Field(default=1, ge=1, le=MAX_THREADS)
     output: Annotated[str, Field(min_length=1)] | None = None
     rules: RulesSection = RulesSection()
     network: NetworkSection = NetworkSection()
