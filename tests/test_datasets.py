@@ -3,7 +3,6 @@
 import json
 import math
 import sys
-from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -14,11 +13,12 @@ from hypothesis import strategies as st
 import fw_env
 from fw_agents.datasets.source import FORMAT
 from fw_env import OBSERVATION_LAYOUT, Rules, State
+from support import DATA, ROOT
 
 SPLITS = ("train", "test")
 RULES = Rules(cleaners=3)
 SMALL = ("--rule", "cleaners=3")
-STORED = Path(__file__).parent / "data" / "datasets"
+STORED = DATA / "datasets"
 
 
 def read_rows(folder, splits=SPLITS):
@@ -123,6 +123,14 @@ def test_a_large_dataset_is_written_in_pieces_of_different_games(write):
     pieces = [file.read_row_group(i, ["action"]) for i in range(file.num_row_groups)]
     assert max(map(len, pieces)) < 20_000
     assert len({tuple(piece["action"].to_pylist()[:30]) for piece in pieces[:4]}) == 4
+
+
+def test_the_sample_in_the_docs_finds_a_best_move_in_each_row(write, tmp_path, monkeypatch):
+    write("positions", "--rows", 100, *SMALL)
+    monkeypatch.chdir(tmp_path)
+    page, names = (ROOT / "docs" / "datasets.md").read_text(), {}
+    exec(page.split("```py\n")[1].split("```")[0], names)
+    assert names["observations"].shape[1:] == (84,) and names["optimal"].any(axis=1).all()
 
 
 def test_files_describe_themselves(write):

@@ -13,7 +13,7 @@ from fw_env.engine.arrays import Bools, Positions
 from fw_env.engine.compiling import kernel
 from fw_env.engine.streams import derive_seed, scramble
 
-_MOST_GAMES_AT_ONCE = 256  # It bounds the memory: about 30,000 rows under the default rules.
+_MOST_GAMES_AT_ONCE = 128  # It bounds the memory: about 16,000 rows under the default rules.
 
 
 def stream_decisions(

@@ -1,0 +1,129 @@
+import copy
+import pickle
+
+import gymnasium
+import numpy as np
+import pyspiel
+import pytest
+from open_spiel.python.algorithms.minimax_solver import MinimaxSolver
+from open_spiel.python.algorithms.random_agent import RandomAgent
+
+import fw_agents
+import fw_env.adapters.openspiel
+from examples import openspiel_dqn as example
+from fw_agents.openspiel import BotPolicy
+from fw_env import FreakWaveError, Rules, State
+from integrations.truth import true_margin
+
+VARIANT = "cleaners=4,first_wave=rising,barrel_target=leader,barrel=False,jet_ski=False"
+VARIANT_RULES = Rules(
+    cleaners=4, first_wave="rising", barrel_target="leader", barrel=False, jet_ski=False
+)
+
+
+@pytest.mark.parametrize("parameters", ["", "reward=score", VARIANT, "cleaners=15,reward=score"])
+def test_random_sim_test_with_serialisation(parameters):
+    game = pyspiel.load_game(f"freak_wave({parameters})")
+    pyspiel.random_sim_test(game, num_sims=3, serialize=True, verbose=False)
+
+
+@pytest.mark.parametrize("reward", ["score", "win"])
+def test_games_follow_the_rule_parameters_and_pay_the_true_result(reward):
+    game = pyspiel.load_game(f"freak_wave({VARIANT},reward={reward})")
+    bots = [pyspiel.make_uniform_random_bot(player, 1 + player) for player in range(2)]
+    margins = set()
+    for _ in range(30):
+        state, ours, earned = game.new_initial_state(), State.initial(VARIANT_RULES), np.zeros(2)
+        while not state.is_terminal():
+            assert state.legal_actions() == ours.legal_actions()
+            assert state.observation_tensor(1) == ours.observation().tolist()
+            action = bots[state.current_player()].step(state)
+            state.apply_action(action)
+            ours = ours.play(action)
+            earned += state.rewards()
+        margins.add(margin := true_margin(state.history(), VARIANT_RULES))
+        expected = margin if reward == "score" else np.sign(margin)
+        assert earned.tolist() == state.returns() == [expected, -expected]
+    assert min(margins) < 0 < max(margins) and 0 in margins
+
+
+def test_copies_continue_the_game_independently():
+    game = pyspiel.load_game("freak_wave(cleaners=3,reward=score)")
+    state = game.new_initial_state("1/0/0/0/0/0/1 frfrfr c1 - 3 1 0")
+    state.apply_action(6)
+    _, restored = pyspiel.deserialize_game_and_state(pyspiel.serialize_game_and_state(game, state))
+    for twin in (state.clone(), copy.deepcopy(state), pickle.loads(pickle.dumps(state)), restored):
+        assert (str(twin), twin.returns()) == (str(state), [1, -1])
+        twin.apply_action(0)
+        assert twin.position == state.position.play(0)
+    assert pickle.loads(pickle.dumps(game)).new_initial_state().position.counts[0] == 3
+
+
+def test_wrong_input_is_our_own_error():
+    with pytest.raises(FreakWaveError, match="cleaners must be from 1 to 15"):
+        pyspiel.load_game("freak_wave(cleaners=16)")
+    state = pyspiel.load_game("freak_wave").new_initial_state()
+    with pytest.raises(FreakWaveError, match="legal actions: 0"):
+        state.apply_action(3)
+    assert state.history() == [] and state.position == State.initial()
+    with pytest.raises(FreakWaveError, match="simulations must be from 2"):
+        fw_agents.load("openspiel-mcts:simulations=1")
+
+
+@pytest.mark.parametrize(
+    ("rules", "positions"),
+    [
+        (Rules(cleaners=1), 606),
+        (Rules(cleaners=1, first_wave="rising"), 365),
+        (Rules(cleaners=2), 240_175),
+    ],
+)
+def test_openspiels_solver_agrees_on_every_move_of_the_smallest_games(rules, positions):
+    parameters = f"cleaners={rules.cleaners},first_wave={rules.first_wave},reward=score"
+    table = MinimaxSolver(f"freak_wave({parameters})").solve()
+    assert len(table) == positions
+    states = [State.parse(text, rules) for text in table]
+    saved = fw_env.solve(rules).action_value_array([state.observation() for state in states])
+    signs = np.array([[1 if state.to_move == "cleaners" else -1] for state in states])
+    theirs = np.array([entry.action_values for entry in table.values()])
+    masked = -rules.cleaners - 1
+    assert np.array_equal(theirs, np.where(saved < 0, masked, signs * (2 * saved - rules.cleaners)))
+
+
+def test_mcts_plays_either_side_better_than_random():
+    def saved(cleaners, waves, games):
+        return fw_agents.match(cleaners, waves, games=games, rules=Rules(cleaners=3)).saved
+
+    mcts, baseline = "openspiel-mcts:simulations=30", saved("random", "random", 10_000)
+    assert saved(mcts, "random", 25).low > baseline.high
+    assert saved("random", mcts, 25).high < baseline.low
+
+
+def uniform_bot(game, player, seed):
+    return pyspiel.make_uniform_random_bot(player, seed)
+
+
+@pytest.mark.parametrize("opponent", ["openspiel-mcts:simulations=4", BotPolicy(uniform_bot)])
+def test_a_bot_is_a_seeded_opponent_that_pickles(opponent):
+    def record(env, seed):
+        _, info = env.reset(seed=seed)
+        for _ in range(12):
+            *_, info = env.step(info["action_mask"].argmax())
+        return env.unwrapped.moves
+
+    env = gymnasium.make("fw_env/FreakWave-v0", opponent=opponent)
+    assert record(env, 1) == record(pickle.loads(pickle.dumps(env)), 1) != record(env, 2)
+
+
+def test_the_replay_buffer_holds_true_rewards_and_legal_actions():
+    env, learner, stored = example.make_env(), example.make_learner(seed=0), 0
+    for _ in range(5):
+        example.play_game(env, [learner, RandomAgent(1, 7)])
+        rewards = learner.replay_buffer.experience.reward[stored : len(learner.replay_buffer)]
+        stored += len(rewards)
+        assert rewards.sum() == true_margin(env.get_state.history())
+
+
+def test_the_example_learns(saved_against_random):
+    example.train(games=250)
+    assert saved_against_random("examples.openspiel_dqn:policy", "cleaners") > 6
