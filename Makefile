@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 .PHONY: train test test-browser test-wheel lint benchmark results setup
 
 # make train ARGS="configs/league.yaml seed=1"
-train: $(VENV)/.has-train
+train: $(VENV)/.has-train,web
 	$(BIN)/python train.py $(ARGS)
 
 test: setup
@@ -36,7 +36,7 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 
-# One stamp for each extra.
+# One stamp for each set of extras.
 $(VENV)/.has-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable ".[$*]"
 	@touch $@

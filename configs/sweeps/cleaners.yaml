@@ -2,6 +2,6 @@
 base:
   steps: 262_144
 grid:
-  config: [../random-starts.yaml, ../imitation.yaml]
+  config: [../quick.yaml, ../imitation.yaml]
   rules.cleaners: [3, 5, 7, 9, 11]
 seeds: [0]

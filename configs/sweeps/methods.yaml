@@ -1,4 +1,6 @@
 # Every method with the same budget: the table on docs/results.md.
+base:
+  steps: 524_288
 grid:
   config:
     - ../quick.yaml

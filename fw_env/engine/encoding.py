@@ -157,7 +157,7 @@ def _read(observations: Observations, row: int) -> int:
     position |= _whole(observations[row, _ROUND], game.LAST_ROUND) << game.ROUND_AT
     position |= _whole(observations[row, _SCORE], MAX_CLEANERS) << game.SAVED_AT
     position |= _whole(observations[row, _SCORE + 1], MAX_CLEANERS) << game.SWALLOWED_AT
-    return position
+    return int(position)
 
 
 @kernel
