@@ -1,14 +1,17 @@
 # Rebuilds the cleaners' champion. It stops as soon as an exhaustive attack proves the goal.
 method: imitation
 side: cleaners
-steps: 3.2e7
-phase_steps: 4e5
+steps: 4e7
+phase_steps: 5e5
 network:
   width: 192
   depth: 3
 imitation:
   goal: 4
-  habit: 0.02
+  # Any move that keeps 5 will do, chosen by habit: that leaves far fewer positions to get right.
+  most_slack: 1
+  slack_weight: 0.6
+  habit: 0.05
   width: 8000
   final_width: 3e6
   replay: 2e6

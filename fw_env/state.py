@@ -121,6 +121,9 @@ class State:
         # As text, so that a pickle does not depend on how positions are packed.
         return State.parse, (str(self), self.rules)
 
+    def __deepcopy__(self, memo: object) -> "State":
+        return self
+
     def _repr_svg_(self) -> str:
         return svg.draw(self._position, self.rules)
 

@@ -106,6 +106,7 @@ class ImitationSection(Section):
     batch_size: Count = Field(default=2048, ge=1, le=2**18)
     learning_rate: float = Field(default=0.01, gt=0, le=1)
     slack_weight: Share = 0.3
+    most_slack: Count = Field(default=MAX_CLEANERS, ge=0, le=MAX_CLEANERS)
     habit: Share = 0.0
     bfloat16: bool = False
 

@@ -37,7 +37,7 @@ def imitation_losses(
     logits: torch.Tensor, slack: torch.Tensor, settings: ImitationSection
 ) -> Losses:
     # Reductions along the long axis are several times as fast.
-    slack = slack.T.contiguous()
+    slack = slack.T.contiguous().clamp(max=settings.most_slack)
     logits = logits.T.contiguous().masked_fill(slack == ILLEGAL, _NEVER)
     everything = logits.logsumexp(0)
 
