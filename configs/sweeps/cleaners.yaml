@@ -1,7 +1,6 @@
 # Worst case against the number of cleaners: the plot on docs/results.md.
-base:
-  steps: 262_144
 grid:
   config: [../quick.yaml, ../imitation.yaml]
   rules.cleaners: [3, 5, 7, 9, 11]
+  steps: [131_072]
 seeds: [0]

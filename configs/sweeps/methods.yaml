@@ -1,6 +1,4 @@
 # Every method with the same budget: the table on docs/results.md.
-base:
-  steps: 524_288
 grid:
   config:
     - ../quick.yaml
@@ -9,4 +7,5 @@ grid:
     - ../adversarial-starts.yaml
     - ../against-perfect.yaml
     - ../imitation.yaml
+  steps: [262_144]
 seeds: [0, 1, 2]

@@ -1,5 +1,7 @@
 """Picking out the positions worth learning while a network is under attack."""
 
+import math
+
 import numpy as np
 import torch
 
@@ -24,7 +26,7 @@ from fw_env.solver.oracle import position_values
 
 _HARD_LOSS = 0.05  # A position with this loss is always kept; an easier one, in proportion.
 _EASY_SHARE = 0.03
-_MOST_COPIES = 16
+_MOST_COPIES = 64
 
 
 class Miner:
@@ -48,7 +50,7 @@ class Miner:
         self._network, self._side, self._oracle = network, side, oracle
         self._goal_merit = sign_of(side) * goal
         self._settings, self._random = settings, random
-        self._thinning = settings.width / width
+        self._width = width
         self.fatal_moves = 0
         self._found: list[tuple[Positions, Values, Floats]] = [
             (np.empty(0, np.int64), np.empty((0, game.ACTIONS), np.int8), np.empty(0, np.float32))
@@ -61,11 +63,13 @@ class Miner:
         is_tight = (
             sign_of(self._side) * position_values(self._oracle, positions) <= self._goal_merit
         )
-        # A wider attack is there to find more of the positions where the goal is at stake.
-        is_sampled = self._random.random(len(positions)) < self._thinning
+        # A wider attack is there to find more of the positions where the goal is at stake, so the
+        # others are thinned. But a mistake in one of a round's few positions, as in the opening,
+        # spoils very many lines: those are all examined, and kept several times if hard.
+        narrow, count = self._settings.width, len(positions)
+        is_sampled = self._random.random(count) < max(narrow / self._width, (narrow / count) ** 2)
+        copies = min(math.isqrt(narrow * self._width) // count + 1, _MOST_COPIES)
         rows = np.flatnonzero(is_tight | is_sampled)
-        # A mistake in one of a round's few positions, as in the opening, spoils many lines.
-        copies = min(self._settings.width // len(positions) + 1, _MOST_COPIES)
         self._examine(positions[rows], logits[rows], is_sampled[rows], copies)
         return actions
 
