@@ -11,7 +11,6 @@ from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from measuring import markdown
 
 from fw_agents.evaluation.intervals import mean_of
 from fw_agents.reports.tables import number, percent
@@ -20,6 +19,7 @@ from fw_agents.training.sweep import run_sweep
 from fw_agents.training.sweep_plan import Trial, read_sweep
 from fw_agents.training.sweep_summary import read_result, write_summary
 from fw_env.rules import SIDES, Side
+from measuring import markdown
 
 ROOT = Path(__file__).parent.parent
 Results = dict[str, list[tuple[Trial, dict[str, Any]]]]

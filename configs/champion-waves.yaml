@@ -1,8 +1,8 @@
 # Rebuilds the waves' champion. It stops as soon as an exhaustive attack proves the goal.
 method: imitation
 side: waves
-steps: 3e7
-phase_steps: 5.5e5
+steps: 8e7
+phase_steps: 8e5
 network:
   width: 192
   depth: 3

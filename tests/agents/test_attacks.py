@@ -79,7 +79,8 @@ def test_exact_attacks_find_what_a_beam_misses(side, cleaners, sees_score, monke
     hard = next(
         policy
         for policy in policies
-        if len({attack(policy, side=side, rules=rules, width=width).saved for width in (1, 300)}) == 2
+        if len({attack(policy, side=side, rules=rules, width=width).saved for width in (1, 300)})
+        == 2
     )
     assert check_against_minimax(hard, side, rules)
 

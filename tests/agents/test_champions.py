@@ -1,11 +1,11 @@
 from pathlib import Path
 
 import pytest
-from support import SIDES
 
 import fw_agents
 from fw_agents import policies
 from fw_env import Rules
+from support import SIDES
 
 PROVED = {"cleaners": 3, "waves": 6}
 

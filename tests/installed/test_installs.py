@@ -8,6 +8,7 @@ import sys
 import urllib.request
 
 import pytest
+
 from support import ROOT
 from tiny import TINY_WORDS
 

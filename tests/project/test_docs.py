@@ -3,11 +3,11 @@ import shlex
 
 import pytest
 import typer.main
-from support import ROOT
 
 from fw_agents.cli import app
 from fw_agents.training.config import Config
 from fw_agents.training.sweep_plan import read_sweep
+from support import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 # Their samples need other libraries, and tests/integrations runs them.

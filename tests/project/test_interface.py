@@ -4,12 +4,12 @@ import inspect
 
 import pytest
 import typer.main
-from support import run_python
 
 import fw_agents
 import fw_env
 from fw_agents.cli import app
 from fw_agents.training.config import Config
+from support import run_python
 
 
 def test_the_export_lists():

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
-from networks import random_network
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -20,6 +19,7 @@ from fw_agents.training.config import Config
 from fw_agents.training.league import League
 from fw_agents.training.run_folder import RunFolder
 from fw_env import FreakWaveError, Rules
+from networks import random_network
 from support import DATA, ROOT, SIDES, damaged
 from tiny import TINY, TINY_WORDS
 
