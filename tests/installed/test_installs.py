@@ -1,4 +1,4 @@
-"""The package as a stranger gets it: installed into an empty venv, and used outside the checkout."""
+"""The package as a stranger gets it: in an empty venv, and used outside the checkout."""
 
 import json
 import os

@@ -30,9 +30,12 @@ def test_the_export_lists():
         (fw_env.solve, "rules", "force threads progress"),
         (fw_agents.load, "spec", "rules side seed allow_other_rules"),
         (fw_agents.match, "cleaners waves", "games rules seed opening_moves allow_other_rules"),
-        (fw_agents.attack, "policy", "side rules exact threshold width seed max_positions max_seconds allow_other_rules progress"),
-        (fw_agents.evaluate, "policy", "side rules games seed width exact max_positions max_seconds allow_other_rules progress"),
-        (fw_agents.tournament, "policies", "openings opening_moves rules seed allow_other_rules progress"),
+        (fw_agents.attack, "policy", "side rules exact threshold width seed "
+                                     "max_positions max_seconds allow_other_rules progress"),
+        (fw_agents.evaluate, "policy", "side rules games seed width exact "
+                                       "max_positions max_seconds allow_other_rules progress"),
+        (fw_agents.tournament, "policies", "openings opening_moves rules seed "
+                                           "allow_other_rules progress"),
         (fw_agents.train, "config", "resume progress"),
     ],
 )  # fmt: skip
