@@ -1,5 +1,6 @@
 """The PettingZoo environment. It checks its own use, so it needs no wrappers to slow it."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -28,25 +29,21 @@ _MASKS = [
 
 
 @kernel
-def _facts(position: int) -> tuple[int, int, int, int]:
-    return (
-        game.legal_bits(position),
-        game.mover_of(position),
-        game.saved_of(position),
-        game.swallowed_of(position),
-    )
+def _show(position: int, options: int, observation: Floats) -> tuple[int, int]:
+    """Write the observation, and return the legal actions and the mover."""
+    encoding.encode(position, options, observation.reshape(1, encoding.SIZE), 0)
+    return game.legal_bits(position), game.mover_of(position)
 
 
 @kernel
-def _step(position: int, action: int, options: int, win_only: bool) -> tuple[int, ...]:
+def _step(
+    position: int, action: int, options: int, win_only: bool, observation: Floats
+) -> tuple[int, float, bool, int, int]:
     """All that a step needs in one call, as calls cost more than the rules do."""
     after = game.play(position, action, options)
-    return (after, reward_for(position, after, win_only)) + _facts(after)  # noqa: RUF005
-
-
-@kernel
-def _encode(position: int, options: int, observation: Floats) -> None:
-    encoding.encode(position, options, observation.reshape(1, encoding.SIZE), 0)
+    has_scored = game.margin_of(after) != game.margin_of(position)
+    legal, mover = _show(after, options, observation)
+    return after, float(reward_for(position, after, win_only)), has_scored, legal, mover
 
 
 class FreakWaveEnv(AECEnv[str, dict[str, Any], Any]):
@@ -90,6 +87,8 @@ class FreakWaveEnv(AECEnv[str, dict[str, Any], Any]):
         self._position = game.initial_position(rules)
         self._actions: list[int] = []
         self._first_ply = self._legal = 0
+        self._observation = np.empty(encoding.SIZE, np.float32)
+        _show(self._position, self._options, self._observation)
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]
@@ -109,7 +108,12 @@ class FreakWaveEnv(AECEnv[str, dict[str, Any], Any]):
     def agent_iter(self, max_iter: int = 2**63) -> Any:
         if not hasattr(self, "agent_selection"):
             raise contract.not_started()
-        return super().agent_iter(max_iter)
+        return self._turns(max_iter)
+
+    def _turns(self, left: int) -> Iterator[str]:
+        while self.agents and left > 0:
+            left -= 1
+            yield self.agent_selection
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         state = contract.start_option(options)
@@ -121,18 +125,16 @@ class FreakWaveEnv(AECEnv[str, dict[str, Any], Any]):
         else:
             self._position, self._actions = given, []
         self._first_ply = 0 if given is None else game.ply_of(given)
-        self._legal, mover, saved, swallowed = _facts(self._position)
-        self._start_margin = saved - swallowed
+        self._observation = np.empty(encoding.SIZE, np.float32)
+        self._legal, mover = _show(self._position, self._options, self._observation)
+        self._start_margin = game.margin_of(self._position)
         self._illegal_actions = [0, 0]
         self.agents = list(SIDES)
-        self.agent_selection = SIDES[mover]
         self.rewards = dict.fromkeys(SIDES, 0.0)
         self._cumulative_rewards = dict.fromkeys(SIDES, 0.0)
         self.terminations = dict.fromkeys(SIDES, False)
         self.truncations = dict.fromkeys(SIDES, False)
-        self._write_infos(saved, swallowed)
-        if self.render_mode == "human":
-            self.render()
+        self._hand_over(mover, has_news=True)
 
     def step(self, action: Any) -> None:
         if not self._legal:
@@ -142,39 +144,43 @@ class FreakWaveEnv(AECEnv[str, dict[str, Any], Any]):
             return
         agent = self.agent_selection
         number = action_number(action)
-        if number < 0 or not self._legal >> number & 1:
+        is_illegal = number < 0 or not self._legal >> number & 1
+        if is_illegal:
             number = self._referee.substitute(action, self._position)
             self._illegal_actions[agent == "waves"] += 1
-        self._position, earned, self._legal, mover, saved, swallowed = _step(
-            self._position, number, self._options, self._win_only
+        self._position, earned, has_scored, self._legal, mover = _step(
+            self._position, number, self._options, self._win_only, self._observation
         )
         self._actions.append(number)
-        self.rewards = {"cleaners": float(earned), "waves": float(-earned)}
+        self.rewards = {"cleaners": earned, "waves": 0.0 - earned}
         self._cumulative_rewards[agent] = 0.0
         if earned:
             self._accumulate_rewards()
         if not self._legal:
             self.terminations = dict.fromkeys(SIDES, True)
+        self._hand_over(mover, has_scored or is_illegal)
+
+    def _hand_over(self, mover: int, has_news: bool) -> None:
         self.agent_selection = SIDES[mover]
-        self._write_infos(saved, swallowed)
+        if has_news:
+            self._infos = self._current_infos()
+        # Copies, as callers keep infos and wrappers write into them.
+        cleaners, waves = self._infos
+        self.infos = {"cleaners": cleaners.copy(), "waves": waves.copy()}
         if self.render_mode == "human":
             self.render()
 
-    def _write_infos(self, saved: int, swallowed: int) -> None:
-        self.infos = {
-            "cleaners": {
+    def _current_infos(self) -> list[dict[str, int]]:
+        saved, swallowed = game.saved_of(self._position), game.swallowed_of(self._position)
+        return [
+            {
                 "saved": saved,
                 "swallowed": swallowed,
-                "start_margin": self._start_margin,
-                "illegal_actions": self._illegal_actions[0],
-            },
-            "waves": {
-                "saved": saved,
-                "swallowed": swallowed,
-                "start_margin": -self._start_margin,
-                "illegal_actions": self._illegal_actions[1],
-            },
-        }
+                "start_margin": sign * self._start_margin,
+                "illegal_actions": self._illegal_actions[mover],
+            }
+            for mover, sign in ((game.CLEANERS, 1), (game.WAVES, -1))
+        ]
 
     def observe(self, agent: str) -> dict[str, Any]:
         if self._legal and agent == self.agent_selection:
@@ -183,12 +189,10 @@ class FreakWaveEnv(AECEnv[str, dict[str, Any], Any]):
             legal = 0
         else:
             raise unknown("agent", agent, SIDES)
-        return {"observation": self.state(), "action_mask": _MASKS[legal].copy()}
+        return {"observation": self._observation.copy(), "action_mask": _MASKS[legal].copy()}
 
     def state(self) -> Floats:
-        observation = np.empty(encoding.SIZE, np.float32)
-        _encode(self._position, self._options, observation)
-        return observation
+        return self._observation.copy()
 
     def render(self) -> Frame:
         return self._renderer.render(self._position)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from fw_env.engine import game
 from fw_env.engine.arrays import Masks, Observations, Positions
 from fw_env.engine.compiling import kernel
-from fw_env.engine.spreading import spread_bits
+from fw_env.engine.stores import prefetch, spread_bits
 from fw_env.engine.validity import FAULTS, fault_of
 from fw_env.errors import InputError, quote
 from fw_env.rules import MAX_CLEANERS, Rules, describe_rules
@@ -60,7 +60,8 @@ _TOLERANCE = 2e-3  # Lets an observation that was stored as float16 be read.
 
 _FRACTIONS = (np.arange(16) / MAX_CLEANERS).astype(np.float32)
 _ROUND_FRACTIONS = (np.arange(64) / game.LAST_ROUND).astype(np.float32)
-_BLOCK = 256
+_BLOCK = 32
+_ROW_BYTES, _CACHE_LINE, _BYTES_AHEAD = 4 * SIZE, 64, 16_384
 
 
 @kernel
@@ -124,6 +125,9 @@ def encode_all(
             board[index], clocks[index] = _board_bits(position), _clock_bits(position, options)
             legal[index] = mask_bits(position)
         for index in range(len(block)):
+            # A large batch outgrows the caches, and would wait for memory at every row.
+            for line in range(0, _ROW_BYTES, _CACHE_LINE):
+                prefetch(rows, index * _ROW_BYTES + line + _BYTES_AHEAD)
             _store(block[index], board[index], clocks[index], rows, index)
             spread_bits(mask_rows, index, 0, legal[index], 7)
 

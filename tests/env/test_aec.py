@@ -96,6 +96,21 @@ def test_outputs_that_the_caller_keeps_never_change():
         np.testing.assert_equal(outputs, copies)
 
 
+def test_writing_into_outputs_does_not_reach_the_environment():
+    env, untouched = started(), started()
+    for _ in range(3):
+        observation, *_, info = env.last()
+        observation["observation"][:] = env.state()[:] = info["saved"] = 9
+        assert np.array_equal(env.state(), untouched.state())
+        env.step(0)
+        untouched.step(0)
+        assert env.infos == untouched.infos
+
+
+def test_agent_iter_stops_at_its_limit():
+    assert list(started().agent_iter(2)) == ["cleaners"] * 2
+
+
 def test_a_masked_action_is_substituted_counted_and_warned_of_once():
     env = started()
     with warnings.catch_warnings(record=True) as caught:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from fw_env import Batch, Rules, State
+from fw_env.engine.threads import in_parts
 from support import run_python
 
 
@@ -26,6 +27,12 @@ def test_games_depend_on_the_seed_but_not_on_size_or_threads(opening_moves):
     assert np.array_equal(reference, run(33, seed=5, threads=3))
     assert np.array_equal(reference[:, :4], run(4, seed=5))
     assert not np.array_equal(reference, run(33, seed=6))
+
+
+def test_an_error_on_another_thread_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        in_parts(lambda part: 1 / (part.start - 2), 4, 4)
+    assert in_parts(lambda part: part.start, 4, 4) == [0, 1, 2, 3]
 
 
 def test_threads_work_after_a_fork():

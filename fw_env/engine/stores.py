@@ -1,4 +1,4 @@
-"""Writing the bits of an integer as zeros and ones, in one vector store."""
+"""Two instructions that Numba cannot express, for writing observations fast."""
 
 from typing import Any
 
@@ -31,3 +31,19 @@ def spread_bits(_typing: Any, array: Any, row: Any, column: Any, bits: Any, widt
         return context.get_dummy_value()
 
     return types.void(array, types.intp, types.intp, types.int64, width), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
+    """Start fetching the memory `offset` bytes into `array`. Past its end, that is harmless."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        start = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.gep(builder.bitcast(start, cgutils.voidptr_t), [arguments[1]])
+        for_writing, into_all_caches, as_data = map(cgutils.int32_t, (1, 3, 1))
+        signature = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], signature)
+        builder.call(function, [address, for_writing, into_all_caches, as_data])
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp), generate
