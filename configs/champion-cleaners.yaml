@@ -1,16 +1,15 @@
 # Rebuilds the cleaners' champion. It stops as soon as an exhaustive attack proves the goal.
 method: imitation
 side: cleaners
-steps: 4e7
+steps: 8e7
 phase_steps: 5e5
 network:
   width: 192
   depth: 3
 imitation:
-  goal: 4
+  goal: 5
   # Any move that keeps 5 will do, chosen by habit: that leaves far fewer positions to get right.
-  most_slack: 1
-  slack_weight: 0.6
+  most_slack: 0
   habit: 0.05
   width: 8000
   final_width: 3e6

@@ -17,8 +17,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import fw_agents
 from fw_agents.training.config import Config
 from fw_agents.training.league import League
+from fw_agents.training.mining import Miner
 from fw_agents.training.run_folder import RunFolder
-from fw_env import FreakWaveError, Rules
+from fw_env import Batch, FreakWaveError, Rules
 from networks import random_network
 from support import DATA, ROOT, SIDES, damaged
 from tiny import TINY, TINY_WORDS
@@ -99,6 +100,17 @@ def test_imitation_stops_once_its_goal_is_proved(tmp_path):
     assert (found.exact, found.saved) == (True, found.value)
     assert int(metrics(tmp_path)[-1]["steps"]) < 400_000
     assert 0 < result.suite_overlap["waves"] < 1
+
+
+def test_a_wide_attack_overlooks_no_move_that_gives_the_goal_away(oracle):
+    games, network, goal = Batch(50_000, opening_moves=60), random_network(0), 5
+    settings = Config(imitation={"width": 10}).imitation
+    miner = Miner(network, "cleaners", oracle, goal, settings, 10**6, np.random.default_rng(0))
+    actions = miner(games.observations, games.masks)
+    values = oracle.action_value_array(games.observations)
+    best, chosen = values.max(axis=1), values[np.arange(len(games)), actions]
+    assert ((best > goal) & (chosen < goal)).any()
+    assert miner.fatal_moves == ((best >= goal) & (chosen < goal)).sum()
 
 
 def test_without_the_oracle_nothing_is_solved(tmp_path, monkeypatch):

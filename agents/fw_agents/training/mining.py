@@ -10,7 +10,7 @@ from fw_agents.policies.network import Network
 from fw_agents.training.config import ImitationSection
 from fw_agents.training.imitation_loss import imitation_losses
 from fw_env import Oracle
-from fw_env.engine import encoding, game
+from fw_env.engine import encoding, game, stepping
 from fw_env.engine.arrays import (
     Actions,
     Bools,
@@ -60,9 +60,9 @@ class Miner:
         logits = self._network.stable_logits(observations, masks)
         actions: Actions = logits.argmax(axis=1)
         positions = encoding.decode(observations, self._oracle.rules)
-        is_tight = (
-            sign_of(self._side) * position_values(self._oracle, positions) <= self._goal_merit
-        )
+        # Judged after the move, so that one which throws away all slack at once is seen too.
+        after = stepping.play_all(positions, actions, game.options_of(self._oracle.rules))
+        is_tight = sign_of(self._side) * position_values(self._oracle, after) <= self._goal_merit
         # A wider attack is there to find more of the positions where the goal is at stake, so the
         # others are thinned. But a mistake in one of a round's few positions, as in the opening,
         # spoils very many lines: those are all examined, and kept several times if hard.
