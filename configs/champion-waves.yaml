@@ -9,8 +9,8 @@ network:
 imitation:
   goal: 5
   width: 8000
-  final_width: 3e6
-  replay: 2e6
+  final_width: 1.5e6
+  replay: 4e6
   bfloat16: true
 monitor:
   every: 20

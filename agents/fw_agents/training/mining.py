@@ -82,11 +82,13 @@ class Miner:
         self.fatal_moves += int(((slack.max(axis=1, initial=ILLEGAL) >= 0) & (chosen < 0)).sum())
         tensors = torch.from_numpy(logits).float(), torch.from_numpy(slack)
         goal, beyond, habit = (loss.numpy() for loss in imitation_losses(*tensors, self._settings))
-        chance = (goal + beyond) / _HARD_LOSS + (habit / _HARD_LOSS + _EASY_SHARE) * is_sampled
+        # Outside the sample only the goal counts, or lost slack would crowd it out of the replay.
+        hardness = goal + beyond * is_sampled
+        chance = hardness / _HARD_LOSS + (habit / _HARD_LOSS + _EASY_SHARE) * is_sampled
         kept = np.flatnonzero(self._random.random(len(chance)) < chance)
         if not self._settings.habit:
             kept = kept[choice_matters(slack[kept])]
-        kept = np.repeat(kept, np.where(goal[kept] + beyond[kept] > _HARD_LOSS, copies, 1))
+        kept = np.repeat(kept, np.where(hardness[kept] > _HARD_LOSS, copies, 1))
         self._found.append((positions[kept], slack[kept], goal[kept]))
 
     def findings(self) -> tuple[Positions, Values, Floats]:
