@@ -15,5 +15,6 @@ imitation:
   final_width: 3e6
   replay: 2e6
   bfloat16: true
+  mending: 30
 monitor:
   every: 20

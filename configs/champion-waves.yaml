@@ -12,5 +12,6 @@ imitation:
   final_width: 1.5e6
   replay: 4e6
   bfloat16: true
+  mending: 30
 monitor:
   every: 20

@@ -15,6 +15,7 @@ TINY = {
     "imitation.width": 20,
     "imitation.final_width": 40,
     "imitation.goal": None,
+    "imitation.mending": 2,
     "monitor.games": 20,
     "monitor.width": 20,
 }

@@ -17,6 +17,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import fw_agents
 from fw_agents.training.config import Config
 from fw_agents.training.league import League
+from fw_agents.training.mending import mend
 from fw_agents.training.mining import Miner
 from fw_agents.training.run_folder import RunFolder
 from fw_env import Batch, FreakWaveError, Rules
@@ -111,6 +112,26 @@ def test_a_wide_attack_overlooks_no_move_that_gives_the_goal_away(oracle):
     best, chosen = values.max(axis=1), values[np.arange(len(games)), actions]
     assert ((best > goal) & (chosen < goal)).any()
     assert miner.fatal_moves == ((best >= goal) & (chosen < goal)).sum()
+
+
+def test_mending_corrects_a_few_moves_and_leaves_nearly_all_others():
+    torch.manual_seed(0)
+    layers = [torch.nn.Linear(20, 64), torch.nn.Linear(64, 7)]
+    model, inputs = (
+        torch.nn.Sequential(layers[0], torch.nn.ReLU(), layers[1]),
+        torch.randn(5000, 20),
+    )
+    before, slack = model(inputs).argmax(1), torch.zeros(5000, 7, dtype=torch.int8)
+    slack[range(3), before[:3]] = -1
+    mend(layers, inputs, slack)
+    changed = model(inputs).argmax(1) != before
+    assert changed[:3].all()
+    assert changed.float().mean() < 0.1
+
+
+def test_mending_phases_follow_the_last_step(tmp_path):
+    train(tmp_path, method="imitation", side="cleaners")
+    assert [int(row["steps"]) for row in metrics(tmp_path)] == [128, 256, 384, 512, 512, 512]
 
 
 def test_without_the_oracle_nothing_is_solved(tmp_path, monkeypatch):

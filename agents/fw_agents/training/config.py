@@ -109,6 +109,7 @@ class ImitationSection(Section):
     most_slack: Count = Field(default=MAX_CLEANERS, ge=0, le=MAX_CLEANERS)
     habit: Share = 0.0
     bfloat16: bool = False
+    mending: Count = Field(default=0, ge=0, le=1000)
 
 
 class MonitorSection(Section):
@@ -163,6 +164,11 @@ class Config(Section):
     @property
     def phases(self) -> int:
         return -(-self.steps // self.phase_length)
+
+    @property
+    def most_phases(self) -> int:
+        """With those that only mend, after the last step."""
+        return self.phases + self.imitation.mending * (self.method == "imitation")
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -19,6 +19,7 @@ from fw_agents.training.learner import (
     restore_optimiser,
     under,
 )
+from fw_agents.training.mending import mend
 from fw_agents.training.mining import Miner
 from fw_agents.training.replay import Replay
 from fw_env import OBSERVATION_LAYOUT, State
@@ -32,6 +33,7 @@ _BATCHES_PER_DRAW = 32
 _WIDEST_FROM = 0.85  # The share of the run after which attacks have their final width.
 _WARM_UP = 0.005
 _MOST_FOCUS = 100
+_MENDED_ROWS = 2_000_000
 
 
 def _input_scale() -> Floats:
@@ -82,6 +84,9 @@ class ImitationLearner:
             return Lesson(figures, np.empty(0, np.int64), is_proved=True)
         positions, slack, losses = miner.findings()
         self._replay.add(positions, slack, losses)
+        if phase.number >= config.phases:
+            self._mend()
+            return Lesson(figures, positions)
         # Dwelling on mistakes overfits early on, but mends the last ones that wide attacks find.
         focus = min(width / settings.width, _MOST_FOCUS)
         return Lesson({**figures, "loss": self._fit(phase, focus, random)}, positions)
@@ -101,6 +106,16 @@ class ImitationLearner:
                 phase.on_steps(size)
         return total / batches
 
+    def _mend(self) -> None:
+        positions, rows = np.unique(self._replay.positions[-_MENDED_ROWS:], return_index=True)
+        if len(positions):
+            mend(self._layers, *self._examples(positions, self._replay.slack[-_MENDED_ROWS:][rows]))
+
+    def _examples(self, positions: Positions, slack: Values) -> tuple[torch.Tensor, torch.Tensor]:
+        observations, _ = encoding.observe(positions, game.options_of(self._oracle.rules))
+        inputs, device = torch.from_numpy(observations * self._scale), self._config.device
+        return inputs.to(device), torch.from_numpy(slack).to(device)
+
     def _set_learning_rate(self, done: float) -> None:
         # A long, low tail: the last mistakes must be mended without making new ones.
         rate = self._settings.learning_rate * min(done / _WARM_UP, (1 - done) ** 2)
@@ -109,11 +124,9 @@ class ImitationLearner:
 
     def _descend(self, positions: Positions, slack: Values) -> tuple[float, Floats]:
         """One update. Returns the mean loss, and each position's goal loss."""
-        device = torch.device(self._config.device)
-        observations, _ = encoding.observe(positions, game.options_of(self._oracle.rules))
-        with torch.autocast(device.type, torch.bfloat16, enabled=self._settings.bfloat16):
-            logits = self._model(torch.from_numpy(observations * self._scale).to(device))
-        labels = torch.from_numpy(slack).to(device)
+        inputs, labels = self._examples(positions, slack)
+        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self._settings.bfloat16):
+            logits = self._model(inputs)
         losses = imitation_losses(logits.float(), labels, self._settings)
         total = (losses.goal + losses.slack + losses.habit).mean()
         self._model.zero_grad()

@@ -53,7 +53,7 @@ class Trainer:
             with progress_bar(
                 "Training",
                 config.phases * steps_per_round,
-                done=self.progress.phases_done * steps_per_round,
+                done=min(self.progress.phases_done, config.phases) * steps_per_round,
                 shown=show_progress,
             ) as advance:
                 while unfinished := self._unfinished_sides():
@@ -68,7 +68,7 @@ class Trainer:
         draw_curves(self.progress.rows, folder.path / "curves.png")
 
     def _unfinished_sides(self) -> list[Side]:
-        if self.progress.phases_done >= self.config.phases:
+        if self.progress.phases_done >= self.config.most_phases:
             return []
         return [side for side in self._learners if side not in self.progress.proved]
 
@@ -78,7 +78,7 @@ class Trainer:
         seed = derive_seed(config.seed, SIDES.index(side), number)
         lesson = self._learners[side].learn(Phase(number, seed, on_steps))
         progress.seconds += time.perf_counter() - started
-        steps = (number + (not lesson.is_proved)) * config.phase_length
+        steps = min(number + (not lesson.is_proved), config.phases) * config.phase_length
         row = {
             "side": side,
             "steps": steps,
@@ -88,7 +88,7 @@ class Trainer:
         if lesson.is_proved:
             progress.proved.append(side)
         self._note_overlap(side, lesson)
-        is_last = lesson.is_proved or number + 1 == config.phases
+        is_last = lesson.is_proved or number + 1 in (config.phases, config.most_phases)
         if side in config.kept_sides and (is_last or (number + 1) % config.monitor.every == 0):
             network = self._learners[side].network()
             grades = quick_grades(network, side, config)
