@@ -18,7 +18,7 @@ def test_the_quick_attack_finds_nothing_worse_than_is_published(side, oracle):
 
 def test_champions_are_small_and_play_without_a_table(tmp_path, monkeypatch):
     monkeypatch.setenv("FW_CACHE_DIR", str(tmp_path))
-    assert fw_agents.match("champion", "random", games=200).cleaners_win_rate.mean > 0.9
+    assert fw_agents.match("champion", "random", games=200).cleaners_win_rate.mean > 0.95
     assert fw_agents.match("random", "champion", games=200).waves_win_rate.mean == 1
     assert not (tmp_path / "tables").exists()
     weights = list(Path(policies.__file__).parent.glob("champions/*/weights.safetensors"))
