@@ -2,5 +2,4 @@
 grid:
   config: [../quick.yaml, ../imitation.yaml]
   rules.cleaners: [3, 5, 7, 9, 11]
-  steps: [131_072]
 seeds: [0]

@@ -7,5 +7,4 @@ grid:
     - ../adversarial-starts.yaml
     - ../against-perfect.yaml
     - ../imitation.yaml
-  steps: [262_144]
 seeds: [0, 1, 2]

@@ -79,6 +79,7 @@ def test_the_wheel(venv):
 
 
 def test_a_git_url(venv):
-    venv.install(f"freak-wave[train,web] @ git+{ROOT.as_uri()}")
+    # The pip that comes with Python 3.11 refuses a URL without a host.
+    venv.install(f"freak-wave[train,web] @ git+file://localhost{ROOT}")
     check_grades_champion(venv)
     check_trains_and_serves(venv)
