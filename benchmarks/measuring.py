@@ -41,7 +41,7 @@ def isolated(function: Callable[..., Any], *arguments: Any, cores: int = 1) -> t
             os.sched_setaffinity(0, allowed)
 
 
-def per_second(work: Callable[[], int], seconds: float = 0.6) -> float:
+def per_second(work: Callable[[], int], seconds: float = 0.15) -> float:
     """The median rate over REPEATS stretches, after one that warms up. `work` returns its count."""
     rates = []
     for _ in range(1 + REPEATS):

@@ -10,6 +10,7 @@ import numpy as np
 
 from measuring import REPEATS, isolated, markdown, per_second, timed
 
+LAPS = 7
 ID = "fw_env:fw_env/FreakWave-v0"
 FIRST_STEP = """
 import sys, fw_env
@@ -150,9 +151,13 @@ def main() -> None:
         "SyncVectorEnv, 1,024 games": (vector, "sync"),
     }
     isolated(batch, 1)  # Compiles, if need be, outside the measured processes.
-    rates, peaks = {}, {}
-    for name, (function, *arguments) in cases.items():
-        rates[name], peaks[name] = isolated(function, *arguments, cores=1 + ("2 threads" in name))
+    # In laps, so that a slow spell of a shared machine does not fall on one path alone.
+    laps = [
+        {name: isolated(*case, cores=1 + ("2 threads" in name)) for name, case in cases.items()}
+        for _ in range(LAPS)
+    ]
+    rates = {name: statistics.median(lap[name][0] for lap in laps) for name in cases}
+    peaks = {name: max(lap[name][1] for lap in laps) for name in cases}
     rows = [(n, f"{r:,.0f}", f"{1e9 / r:,.1f}", f"{peaks[n]:.0f}") for n, r in rates.items()]
     print(markdown(["path", "moves a second", "ns a move", "peak MB"], rows))
     comparisons = [

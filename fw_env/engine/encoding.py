@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from fw_env.engine import game
 from fw_env.engine.arrays import Masks, Observations, Positions
 from fw_env.engine.compiling import kernel
-from fw_env.engine.stores import prefetch, spread_bits
+from fw_env.engine.intrinsics import prefetch, spread_bits
 from fw_env.engine.validity import FAULTS, fault_of
 from fw_env.errors import InputError, quote
 from fw_env.rules import MAX_CLEANERS, Rules, describe_rules

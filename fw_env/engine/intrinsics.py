@@ -1,4 +1,4 @@
-"""Two instructions that Numba cannot express, for writing observations fast."""
+"""Instructions that Numba cannot express."""
 
 from typing import Any
 
@@ -47,3 +47,14 @@ def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def peek(_typing: Any, array: Any) -> Any:
+    """The first int64 of `array`, read anew each time, as another thread may change it."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        start = context.make_array(array)(context, builder, arguments[0]).data
+        return builder.load_atomic(start, "acquire", 8)
+
+    return types.int64(array), generate
