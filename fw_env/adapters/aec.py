@@ -1,6 +1,5 @@
 """The PettingZoo environment. It checks its own use, so it needs no wrappers to slow it."""
 
-from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -108,12 +107,7 @@ class FreakWaveEnv(AECEnv[str, dict[str, Any], Any]):
     def agent_iter(self, max_iter: int = 2**63) -> Any:
         if not hasattr(self, "agent_selection"):
             raise contract.not_started()
-        return self._turns(max_iter)
-
-    def _turns(self, left: int) -> Iterator[str]:
-        while self.agents and left > 0:
-            left -= 1
-            yield self.agent_selection
+        return super().agent_iter(max_iter)
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         state = contract.start_option(options)

@@ -111,6 +111,11 @@ def test_agent_iter_stops_at_its_limit():
     assert list(started().agent_iter(2)) == ["cleaners"] * 2
 
 
+def test_agent_iter_can_be_looped_over_again():
+    turns = started().agent_iter(2)
+    assert list(turns) == list(turns) == ["cleaners"] * 2
+
+
 def test_a_masked_action_is_substituted_counted_and_warned_of_once():
     env = started()
     with warnings.catch_warnings(record=True) as caught:
