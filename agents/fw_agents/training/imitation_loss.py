@@ -12,7 +12,7 @@ from fw_agents.evaluation.blunders import ILLEGAL
 from fw_agents.training.config import ImitationSection
 from fw_env.engine import game
 
-_NEVER = -1e4  # A logit that no softmax can tell from minus infinity.
+NEVER = -1e4  # A logit that no softmax can tell from minus infinity.
 # Foremost first, but a new cleaner before the one on section 1. Of the orders that were tried,
 # the cleaners' perfect play reaches the fewest positions with this one.
 _HABIT = (6, 5, 4, 3, 2, 0, 1)
@@ -38,11 +38,11 @@ def imitation_losses(
 ) -> Losses:
     # Reductions along the long axis are several times as fast.
     slack = slack.T.contiguous().clamp(max=settings.most_slack)
-    logits = logits.T.contiguous().masked_fill(slack == ILLEGAL, _NEVER)
+    logits = logits.T.contiguous().masked_fill(slack == ILLEGAL, NEVER)
     everything = logits.logsumexp(0)
 
     def surprise(allowed: torch.Tensor) -> torch.Tensor:
-        return everything - logits.masked_fill(~allowed, _NEVER).logsumexp(0)
+        return everything - logits.masked_fill(~allowed, NEVER).logsumexp(0)
 
     best = slack.amax(0)
     optimal = slack == best

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import Linear
 
 from fw_agents.evaluation.blunders import ILLEGAL
+from fw_agents.training.imitation_loss import NEVER
 
 _MARGIN = 0.02  # By how much a safe move's logit should beat the fatal ones.
 _WATCHED = 1.0  # Only margins below this could be upset by the change.
@@ -55,7 +56,7 @@ def _inverse_metrics(
 ) -> list[tuple[Tensor, Tensor]]:
     """For each layer's outputs and inputs, how little they sway the lead of the chosen move."""
     outputs = _outputs(layers, inputs)
-    first, second = outputs[-1].masked_fill(slack == ILLEGAL, -1e4).topk(2).values.T
+    first, second = outputs[-1].masked_fill(slack == ILLEGAL, NEVER).topk(2).values.T
     sways = torch.autograd.grad((first - second).sum(), outputs)
     feeds = [inputs, *(output.detach().relu() for output in outputs[:-1])]
     return [
