@@ -1,0 +1,55 @@
+format: 1
+method: ppo
+side: both
+opponent: league
+allow_other_rules: false
+seed: 0
+steps: 1024
+phase_steps: 128
+reward: score
+oracle: true
+device: cpu
+threads: 1
+output: null
+rules:
+  cleaners: 3
+  first_wave: falling
+  barrel_target: water
+  barrel: true
+  jet_ski: true
+network:
+  width: 4
+  depth: 1
+ppo:
+  games: 16
+  n_steps: 8
+  batch_size: 64
+  epochs: 2
+  gamma: 1.0
+  gae_lambda: 0.9
+  entropy: 0.03
+  clip_range: 0.2
+  learning_rate: 0.002
+league:
+  size: 2
+  games: 8
+starts:
+  kind: adversarial
+  share: 0.5
+  width: 20
+imitation:
+  goal: null
+  width: 5
+  final_width: null
+  replay: 500
+  batch_size: 64
+  learning_rate: 0.01
+  slack_weight: 0.3
+  most_slack: 15
+  habit: 0.0
+  bfloat16: false
+  mending: 0
+monitor:
+  every: 2
+  games: 20
+  width: 20
