@@ -4,8 +4,8 @@ import numpy as np
 
 import fw_agents
 import fw_env
+from fw_env.arrays import Bools, Integers, Positions
 from fw_env.engine import game
-from fw_env.engine.arrays import Bools, Integers, Positions
 from fw_env.engine.compiling import kernel
 from fw_env.engine.turns import MOST_TURN_ENDS, turn_ends
 from fw_env.solver import indexing

@@ -20,6 +20,8 @@ from fw_env.rules import Rules
 from fw_env.solver.cache import solve
 from fw_env.solver.oracle import Oracle
 from fw_env.state import State
+from fw_env.state_array import StateArray
+from fw_env.tabulating import tabular
 
 __all__ = [
     "OBSERVATION_LAYOUT",
@@ -35,8 +37,10 @@ __all__ = [
     "Reseedable",
     "Rules",
     "State",
+    "StateArray",
     "env",
     "solve",
+    "tabular",
 ]
 
 pettingzoo.register("aec", "fw_env/freak_wave-v0", entry_point="fw_env:env")

@@ -6,14 +6,16 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fw_env.arrays import Actions, Bools
 from fw_env.engine import encoding, game, stepping
-from fw_env.engine.arrays import Actions, Bools
 from fw_env.engine.openings import Openings
-from fw_env.engine.streams import new_streams
-from fw_env.engine.threads import MAX_THREADS, in_parts
+from fw_env.engine.threads import in_parts
 from fw_env.errors import InputError, check_choice, check_flag, check_int
+from fw_env.machine import MAX_THREADS
 from fw_env.rules import Rules, check_rules
-from fw_env.state import State, action_array, illegal_action, start_positions
+from fw_env.seeds import new_streams
+from fw_env.state import State, action_array, illegal_action
+from fw_env.state_array import StateArray, start_positions, unchecked_array
 
 Reward = Literal["score", "win"]
 REWARDS: tuple[Reward, ...] = get_args(Reward)
@@ -86,7 +88,9 @@ class Batch:
         return self._size
 
     def reset(
-        self, states: State | Sequence[State] | None = None, where: ArrayLike | None = None
+        self,
+        states: State | Sequence[State] | StateArray | None = None,
+        where: ArrayLike | None = None,
     ) -> None:
         """Start the games that the booleans `where` choose (by default all) anew.
 
@@ -98,7 +102,9 @@ class Batch:
         if states is None:
             self._openings.draw(chosen, self._streams, positions)
         else:
-            if isinstance(states, Sequence) and len(states) == self._size:
+            if isinstance(states, StateArray) and len(states) == self._size:
+                states = states[chosen]
+            elif isinstance(states, Sequence) and len(states) == self._size:
                 states = [states[index] for index in np.flatnonzero(chosen).tolist()]
             positions[chosen] = start_positions(states, self.rules, int(chosen.sum()))
         self._positions = positions
@@ -149,4 +155,9 @@ class Batch:
         return actions
 
     def states(self) -> list[State]:
-        return [State(self.rules, position) for position in self._positions.tolist()]
+        """The current positions, one object each."""
+        return list(self.state_array())
+
+    def state_array(self) -> StateArray:
+        """The current positions. Later steps leave the array as it is."""
+        return unchecked_array(self._positions.copy(), self.rules)

@@ -7,12 +7,13 @@ from typing import Any, Protocol, Self, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from fw_env.arrays import Actions, Doubles, Masks, Observations, Positions
 from fw_env.engine import encoding, game, stepping
-from fw_env.engine.arrays import Actions, Doubles, Masks, Observations, Positions
-from fw_env.engine.streams import draw_from_masks, draw_weighted, new_streams
+from fw_env.engine.streams import draw_from_masks, draw_weighted
 from fw_env.errors import InputError, listing
 from fw_env.notation import write_position
-from fw_env.rules import SIDES, Rules, Side, describe_rules
+from fw_env.rules import SIDES, Rules, Side, describe_rules, rule_flags
+from fw_env.seeds import new_streams
 from fw_env.state import action_array, illegal_action
 
 
@@ -74,12 +75,15 @@ class DeclaresSides(Protocol):
     def sides(self) -> Collection[Side]: ...
 
 
-def check_fit(policy: Policy, rules: Rules, side: Side | None) -> None:
+def check_fit(policy: Policy, rules: Rules | None, side: Side | None) -> None:
     """Refuse a policy that declares other rules or another side."""
     declared = getattr(policy, "rules", None)
     sides = getattr(policy, "sides", None) or SIDES
-    if declared is not None and declared != rules:
-        problem = f"is for {describe_rules(declared)}, not {describe_rules(rules)}"
+    if rules is not None and declared is not None and declared != rules:
+        problem = (
+            f"is for {describe_rules(declared)}, not {describe_rules(rules)}:"
+            f" give its own as rules= ({rule_flags(declared) or 'no --rule'})"
+        )
     elif side is not None and side not in sides:
         problem = f"plays the {listing(sides)}, not the {side}"
     else:

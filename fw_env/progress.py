@@ -1,24 +1,39 @@
-"""Progress bars, on standard error and only where a person watches."""
+"""Progress: a bar on standard error where a person watches, or calls to the caller's function."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+# Whether to show a bar, or a function of the task's name, the work done and the work in all.
+Progress = bool | Callable[[str, float, float], object]
+
 
 @contextmanager
 def progress_bar(
-    label: str, total: float, *, shown: bool = True, done: int = 0
+    label: str, total: float, *, shown: Progress = True, done: float = 0
 ) -> Iterator[Callable[[float], None]]:
     """Yields a function that advances the bar."""
+    if callable(shown):
+        tell = shown
+
+        def advance(amount: float) -> None:
+            nonlocal done
+            done = min(done + amount, total)
+            tell(label, done, total)
+
+        yield advance
+        return
     if not shown:
         yield lambda _amount: None
         return
     # Imported here to keep `import fw_env` quick.
-    from rich.console import Console
-    from rich.progress import Progress, TimeElapsedColumn
+    import rich.console
+    import rich.progress
 
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), TimeElapsedColumn())
+    console = rich.console.Console(stderr=True)
+    columns = (*rich.progress.Progress.get_default_columns(), rich.progress.TimeElapsedColumn())
     watched = console.is_terminal or console.is_jupyter
-    with Progress(*columns, console=console, transient=True, disable=not watched) as bar:
-        task = bar.add_task(label, total=total, completed=done)
+    with rich.progress.Progress(
+        *columns, console=console, transient=True, disable=not watched
+    ) as bar:
+        task = bar.add_task(label, total=total, completed=int(done))
         yield lambda amount: bar.advance(task, amount)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args
 
 from fw_env.errors import InputError, check_choice, check_flag, check_int, listing, quote, unknown
+from fw_env.options import read_arguments, read_pairs
 
 Side = Literal["cleaners", "waves"]
 Phase = Literal["ebb", "rising", "flood", "falling"]
@@ -74,6 +75,16 @@ def rules_from(
     return Rules(**{**vars(check_rules(rules)), **keywords})
 
 
+def read_rules(settings: Mapping[str, Any]) -> Rules:
+    """From fields whose values may still be text, as a config, a link or `--rule` gives them."""
+    return Rules(**read_arguments(Rules, settings, "the rules"))
+
+
+def parse_rules(text: str) -> Rules:
+    """From `key=value` words between commas."""
+    return read_rules(read_pairs(text.split(",")))
+
+
 def changed_rules(rules: Rules) -> list[str]:
     """The fields that differ from the default, each as `name=value`."""
     return [
@@ -81,6 +92,11 @@ def changed_rules(rules: Rules) -> list[str]:
         for name, value in vars(rules).items()
         if value != getattr(DEFAULT_RULES, name)
     ]
+
+
+def rule_flags(rules: Rules) -> str:
+    """The command line's options for `rules`; empty for the default ones."""
+    return " ".join(f"--rule {rule}" for rule in changed_rules(rules))
 
 
 def describe_rules(rules: Rules) -> str:

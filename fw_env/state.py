@@ -1,7 +1,6 @@
 """One position as an immutable object."""
 
 import operator
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, SupportsIndex
 
@@ -9,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fw_env import notation
+from fw_env.arrays import Floats, Positions
 from fw_env.drawing import svg
 from fw_env.engine import encoding, game
-from fw_env.engine.arrays import Floats, Positions
-from fw_env.errors import InputError, listing, quote
+from fw_env.engine.validity import FAULTS, fault_of
+from fw_env.errors import InputError, check_int, listing, quote
 from fw_env.rules import PHASES, SIDES, Phase, Rules, Side, check_rules, describe_rules
 
 
@@ -25,6 +25,14 @@ class State:
 
     rules: Rules
     _position: int
+
+    def __post_init__(self) -> None:
+        rules = check_rules(self.rules)
+        position = check_int("a position's code", self._position, 0, 2**63 - 1)
+        if fault := fault_of(position, rules.cleaners, game.options_of(rules)):
+            raise InputError(f"that is no position under {describe_rules(rules)}: {FAULTS[fault]}")
+        object.__setattr__(self, "rules", rules)
+        object.__setattr__(self, "_position", position)
 
     @classmethod
     def initial(cls, rules: Rules | None = None) -> "State":
@@ -56,7 +64,8 @@ class State:
         number = action_number(action)
         if number not in self.legal_actions():
             raise illegal_action(action, self._position)
-        return State(self.rules, game.play(self._position, number, game.options_of(self.rules)))
+        after = game.play(self._position, number, game.options_of(self.rules))
+        return unchecked_state(after, self.rules)
 
     def observation(self) -> Floats:
         """The whole position as 84 numbers; see `OBSERVATION_LAYOUT`."""
@@ -128,6 +137,14 @@ class State:
         return svg.draw(self._position, self.rules)
 
 
+def unchecked_state(position: int, rules: Rules) -> State:
+    """For a position that the engine made, which needs no check."""
+    state = object.__new__(State)
+    object.__setattr__(state, "rules", rules)
+    object.__setattr__(state, "_position", position)
+    return state
+
+
 def position_of(state: State) -> int:
     """The packed position, for code that hands it to the engine."""
     return state._position
@@ -142,19 +159,6 @@ def check_state(state: object, rules: Rules) -> int:
             f"the state is under {describe_rules(state.rules)}, not {describe_rules(rules)}"
         )
     return position_of(state)
-
-
-def start_positions(states: object, rules: Rules, count: int) -> Positions:
-    """`count` unfinished positions from as many states, or from one for all."""
-    if not isinstance(states, Sequence) or isinstance(states, str):
-        positions = [check_state(states, rules)]
-    elif len(states) == count:
-        positions = [check_state(state, rules) for state in states]
-    else:
-        raise InputError(f"expected one state or {count}, not {len(states)}")
-    if any(game.is_over(position) for position in positions):
-        raise InputError("a game cannot start from a finished position")
-    return np.resize(np.array(positions, np.int64), count)
 
 
 def states_along(moves: str, start: State) -> list[State]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fw_env import Rules, State
 from fw_env.adapters.openspiel import SpielGame
-from fw_env.engine.arrays import Actions, Masks, Observations
+from fw_env.arrays import Actions, Masks, Observations
 from fw_env.errors import check_int, check_number, check_seed, import_extra
 from fw_env.rules import Side, check_rules
 

@@ -10,16 +10,17 @@ from fw_env import notation
 from fw_env.adapters import contract
 from fw_env.adapters.contract import OnIllegal, Referee
 from fw_env.adapters.rendering import FRAMES_PER_SECOND, RENDER_MODES, Frame, Renderer
+from fw_env.arrays import Floats
 from fw_env.batch import Reward, pays_wins_only
 from fw_env.engine import encoding, game
-from fw_env.engine.arrays import Floats
 from fw_env.engine.compiling import kernel
 from fw_env.engine.openings import Openings
 from fw_env.engine.stepping import reward_for
-from fw_env.engine.streams import new_streams
 from fw_env.errors import unknown
 from fw_env.rules import SIDES, Rules, rules_from
-from fw_env.state import State, action_number, start_positions
+from fw_env.seeds import new_streams
+from fw_env.state import State, action_number
+from fw_env.state_array import start_positions
 
 _MASKS = [
     np.array([bits >> action & 1 for action in range(game.ACTIONS)], np.int8)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from fw_env.arrays import Bytes
 from fw_env.drawing import text
-from fw_env.engine.arrays import Bytes
 from fw_env.errors import ResourceError, check_choice, import_extra
 from fw_env.rules import Rules
 

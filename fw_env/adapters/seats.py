@@ -11,15 +11,16 @@ from fw_env import specs
 from fw_env.adapters import contract
 from fw_env.adapters.contract import OnIllegal, Referee
 from fw_env.adapters.rendering import Frame, Renderer
+from fw_env.arrays import Actions, Bools, Floats, Integers, Masks, Observations, Positions
 from fw_env.batch import MAX_GAMES, Reward, pays_wins_only
 from fw_env.engine import encoding, game, stepping
-from fw_env.engine.arrays import Actions, Bools, Floats, Integers, Masks, Observations, Positions
 from fw_env.engine.openings import Openings
-from fw_env.engine.streams import derive_seed, new_streams
 from fw_env.errors import InputError, check_int
 from fw_env.policy import ask, reseed
 from fw_env.rules import SIDES, Rules, Side, check_side, other_side, rules_from, sign_of
-from fw_env.state import State, action_array, start_positions
+from fw_env.seeds import derive_seed, new_streams
+from fw_env.state import State, action_array
+from fw_env.state_array import start_positions
 
 _KEYWORDS = ("side", "opponent", "allow_other_rules", *contract.KEYWORDS)
 

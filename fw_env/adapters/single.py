@@ -8,8 +8,8 @@ from fw_env import notation
 from fw_env.adapters import contract
 from fw_env.adapters.rendering import FRAMES_PER_SECOND, RENDER_MODES
 from fw_env.adapters.seats import Seats
+from fw_env.arrays import Floats, Masks
 from fw_env.engine import game
-from fw_env.engine.arrays import Floats, Masks
 from fw_env.errors import check_seed
 from fw_env.state import State, action_number, illegal_action, position_of
 

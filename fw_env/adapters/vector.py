@@ -11,11 +11,11 @@ from gymnasium.vector.utils import batch_space
 from fw_env.adapters import contract
 from fw_env.adapters.rendering import FRAMES_PER_SECOND, RENDER_MODES
 from fw_env.adapters.seats import Seats
+from fw_env.arrays import Bools, Floats, Masks, Observations
 from fw_env.batch import chosen_games
 from fw_env.engine import stepping
-from fw_env.engine.arrays import Bools, Floats, Masks, Observations
-from fw_env.engine.streams import derive_seed
 from fw_env.errors import InputError, check_seed, unknown
+from fw_env.seeds import derive_seed
 from fw_env.state import State
 
 

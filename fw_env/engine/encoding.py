@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fw_env.arrays import Masks, Observations, Positions
 from fw_env.engine import game
-from fw_env.engine.arrays import Masks, Observations, Positions
 from fw_env.engine.compiling import kernel
 from fw_env.engine.intrinsics import prefetch, spread_bits
 from fw_env.engine.validity import FAULTS, fault_of
@@ -130,6 +130,14 @@ def encode_all(
                 prefetch(rows, index * _ROW_BYTES + line + _BYTES_AHEAD)
             _store(block[index], board[index], clocks[index], rows, index)
             spread_bits(mask_rows, index, 0, legal[index], 7)
+
+
+@kernel
+def masks_of(positions: Positions) -> Masks:
+    masks = np.empty((len(positions), game.ACTIONS), np.int8)
+    for row, position in enumerate(positions):
+        spread_bits(masks, row, 0, mask_bits(position), 7)
+    return masks
 
 
 def observe(positions: Positions, options: int) -> tuple[Observations, Masks]:

@@ -16,7 +16,7 @@ The accessors are plain arithmetic, so they take arrays of positions too. `optio
 
 from typing import TypeVar
 
-from fw_env.engine.arrays import Positions
+from fw_env.arrays import Positions
 from fw_env.engine.compiling import kernel
 from fw_env.rules import PHASES, Rules
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fw_env.arrays import Bools, Positions, Streams
 from fw_env.engine import game, stepping
-from fw_env.engine.arrays import Bools, Positions, Streams
 from fw_env.errors import InputError, check_int
 from fw_env.rules import Rules, describe_rules
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fw_env.arrays import Actions, Bools, Bytes, Floats, Integers, Positions, Streams, Values
 from fw_env.engine import game
-from fw_env.engine.arrays import Actions, Bools, Bytes, Floats, Integers, Positions, Streams, Values
 from fw_env.engine.compiling import kernel
 from fw_env.engine.encoding import mask_bits
 from fw_env.engine.streams import draw_action

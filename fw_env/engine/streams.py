@@ -2,10 +2,9 @@
 
 import numpy as np
 
+from fw_env.arrays import Actions, Doubles, Masks, Streams, Values
 from fw_env.engine import game
-from fw_env.engine.arrays import Actions, Doubles, Masks, Streams, Values
 from fw_env.engine.compiling import kernel
-from fw_env.errors import check_seed
 
 # The constants of the SplitMix64 generator.
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
@@ -23,16 +22,6 @@ def _choice_table() -> Values:
 
 
 _CHOICES = _choice_table()
-
-
-def derive_seed(seed: int, *purpose: int) -> int:
-    """An independent seed for each purpose."""
-    return int(np.random.SeedSequence(check_seed(seed), spawn_key=purpose).generate_state(1)[0])
-
-
-def new_streams(seed: int | None, count: int) -> Streams:
-    generator = np.random.PCG64(None if seed is None else check_seed(seed))
-    return np.asarray(generator.random_raw(count), np.uint64)
 
 
 @kernel

@@ -14,12 +14,12 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from fw_env.engine.arrays import Integers
+from fw_env.arrays import Integers
 from fw_env.engine.compiling import kernel
 from fw_env.engine.intrinsics import peek
+from fw_env.machine import usable_cores
 
 Result = TypeVar("Result")
-MAX_THREADS = 256
 _POLLS = 1_000_000  # A few tenths of a millisecond.
 _GRACE = 32_000  # Some microseconds, in which the caller enters its kernel and frees the GIL.
 
@@ -112,11 +112,6 @@ def _stop_helpers() -> None:
 if hasattr(os, "register_at_fork"):
     # A forked child has the queue but none of its threads.
     os.register_at_fork(after_in_child=_helpers.cache_clear)
-
-
-def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MAX_THREADS)
 
 
 def in_parts(work: Callable[[slice], Result], count: int, threads: int) -> list[Result]:

@@ -2,8 +2,8 @@
 
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from fw_env.arrays import Positions
 from fw_env.engine import game
-from fw_env.engine.arrays import Positions
 from fw_env.engine.compiling import kernel
 
 MOST_TURN_ENDS = 84  # Three steps from seven places, in ascending order.

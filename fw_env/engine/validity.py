@@ -1,5 +1,6 @@
 """Whether a position from outside is one that the engine can play on from."""
 
+from fw_env.arrays import Positions
 from fw_env.engine import game
 from fw_env.engine.compiling import kernel
 
@@ -22,7 +23,7 @@ def fault_of(position: int, cleaners: int, options: int) -> int:
         steps_left += game.count_on(position, place) * (game.PLACES - place)
         moved += game.moved_of(position) >> place & 1
     ply, current = game.ply_of(position), game.round_of(position)
-    if total != cleaners:
+    if total != cleaners or position < 0:
         return 1
     if ply >= 2 * game.TURN or moved != max(ply - game.TURN, 0):
         return 2
@@ -35,3 +36,13 @@ def fault_of(position: int, cleaners: int, options: int) -> int:
     steps_left += game.SECTIONS * throws * (options & game.BARREL_ON)
     steps_to_come = game.TURN * (game.LAST_ROUND - current) + max(game.TURN - ply, 0)
     return 3 if steps_left > steps_to_come else 0
+
+
+@kernel
+def first_fault(positions: Positions, cleaners: int, options: int) -> tuple[int, int]:
+    """The first faulty row and its fault, which is 0 if there is none."""
+    for row in range(len(positions)):
+        fault = fault_of(positions[row], cleaners, options)
+        if fault:
+            return row, fault
+    return -1, 0

@@ -6,11 +6,11 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from fw_env.engine.arrays import Bytes
-from fw_env.engine.threads import MAX_THREADS, usable_cores
+from fw_env.arrays import Bytes
 from fw_env.errors import ResourceError, check_int
 from fw_env.folders import cache_folder
-from fw_env.progress import progress_bar
+from fw_env.machine import MAX_THREADS, available_memory, megabytes, usable_cores
+from fw_env.progress import Progress, progress_bar
 from fw_env.rules import DEFAULT_RULES, RULES_REVISION, Rules, check_rules, describe_rules
 from fw_env.solver.induction import solve_backwards
 from fw_env.solver.oracle import Oracle, open_oracle, solve_command
@@ -25,14 +25,15 @@ def solve(
     *,
     force: bool = False,
     threads: int | None = None,
-    progress: bool = True,
+    progress: Progress = True,
 ) -> Oracle:
     """The oracle for `rules`: computed once, then opened from the cache.
 
     Args:
         force: Solve again even if a table is there.
         threads: By default, one for each core.
-        progress: Show a bar while solving, if standard error is a terminal.
+        progress: Show a bar while solving, if standard error is a terminal. A function is
+            called with the task's name, the work done and the work in all instead.
     """
     import filelock  # Here, to keep `import fw_env` quick.
 
@@ -62,7 +63,7 @@ def oracle_for(rules: Rules) -> Oracle:
         return oracle
     if rules.cleaners >= DEFAULT_RULES.cleaners and _disk_bytes(rules) > _disk_bytes(DEFAULT_RULES):
         raise ResourceError(
-            f"the table for {describe_rules(rules)} takes {_megabytes(_disk_bytes(rules))},"
+            f"the table for {describe_rules(rules)} takes {megabytes(_disk_bytes(rules))},"
             f" so it is solved only on request: run `{solve_command(rules)}`"
         )
     return solve(rules)
@@ -87,33 +88,19 @@ def _disk_bytes(rules: Rules) -> int:
     return make_plan(rules).disk_bytes
 
 
-def _megabytes(size: int) -> str:
-    return f"{size / 1e6:,.0f} MB"
-
-
-def _available_memory() -> int:
-    import psutil
-
-    available = int(psutil.virtual_memory().available)
-    try:  # A container's limit is not part of the machine's figures.
-        return min(available, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    except (OSError, ValueError):
-        return available
-
-
 def _check_room(plan: Plan, folder: Path) -> None:
     for what, needed, free in (
-        ("memory", plan.memory_bytes, _available_memory()),
+        ("memory", plan.memory_bytes, available_memory()),
         (f"disk in {folder}", plan.disk_bytes + _DISK_RESERVE, shutil.disk_usage(folder).free),
     ):
         if needed > free:
             raise ResourceError(
-                f"solving {describe_rules(plan.rules)} needs {_megabytes(needed)} of {what},"
-                f" but {_megabytes(free)} are free"
+                f"solving {describe_rules(plan.rules)} needs {megabytes(needed)} of {what},"
+                f" but {megabytes(free)} are free"
             )
 
 
-def _write(path: Path, plan: Plan, threads: int, progress: bool) -> None:
+def _write(path: Path, plan: Plan, threads: int, progress: Progress) -> None:
     """Under the lock. The table gets its name only when it is whole."""
     unfinished = path.with_suffix(".partial")
     unfinished.unlink(missing_ok=True)
@@ -128,7 +115,7 @@ def _write(path: Path, plan: Plan, threads: int, progress: bool) -> None:
         unfinished.unlink(missing_ok=True)
 
 
-def _blocks(plan: Plan, threads: int, progress: bool) -> Iterator[tuple[int, Bytes]]:
+def _blocks(plan: Plan, threads: int, progress: Progress) -> Iterator[tuple[int, Bytes]]:
     with progress_bar("Solving", plan.disk_bytes, shown=progress) as advance:
         for number, block in solve_backwards(plan, threads):
             yield number, block

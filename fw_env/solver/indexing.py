@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from fw_env.arrays import Positions
 from fw_env.engine import game
-from fw_env.engine.arrays import Positions
 from fw_env.engine.compiling import kernel
 from fw_env.rules import MAX_CLEANERS
 

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from fw_env.arrays import Bools, Bytes, Integers
 from fw_env.engine import game
-from fw_env.engine.arrays import Bools, Bytes, Integers
 from fw_env.engine.compiling import kernel
 from fw_env.engine.threads import in_parts
 from fw_env.solver.indexing import COLUMNS

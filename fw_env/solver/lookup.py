@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fw_env.arrays import Bytes, Positions, Values
 from fw_env.engine import game
-from fw_env.engine.arrays import Bytes, Positions, Values
 from fw_env.engine.compiling import kernel
 from fw_env.engine.turns import MOST_TURN_ENDS, turn_ends
 from fw_env.solver.indexing import column_of, parity_at, parity_of, rank_of

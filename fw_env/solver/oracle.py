@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fw_env.engine import encoding, game
-from fw_env.engine.arrays import Positions, Values
+from fw_env.arrays import Floats, Positions, Values
+from fw_env.batch import Reward, pays_wins_only
+from fw_env.engine import encoding, game, stepping
 from fw_env.errors import InputError, ResourceError
-from fw_env.rules import Rules, changed_rules, describe_rules
+from fw_env.rules import Rules, describe_rules, rule_flags
 from fw_env.solver import lookup
 from fw_env.solver.table import DamagedTableError, Table
 from fw_env.state import State, check_state
+from fw_env.state_array import StateArray, check_array
 
 
 class Oracle:
@@ -42,13 +44,26 @@ class Oracle:
         values = position_action_values(self, self._positions(state))[0]
         return {action: int(values[action]) for action in state.legal_actions()}
 
-    def values(self, observations: ArrayLike) -> Values:
-        """int8 [n]."""
-        return position_values(self, encoding.decode(observations, self.rules))
+    def values(self, observations: StateArray | ArrayLike) -> Values:
+        """int8 [n], for a `StateArray` or observations."""
+        return position_values(self, self._many(observations))
 
-    def action_value_array(self, observations: ArrayLike) -> Values:
-        """int8 [n, 7], -1 where an action is masked."""
-        return position_action_values(self, encoding.decode(observations, self.rules))
+    def action_value_array(self, observations: StateArray | ArrayLike) -> Values:
+        """int8 [n, 7], the value after each action, and -1 where it is masked."""
+        return position_action_values(self, self._many(observations))
+
+    def returns(self, states: StateArray | ArrayLike, *, reward: Reward = "score") -> Floats:
+        """float32 [n]: the rewards that the mover still gets if both sides play perfectly."""
+        win_only, positions = pays_wins_only(reward), self._many(states)
+        margins = 2 * position_values(self, positions).astype(np.int64) - self.rules.cleaners
+        earned = np.sign(margins) if win_only else margins - game.margin_of(positions)
+        signs = (1 - 2 * game.mover_of(positions)) * ~stepping.finished(positions)
+        return np.asarray(signs * earned, np.float32)
+
+    def _many(self, states: StateArray | ArrayLike) -> Positions:
+        if isinstance(states, StateArray):
+            return check_array(states, self.rules)
+        return encoding.decode(states, self.rules)
 
     def _positions(self, state: State) -> Positions:
         return np.array([check_state(state, self.rules)])
@@ -94,7 +109,7 @@ def position_action_values(oracle: Oracle, positions: Positions) -> Values:
 
 
 def solve_command(rules: Rules) -> str:
-    return " ".join(["freakwave solve", *(f"--rule {rule}" for rule in changed_rules(rules))])
+    return f"freakwave solve {rule_flags(rules)}".rstrip()
 
 
 _open_oracles: dict[tuple[Path, Rules], Oracle] = {}

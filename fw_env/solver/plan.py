@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fw_env.arrays import Bools
 from fw_env.engine import game
-from fw_env.engine.arrays import Bools
 from fw_env.rules import Rules
 from fw_env.solver.indexing import COLUMNS, rank_of
 from fw_env.solver.transitions import Ranks, RowMoves, column_moves, row_moves

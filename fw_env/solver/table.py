@@ -18,7 +18,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from fw_env.engine.arrays import Bools, Bytes, Integers
+from fw_env.arrays import Bools, Bytes, Integers
 from fw_env.errors import ResourceError
 from fw_env.rules import RULES_REVISION, Rules
 from fw_env.solver.indexing import distribution_count

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fw_env.arrays import Bytes, Positions
 from fw_env.engine import game
-from fw_env.engine.arrays import Bytes, Positions
 from fw_env.engine.compiling import kernel
 from fw_env.rules import Rules
 from fw_env.solver.indexing import (

@@ -117,7 +117,7 @@ print(oracle.value(fw_env.State.initial(rules)), oracle.path.stat().st_mtime_ns)
 def test_too_little_room_is_refused_up_front(monkeypatch, lacking):
     monkeypatch.setattr(cache, "solve_backwards", None)
     if lacking == "memory":
-        monkeypatch.setattr(cache, "_available_memory", lambda: 10**6)
+        monkeypatch.setattr(cache, "available_memory", lambda: 10**6)
     else:
         usage = shutil.disk_usage(".")._replace(free=10**6)
         monkeypatch.setattr(shutil, "disk_usage", lambda _folder: usage)

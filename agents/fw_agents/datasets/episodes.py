@@ -17,11 +17,11 @@ from fw_env import Policy
 from fw_env.adapters import contract
 from fw_env.adapters.seats import Seats
 from fw_env.engine import game
-from fw_env.engine.streams import derive_seed
 from fw_env.errors import InputError, import_extra, quote
 from fw_env.policy import ask, reseed
 from fw_env.progress import progress_bar
 from fw_env.rules import Side, other_side
+from fw_env.seeds import derive_seed
 
 _GAMES_AT_ONCE = 256
 _DATASET_ID = re.compile(r"[-\w]+-v(0|[1-9][0-9]*)")

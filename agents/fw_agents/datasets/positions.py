@@ -8,10 +8,11 @@ import numpy as np
 from fw_agents.datasets.source import Source
 from fw_agents.evaluation.games import Decisions, Games, draw_starts
 from fw_env import Policy
+from fw_env.arrays import Bools, Positions
 from fw_env.engine import game
-from fw_env.engine.arrays import Bools, Positions
 from fw_env.engine.compiling import kernel
-from fw_env.engine.streams import derive_seed, scramble
+from fw_env.engine.streams import scramble
+from fw_env.seeds import derive_seed
 
 _MOST_GAMES_AT_ONCE = 128  # It bounds the memory: about 16,000 rows under the default rules.
 

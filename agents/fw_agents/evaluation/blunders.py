@@ -7,9 +7,9 @@ import numpy as np
 from fw_agents.evaluation.games import Decisions
 from fw_agents.evaluation.intervals import Estimate, rate_by_game
 from fw_env import Oracle, Rules
+from fw_env.arrays import Bools, Integers, Positions, Values
 from fw_env.drawing.captions import rounds_to_barrel, rounds_to_jet_ski
 from fw_env.engine import game
-from fw_env.engine.arrays import Bools, Integers, Positions, Values
 from fw_env.rules import Side, sign_of
 from fw_env.solver.oracle import position_action_values
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fw_env import Policy, Rules
+from fw_env.arrays import Actions, Integers, Positions
 from fw_env.engine import game, stepping
-from fw_env.engine.arrays import Actions, Integers, Positions
 from fw_env.engine.openings import Openings
-from fw_env.engine.streams import derive_seed, new_streams
 from fw_env.errors import check_int
 from fw_env.policy import ask, reseed
+from fw_env.seeds import derive_seed, new_streams
 from fw_env.specs import PolicySpec
 
 MAX_GAMES = 10_000_000

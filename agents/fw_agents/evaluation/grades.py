@@ -11,10 +11,10 @@ from fw_agents.evaluation.matches import MatchResult, summarise
 from fw_agents.evaluation.records import Record
 from fw_agents.evaluation.suite import fixed_suite
 from fw_env import Policy, Rules
-from fw_env.engine.streams import derive_seed
 from fw_env.errors import check_int, check_seed
 from fw_env.progress import progress_bar
 from fw_env.rules import SIDES, Side, check_rules, check_side
+from fw_env.seeds import derive_seed
 from fw_env.solver.cache import oracle_for
 from fw_env.specs import PolicySpec, load
 

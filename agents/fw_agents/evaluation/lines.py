@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fw_env import Policy, Rules
+from fw_env.arrays import Positions
 from fw_env.engine import game, stepping
-from fw_env.engine.arrays import Positions
 from fw_env.engine.compiling import kernel
 from fw_env.engine.turns import MOST_TURN_ENDS, turn_ends, turn_is_done
 from fw_env.policy import ask

@@ -13,8 +13,8 @@ import numpy as np
 from fw_agents.evaluation.lines import Walk
 from fw_agents.evaluation.targets import Target, check_ignores_score
 from fw_env import Oracle
+from fw_env.arrays import Integers, Positions, Values
 from fw_env.engine import game, stepping
-from fw_env.engine.arrays import Integers, Positions, Values
 from fw_env.rules import Side, sign_of
 from fw_env.solver.oracle import position_values
 

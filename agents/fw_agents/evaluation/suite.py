@@ -10,12 +10,12 @@ import numpy as np
 from fw_agents.evaluation.blunders import action_merits, choice_matters
 from fw_agents.evaluation.games import Decisions, Games, draw_starts
 from fw_env import Policy, Rules
+from fw_env.arrays import Integers, Positions
 from fw_env.engine import game
-from fw_env.engine.arrays import Integers, Positions
-from fw_env.engine.streams import derive_seed, new_streams
 from fw_env.notation import write_position
 from fw_env.policy import ask
 from fw_env.rules import SIDES, Side
+from fw_env.seeds import derive_seed, new_streams
 from fw_env.solver.cache import oracle_for
 from fw_env.specs import load
 

@@ -10,8 +10,8 @@ from fw_agents.policies.network import NetworkPolicy
 from fw_agents.policies.perfect import Perfect
 from fw_agents.policies.saved import BothSeats
 from fw_env import HasProbabilities, Policy, Rules
+from fw_env.arrays import Actions, Masks, Observations, Positions
 from fw_env.engine import encoding, game
-from fw_env.engine.arrays import Actions, Masks, Observations, Positions
 from fw_env.errors import InputError
 from fw_env.policy import RandomPolicy, ask, policy_fault
 from fw_env.rules import SIDES, Side

@@ -11,11 +11,11 @@ from fw_agents.evaluation.grades import load_seats
 from fw_agents.evaluation.intervals import Estimate, mean_count, mean_of
 from fw_agents.evaluation.records import Record
 from fw_env import Rules
-from fw_env.engine.arrays import Positions
-from fw_env.engine.streams import derive_seed
+from fw_env.arrays import Positions
 from fw_env.errors import InputError, check_int, check_seed, listing
 from fw_env.progress import progress_bar
 from fw_env.rules import SIDES, Side, check_rules
+from fw_env.seeds import derive_seed
 from fw_env.solver.cache import oracle_for
 from fw_env.solver.oracle import position_values
 from fw_env.specs import PolicySpec

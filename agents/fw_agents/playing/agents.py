@@ -5,8 +5,8 @@ import numpy as np
 from fw_agents.playing.games import Game
 from fw_env import HasProbabilities, Policy, State
 from fw_env.engine import encoding, game
-from fw_env.engine.streams import derive_seed
 from fw_env.policy import ask, policy_fault, reseed
+from fw_env.seeds import derive_seed
 from fw_env.state import position_of
 
 

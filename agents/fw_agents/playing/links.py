@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from urllib.parse import parse_qsl, urlencode
 
 from fw_agents.playing.games import Game
-from fw_env import Rules, State
+from fw_env import State
 from fw_env.errors import InputError, check_int, quote, unknown
-from fw_env.rules import changed_rules, rules_from
-from fw_env.specs import read_scalar
+from fw_env.options import read_value
+from fw_env.rules import changed_rules, parse_rules
 
 VERSION = "1"
 _FIELDS = ("v", "rules", "start", "moves", "at", "cleaners", "waves", "agent", "analysis")
@@ -62,10 +62,10 @@ def read_link(fragment: str) -> Link:
         raise InputError("the link gives a field twice")
     if fields.get("analysis", "0") not in ("0", "1"):
         raise InputError(f"analysis must be 0 or 1, not {quote(fields['analysis'])}")
-    rules = _read_rules(fields.get("rules", ""))
+    rules = parse_rules(fields.get("rules", ""))
     start = State.parse(fields["start"], rules) if "start" in fields else State.initial(rules)
     game = Game.of(start, fields.get("moves", ""))
-    at = read_scalar(fields["at"]) if "at" in fields else len(game.actions)
+    at = read_value(fields["at"], int) if "at" in fields else len(game.actions)
     return Link(
         game,
         check_at(at, game),
@@ -78,8 +78,3 @@ def read_link(fragment: str) -> Link:
 
 def check_at(at: object, game: Game) -> int:
     return check_int("at (the move shown)", at, 0, len(game.actions))
-
-
-def _read_rules(text: str) -> Rules:
-    settings = (setting.partition("=") for setting in text.split(",") if setting)
-    return rules_from({name: read_scalar(value) for name, _, value in settings})

@@ -3,8 +3,8 @@
 import numpy as np
 
 from fw_env import Rules
+from fw_env.arrays import Actions, Doubles, Integers, Masks, Observations, Positions
 from fw_env.engine import encoding, game
-from fw_env.engine.arrays import Actions, Doubles, Integers, Masks, Observations, Positions
 from fw_env.engine.compiling import kernel
 from fw_env.engine.turns import MOST_TURN_ENDS, turn_ends
 from fw_env.errors import check_int

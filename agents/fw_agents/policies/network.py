@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fw_env import OBSERVATION_LAYOUT, Rules
+from fw_env.arrays import Actions, Doubles, Floats, Masks, Observations
 from fw_env.engine import game
-from fw_env.engine.arrays import Actions, Doubles, Floats, Masks, Observations
 from fw_env.errors import InputError
 from fw_env.policy import SeededPolicy, mask_array
 from fw_env.rules import SIDES, Side

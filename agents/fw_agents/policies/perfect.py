@@ -3,7 +3,7 @@
 import numpy as np
 
 from fw_env import OBSERVATION_LAYOUT, Rules
-from fw_env.engine.arrays import Actions, Doubles, Masks, Observations
+from fw_env.arrays import Actions, Doubles, Masks, Observations
 from fw_env.errors import check_number
 from fw_env.policy import SeededPolicy, uniform_over
 from fw_env.rules import Side, check_rules

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from fw_agents.policies.network import NetworkPolicy
 from fw_agents.policies.storage import DESCRIPTION, WEIGHTS, load_agent
 from fw_env import OBSERVATION_LAYOUT, Rules
+from fw_env.arrays import Actions, Doubles, Masks, Observations
 from fw_env.engine import game
-from fw_env.engine.arrays import Actions, Doubles, Masks, Observations
-from fw_env.engine.streams import derive_seed
 from fw_env.errors import InputError, check_flag, import_extra
 from fw_env.rules import SIDES, Side
+from fw_env.seeds import derive_seed
 
 _CHAMPIONS = Path(__file__).with_name("champions")
 
@@ -63,7 +63,13 @@ class BothSeats:
 
 
 def saved(
-    *, rules: Rules, side: Side | None, seed: int, path: str, sample: bool = False
+    *,
+    rules: Rules,
+    side: Side | None,
+    seed: int,
+    path: str,
+    trust: bool = False,
+    sample: bool = False,
 ) -> NetworkPolicy | BothSeats:
     """The entry point that the resolver opens paths with."""
     sample, location = check_flag("sample", sample), Path(str(path))

@@ -12,7 +12,7 @@ import safetensors.numpy
 from fw_agents.files import read_bytes, write_atomically
 from fw_agents.policies.network import Activation, Layer, Network, NetworkPolicy
 from fw_env import OBSERVATION_LAYOUT, Rules
-from fw_env.engine.arrays import Floats
+from fw_env.arrays import Floats
 from fw_env.errors import InputError, quote
 from fw_env.rules import Side, rules_from
 

@@ -9,7 +9,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 
 from fw_env.adapters import contract
 from fw_env.adapters.seats import Seats
-from fw_env.engine.arrays import Masks, Observations
+from fw_env.arrays import Masks, Observations
 from fw_env.errors import InputError
 
 

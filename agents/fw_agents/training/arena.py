@@ -8,10 +8,10 @@ from fw_agents.sb3.vec_env import FreakWaveVecEnv
 from fw_agents.training.config import Config
 from fw_env import Policy
 from fw_env.adapters.seats import Seats
-from fw_env.engine.arrays import Actions, Bools, Floats, Integers, Observations, Positions
-from fw_env.engine.streams import derive_seed
+from fw_env.arrays import Actions, Bools, Floats, Integers, Observations, Positions
 from fw_env.policy import ask, reseed
 from fw_env.rules import Side
+from fw_env.seeds import derive_seed
 
 
 class Arena(Seats):

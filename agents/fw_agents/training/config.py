@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from fw_env import Rules
-from fw_env.engine.threads import MAX_THREADS
+from fw_env.machine import MAX_THREADS
 from fw_env.rules import MAX_CLEANERS, SIDES, Side
 
 FORMAT = 1

@@ -7,8 +7,8 @@ import numpy as np
 from fw_agents.evaluation.lines import Walk
 from fw_agents.evaluation.search import lowest_possible
 from fw_env import Oracle, Policy
+from fw_env.arrays import Integers, Positions
 from fw_env.engine import game, stepping
-from fw_env.engine.arrays import Integers, Positions
 from fw_env.rules import SIDES, Side, sign_of
 from fw_env.solver.oracle import position_values
 

@@ -23,10 +23,10 @@ from fw_agents.training.mending import mend
 from fw_agents.training.mining import Miner
 from fw_agents.training.replay import Replay
 from fw_env import OBSERVATION_LAYOUT, State
+from fw_env.arrays import Floats, Positions, Values
 from fw_env.engine import encoding, game
-from fw_env.engine.arrays import Floats, Positions, Values
-from fw_env.engine.streams import derive_seed
 from fw_env.rules import SIDES, Side
+from fw_env.seeds import derive_seed
 from fw_env.solver.cache import oracle_for
 
 _BATCHES_PER_DRAW = 32

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from fw_agents.policies.network import Network
-from fw_env.engine.arrays import Positions
+from fw_env.arrays import Positions
 
 Tensors = dict[str, NDArray[Any]]
 

@@ -10,8 +10,7 @@ from fw_agents.policies.network import Network
 from fw_agents.training.config import ImitationSection
 from fw_agents.training.imitation_loss import imitation_losses
 from fw_env import Oracle
-from fw_env.engine import encoding, game, stepping
-from fw_env.engine.arrays import (
+from fw_env.arrays import (
     Actions,
     Bools,
     Doubles,
@@ -21,6 +20,7 @@ from fw_env.engine.arrays import (
     Positions,
     Values,
 )
+from fw_env.engine import encoding, game, stepping
 from fw_env.rules import Side, sign_of
 from fw_env.solver.oracle import position_values
 

@@ -6,8 +6,8 @@ from fw_agents.evaluation.matches import match
 from fw_agents.evaluation.suite import validation_suite
 from fw_agents.policies.network import Network, NetworkPolicy
 from fw_agents.training.config import Config
-from fw_env.engine.streams import derive_seed
 from fw_env.rules import Side, sign_of
+from fw_env.seeds import derive_seed
 from fw_env.solver.cache import oracle_for
 from fw_env.specs import PolicySpec
 

@@ -25,8 +25,8 @@ from fw_agents.training.learner import (
 )
 from fw_agents.training.starts import start_positions
 from fw_env import OBSERVATION_LAYOUT, Policy
-from fw_env.engine.streams import derive_seed
 from fw_env.rules import SIDES, Side, other_side
+from fw_env.seeds import derive_seed
 from fw_env.specs import load
 
 _LOGGED = ("entropy_loss", "value_loss", "approx_kl", "explained_variance", "learning_rate")

@@ -3,8 +3,8 @@
 import numpy as np
 
 from fw_agents.training.learner import Tensors
+from fw_env.arrays import Floats, Integers, Positions, Values
 from fw_env.engine import game
-from fw_env.engine.arrays import Floats, Integers, Positions, Values
 
 
 class Replay:

@@ -7,7 +7,7 @@ from fw_agents.policies.network import Network, NetworkPolicy
 from fw_agents.training.config import Config
 from fw_agents.training.harvest import attack_lines
 from fw_env import State
-from fw_env.engine.arrays import Positions
+from fw_env.arrays import Positions
 from fw_env.policy import RandomPolicy
 from fw_env.rules import SIDES, Side
 from fw_env.solver.cache import oracle_for

@@ -16,8 +16,8 @@ import filelock
 
 from fw_agents.training.runs import check_opponent, train
 from fw_agents.training.sweep_plan import Trial
-from fw_env.engine.threads import MAX_THREADS, usable_cores
 from fw_env.errors import InputError, ResourceError, check_int, quote
+from fw_env.machine import MAX_THREADS, usable_cores
 from fw_env.progress import progress_bar
 
 _CONNECT_SECONDS = 10

@@ -15,12 +15,12 @@ from fw_agents.training.logs import Logs, draw_curves
 from fw_agents.training.monitor import quick_grades
 from fw_agents.training.ppo import PpoLearner
 from fw_agents.training.run_folder import Progress, RunFolder
+from fw_env.arrays import Bools
 from fw_env.engine import game
-from fw_env.engine.arrays import Bools
-from fw_env.engine.streams import derive_seed
 from fw_env.errors import InputError
 from fw_env.progress import progress_bar
 from fw_env.rules import SIDES, Side, other_side
+from fw_env.seeds import derive_seed
 
 
 class Trainer:
