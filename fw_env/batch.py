@@ -1,6 +1,6 @@
 """Many games, stepped together in place."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, get_args
 
 import numpy as np
@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from fw_env.arrays import Actions, Bools
 from fw_env.engine import encoding, game, stepping
 from fw_env.engine.openings import Openings
+from fw_env.engine.streams import draw_actions
 from fw_env.engine.threads import in_parts
-from fw_env.errors import InputError, check_choice, check_flag, check_int
+from fw_env.errors import InputError, check_choice, check_flag, check_int, enough_memory
 from fw_env.machine import MAX_THREADS
 from fw_env.rules import Rules, check_rules
 from fw_env.seeds import new_streams
@@ -70,19 +71,16 @@ class Batch:
         self._openings = Openings(self.rules, opening_moves)
         self._autoreset = check_flag("autoreset", autoreset)
         self._threads = check_int("threads", threads, 1, MAX_THREADS)
-        restarts_plainly = self._autoreset and not self._openings.moves
-        self._restart = (
-            game.initial_position(self.rules) if restarts_plainly else stepping.NO_OPENING
-        )
-        self._streams = new_streams(seed, size)
-        self._positions = np.zeros(size, np.int64)
-        self.observations = np.empty((size, encoding.SIZE), np.float32)
-        self.masks = np.empty((size, game.ACTIONS), np.int8)
-        self.to_move = np.empty(size, np.int8)
-        self.rewards = np.empty((size, 2), np.float32)
-        self.terminated = np.empty(size, np.bool_)
-        self.final_saved = np.empty(size, np.int8)
-        self.reset()
+        with enough_memory(f"{size:,} games"):
+            self._streams = new_streams(seed, size)
+            self._positions = np.zeros(size, np.int64)
+            self.observations = np.empty((size, encoding.SIZE), np.float32)
+            self.masks = np.empty((size, game.ACTIONS), np.int8)
+            self.to_move = np.empty(size, np.int8)
+            self.rewards = np.empty((size, 2), np.float32)
+            self.terminated = np.empty(size, np.bool_)
+            self.final_saved = np.empty(size, np.int8)
+            self.reset()
 
     def __len__(self) -> int:
         return self._size
@@ -120,35 +118,21 @@ class Batch:
         index = stepping.first_illegal(self._positions, checked)
         if index >= 0:
             raise illegal_action(checked[index], self._positions[index], context=f"game {index}: ")
-        in_parts(lambda part: self._step_part(part, checked), self._size, self._threads)
-
-    def _step_part(self, part: slice, actions: Actions) -> None:
-        positions, terminated = self._positions[part], self.terminated[part]
-        stepping.step_all(
-            positions,
-            actions[part],
-            self._options,
-            self._win_only,
-            self._restart,
-            self.rewards[part],
-            terminated,
-            self.final_saved[part],
-            self.to_move[part],
+        arguments = (
+            *(checked, *self._openings.arguments, self._win_only, self._autoreset),
+            *(self._positions, self._streams, self.observations, self.masks, self.to_move),
+            *(self.rewards, self.terminated, self.final_saved),
         )
-        try:
-            if self._autoreset and self._openings.moves:
-                self._openings.draw(terminated, self._streams[part], positions)
-                self.to_move[part] = game.mover_of(positions)
-        finally:
-            encoding.encode_all(positions, self._options, self.observations[part], self.masks[part])
+        step: Callable[..., bool] = stepping.step_all
+        found = in_parts(lambda p: step(p.start, p.stop, *arguments), self._size, self._threads)
+        if not all(found):
+            raise self._openings.too_long()
 
     def random_actions(self) -> Actions:
         """A fresh array of uniformly random legal actions, each from its game's own stream."""
         actions = np.empty(self._size, np.int64)
         in_parts(
-            lambda part: stepping.draw_actions(
-                self._positions[part], self._streams[part], actions[part]
-            ),
+            lambda part: draw_actions(self._positions[part], self._streams[part], actions[part]),
             self._size,
             self._threads,
         )

@@ -3,7 +3,8 @@
 import difflib
 import importlib
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
 from typing import TypeVar
 
@@ -23,6 +24,10 @@ class InputError(FreakWaveError, ValueError):
 
 class ResourceError(FreakWaveError, RuntimeError):
     """The machine lacks something: memory, disk, a screen, or a sound table in the cache."""
+
+
+class OutOfMemoryError(ResourceError, MemoryError):
+    """An array does not fit."""
 
 
 class MissingExtraError(FreakWaveError, ImportError):
@@ -81,6 +86,15 @@ def check_flag(what: str, value: object) -> bool:
 
 def check_seed(seed: object) -> int:
     return check_int("seed", seed, 0, 2**64 - 1)
+
+
+@contextmanager
+def enough_memory(what: str) -> Iterator[None]:
+    """Words a failed allocation as our error. It decorates a function too."""
+    try:
+        yield
+    except MemoryError as error:
+        raise OutOfMemoryError(f"there is not enough memory for {what}") from error
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -61,14 +61,19 @@ def check_rules(rules: object) -> Rules:
     if rules is None:
         return DEFAULT_RULES
     if not isinstance(rules, Rules):
-        raise InputError(f"rules must be a fw_env.Rules, not {quote(rules)}")
+        hint = "; write fw_env.Rules(**rules)" if isinstance(rules, Mapping) else ""
+        raise InputError(f"rules must be a fw_env.Rules, not {quote(rules)}{hint}")
     return rules
 
 
 def rules_from(
-    keywords: Mapping[str, Any], rules: Rules | None = None, also_valid: Iterable[str] = ()
+    keywords: Mapping[str, Any],
+    rules: Rules | Mapping[str, Any] | None = None,
+    also_valid: Iterable[str] = (),
 ) -> Rules:
-    """`rules` with the fields in `keywords` replaced."""
+    """`rules` with the fields in `keywords` replaced. An env's spec in JSON has them as a dict."""
+    if isinstance(rules, Mapping):
+        rules = rules_from(rules)
     for name in keywords:
         if name not in RULE_NAMES:
             raise unknown("option", name, [*also_valid, *RULE_NAMES])

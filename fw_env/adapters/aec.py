@@ -13,9 +13,8 @@ from fw_env.adapters.rendering import FRAMES_PER_SECOND, RENDER_MODES, Frame, Re
 from fw_env.arrays import Floats
 from fw_env.batch import Reward, pays_wins_only
 from fw_env.engine import encoding, game
-from fw_env.engine.compiling import kernel
 from fw_env.engine.openings import Openings
-from fw_env.engine.stepping import reward_for
+from fw_env.engine.stepping import show_one, step_one
 from fw_env.errors import unknown
 from fw_env.rules import SIDES, Rules, rules_from
 from fw_env.seeds import new_streams
@@ -26,24 +25,6 @@ _MASKS = [
     np.array([bits >> action & 1 for action in range(game.ACTIONS)], np.int8)
     for bits in range(1 << game.ACTIONS)
 ]
-
-
-@kernel
-def _show(position: int, options: int, observation: Floats) -> tuple[int, int]:
-    """Write the observation, and return the legal actions and the mover."""
-    encoding.encode(position, options, observation.reshape(1, encoding.SIZE), 0)
-    return game.legal_bits(position), game.mover_of(position)
-
-
-@kernel
-def _step(
-    position: int, action: int, options: int, win_only: bool, observation: Floats
-) -> tuple[int, float, bool, int, int]:
-    """All that a step needs in one call, as calls cost more than the rules do."""
-    after = game.play(position, action, options)
-    has_scored = game.margin_of(after) != game.margin_of(position)
-    legal, mover = _show(after, options, observation)
-    return after, float(reward_for(position, after, win_only)), has_scored, legal, mover
 
 
 class FreakWaveEnv(AECEnv[str, dict[str, Any], Any]):
@@ -88,7 +69,7 @@ class FreakWaveEnv(AECEnv[str, dict[str, Any], Any]):
         self._actions: list[int] = []
         self._first_ply = self._legal = 0
         self._observation = np.empty(encoding.SIZE, np.float32)
-        _show(self._position, self._options, self._observation)
+        show_one(self._position, self._options, self._observation)
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]
@@ -121,7 +102,7 @@ class FreakWaveEnv(AECEnv[str, dict[str, Any], Any]):
             self._position, self._actions = given, []
         self._first_ply = 0 if given is None else game.ply_of(given)
         self._observation = np.empty(encoding.SIZE, np.float32)
-        self._legal, mover = _show(self._position, self._options, self._observation)
+        self._legal, mover = show_one(self._position, self._options, self._observation)
         self._start_margin = game.margin_of(self._position)
         self._illegal_actions = [0, 0]
         self.agents = list(SIDES)
@@ -143,7 +124,7 @@ class FreakWaveEnv(AECEnv[str, dict[str, Any], Any]):
         if is_illegal:
             number = self._referee.substitute(action, self._position)
             self._illegal_actions[agent == "waves"] += 1
-        self._position, earned, has_scored, self._legal, mover = _step(
+        self._position, earned, has_scored, self._legal, mover = step_one(
             self._position, number, self._options, self._win_only, self._observation
         )
         self._actions.append(number)

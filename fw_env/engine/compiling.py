@@ -1,44 +1,89 @@
 """The one decorator that compiles every kernel, and its cache on disk."""
 
+import contextlib
 import functools
 import hashlib
-import inspect
+import os
+import pickle
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import serialize
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 
 from fw_env.folders import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ENGINE_PACKAGE = Path(__file__).parent.parent
-_settings: Any = numba.config
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def kernel(function: Function) -> Function:
-    """Compile `function` at its first call, to run without the GIL.
+    """Compile `function` at its first call, to run without the GIL."""
+    # Inlined, the rules' small functions let loops over many games become vector code.
+    compiled = numba.njit(nogil=True, forceinline=True, error_model="numpy")(function)
+    package = _package_of(function.__code__.co_filename)
+    if folder := _cache_for(package):
+        compiled._cache = _KernelCache(function, folder, is_engine=package == _ENGINE_PACKAGE)
+    return cast(Function, compiled)
 
-    Numba's cache only notices edits to a function's own file, not to what it calls. So each
-    version of the kernel sources gets a cache folder of its own.
+
+class _KernelCache(NullCache):  # type: ignore[misc]
+    """One file with a checksum for each signature. A file that fails it is compiled again.
+
+    Numba's own cache runs whatever a damaged file holds, and misses edits to a callee in another
+    file. Here each version of the kernel sources has a folder of its own.
     """
-    folder = _cache_for(_package_of(Path(inspect.getfile(function))))
-    users_setting = _settings.CACHE_DIR
-    _settings.CACHE_DIR = folder or users_setting
-    try:
-        # Inlined, the rules' small functions let loops over many games become vector code.
-        compiler = numba.njit(
-            nogil=True, forceinline=True, error_model="numpy", cache=folder is not None
-        )
-        return cast(Function, compiler(function))
-    finally:
-        _settings.CACHE_DIR = users_setting
+
+    def __init__(self, function: Any, folder: Path, *, is_engine: bool) -> None:
+        self._function, self._folder, self._is_engine = function, folder, is_engine
+
+    @property
+    def cache_path(self) -> str:
+        return str(self._folder)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            content = self._file_for(signature, context).read_bytes()
+        except OSError:
+            return None
+        checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+        if hashlib.sha256(payload).digest() != checksum:
+            return None
+        if self._is_engine:
+            # Arrays are all that the engine needs. The rest is a third of the time to a first step.
+            rtsys.initialize(context)
+        else:
+            context.refresh()
+        return CompileResult._rebuild(context, *pickle.loads(payload))
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals:  # It holds addresses of this process.
+            return
+        payload = serialize.dumps(result._reduce())
+        # A reader who finds half a file sees the checksum fail. A full disk only costs time.
+        with contextlib.suppress(OSError):
+            file = self._file_for(signature, result.target_context)
+            file.write_bytes(hashlib.sha256(payload).digest() + payload)
+
+    def _file_for(self, signature: Any, context: Any) -> Path:
+        function, processor = self._function, context.codegen().magic_tuple()
+        constants = [cell.cell_contents for cell in function.__closure__ or ()]
+        key = (function.__module__, function.__qualname__, constants, signature, processor)
+        digest = hashlib.sha256(repr((key, numba.__version__, sys.version)).encode()).hexdigest()
+        return self._folder / f"{function.__name__}-{digest[:16]}.kernel"
 
 
-def _package_of(source: Path) -> Path:
-    folder = source.parent
+@functools.cache
+def _package_of(source: str) -> Path:
+    folder = Path(source).parent
     while (folder.parent / "__init__.py").exists():
         folder = folder.parent
     return folder
@@ -56,14 +101,14 @@ def _sources_digest(package: Path) -> bytes:
 
 
 def _candidate_folders(package: Path) -> Iterator[Path]:
-    if _settings.CACHE_DIR:
-        yield Path(_settings.CACHE_DIR)
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        yield Path(chosen).expanduser().absolute()
     yield package / "__pycache__"
     yield cache_folder()
 
 
 @functools.cache
-def _cache_for(package: Path) -> str | None:
+def _cache_for(package: Path) -> Path | None:
     sources = _sources_digest(_ENGINE_PACKAGE) + _sources_digest(package)
     name = f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}"
     for parent in _candidate_folders(package):
@@ -72,5 +117,5 @@ def _cache_for(package: Path) -> str | None:
             tempfile.TemporaryFile(dir=parent / name).close()
         except OSError:
             continue
-        return str(parent / name)
+        return parent / name
     return None

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from fw_env.arrays import Masks, Observations, Positions
 from fw_env.engine import game
 from fw_env.engine.compiling import kernel
-from fw_env.engine.intrinsics import prefetch, spread_bits
+from fw_env.engine.intrinsics import fraction_writer, prefetch, spread_bits
 from fw_env.engine.validity import FAULTS, fault_of
 from fw_env.errors import InputError, quote
 from fw_env.rules import MAX_CLEANERS, Rules, describe_rules
@@ -58,21 +58,31 @@ _, _CROWDS, _WAVES, _MOVED, _SIDE, _MOVE, _BARREL, _CANISTERS, _SCORE, _ROUND = 
 FINISHED_MASK_BITS = 1 << 1  # Action 1 alone: an empty mask would give a softmax of NaNs.
 _TOLERANCE = 2e-3  # Lets an observation that was stored as float16 be read.
 
-_FRACTIONS = (np.arange(16) / MAX_CLEANERS).astype(np.float32)
-_ROUND_FRACTIONS = (np.arange(64) / game.LAST_ROUND).astype(np.float32)
+# Vectors come in eights and fours, so each has a blank, which a one-hot part then overwrites.
+_BLANK = (0, 0, 1)
+_write_counts = fraction_writer(*((4 * p, 15, MAX_CLEANERS) for p in range(game.PLACES)), _BLANK)
+_write_score_and_round = fraction_writer(
+    _BLANK,
+    (game.SAVED_AT - game.ROUND_AT, 15, MAX_CLEANERS),
+    (game.SWALLOWED_AT - game.ROUND_AT, 15, MAX_CLEANERS),
+    (0, 63, game.LAST_ROUND),
+)
+_ONES = 0x1111111111111  # The lowest of the four bits that each place and each wave has.
 _BLOCK = 32
 _ROW_BYTES, _CACHE_LINE, _BYTES_AHEAD = 4 * SIZE, 64, 16_384
 
 
 @kernel
 def _board_bits(position: int) -> int:
-    """The one-hot parts `crowds` and `waves`, as bits."""
-    bits = 0
-    for place in range(game.PLACES):
-        bits |= 1 << 4 * place + min(game.count_on(position, place), 3)
-    for wave in range(game.SECTIONS):
-        bits |= 1 << _WAVES - _CROWDS + 4 * wave + game.phase_of(position, wave + 1)
-    return bits
+    """The one-hot parts `crowds` and `waves` as bits, for all places and waves at once."""
+    counts, phases = position & game.COUNT_BITS, game.layout_of(position)
+    phases = (phases | phases << 8) & 0xF00FF  # From two bits a wave to four.
+    phases = (phases | phases << 4) & 0xF0F0F
+    phases = (phases | phases << 2) & 0x333333
+    numbers: int = counts | phases << _WAVES - _CROWDS
+    above_three = numbers >> 2 | numbers >> 3
+    low, high = (numbers | above_three) & _ONES, (numbers >> 1 | above_three) & _ONES
+    return _ONES + low + (3 * (_ONES + low) & 15 * high)  # 1, 2, 4 or 8.
 
 
 @kernel
@@ -90,14 +100,18 @@ def _clock_bits(position: int, options: int) -> int:
 
 @kernel
 def _store(position: int, board: int, clocks: int, observations: Observations, row: int) -> None:
-    for place in range(game.PLACES):
-        observations[row, place] = _FRACTIONS[game.count_on(position, place)]
+    _write_counts(observations, row, 0, position)
+    _write_score_and_round(observations, row, _SCORE - 1, position >> game.ROUND_AT)
     # 74 bits in all, cut where the stores are widest rather than where the parts end.
     spread_bits(observations, row, _CROWDS, board | clocks << _MOVED - _CROWDS, 64)
     spread_bits(observations, row, _SCORE - 16, clocks >> _SCORE - 16 - _MOVED, 16)
-    observations[row, _SCORE] = _FRACTIONS[game.saved_of(position)]
-    observations[row, _SCORE + 1] = _FRACTIONS[game.swallowed_of(position)]
-    observations[row, _ROUND] = _ROUND_FRACTIONS[game.round_of(position)]
+
+
+@kernel
+def _store_mask(bits: int, masks: Masks, row: int) -> None:
+    # Two stores of four that overlap are quicker than one of seven.
+    spread_bits(masks, row, 0, bits, 4)
+    spread_bits(masks, row, 3, bits >> 3, 4)
 
 
 @kernel
@@ -129,14 +143,14 @@ def encode_all(
             for line in range(0, _ROW_BYTES, _CACHE_LINE):
                 prefetch(rows, index * _ROW_BYTES + line + _BYTES_AHEAD)
             _store(block[index], board[index], clocks[index], rows, index)
-            spread_bits(mask_rows, index, 0, legal[index], 7)
+            _store_mask(legal[index], mask_rows, index)
 
 
 @kernel
 def masks_of(positions: Positions) -> Masks:
     masks = np.empty((len(positions), game.ACTIONS), np.int8)
     for row, position in enumerate(positions):
-        spread_bits(masks, row, 0, mask_bits(position), 7)
+        _store_mask(mask_bits(position), masks, row)
     return masks
 
 

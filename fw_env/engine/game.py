@@ -38,6 +38,9 @@ LAYOUT_BITS = 0xFFF << LAYOUT_AT
 TURN_BITS = (1 << ROUND_AT) - (1 << MOVED_AT)
 SCORELESS_BITS = (1 << SAVED_AT) - 1
 BARREL_ON, BARREL_HITS_LEADER, JET_SKI_ON = 1, 2, 4
+# Bit r is set where the barrel throws, or the jet-ski rides, at the end of round r.
+_BARREL_ROUNDS = sum(1 << r for r in range(BARREL_LEVELS - 1, LAST_ROUND + 1, BARREL_LEVELS))
+_JET_SKI_ROUNDS = sum(1 << r for r in range(CANISTERS, LAST_ROUND + 1, CANISTERS))
 
 
 def options_of(rules: Rules) -> int:
@@ -85,6 +88,12 @@ def mover_of(position: Packed) -> Packed:
 @kernel
 def round_of(position: Packed) -> Packed:
     return (position >> ROUND_AT) & 63
+
+
+@kernel
+def moves_before(position: int) -> int:
+    """How many moves lead here from the initial position; in a finished game, all but the last."""
+    return 2 * TURN * (round_of(position) - 1) + ply_of(position)
 
 
 @kernel
@@ -164,13 +173,12 @@ def move_wave(position: int, section: int) -> int:
 @kernel
 def barrel_victim(position: int, options: int) -> int:
     """The section that the barrel would hit, or 0 on an empty beach."""
-    victim, highest = 0, 0
+    best = 0
     for section in range(1, SECTIONS + 1):
         phase = phase_of(position, section)
         height = 0 if options & BARREL_HITS_LEADER else min(phase, 4 - phase)
-        if (count_on(position, section) > 0) & (height >= highest):
-            victim, highest = section, height
-    return victim
+        best = max(best, (8 * height + section) * (count_on(position, section) > 0))
+    return best & 7
 
 
 @kernel
@@ -187,12 +195,12 @@ def ride_jet_ski(position: int) -> int:
 @kernel
 def barrel_is_due(position: int, options: int) -> bool:
     """Whether the barrel throws at the end of this round."""
-    return barrel_level(position, options) == BARREL_LEVELS - 1
+    return _BARREL_ROUNDS * (options & BARREL_ON != 0) >> round_of(position) & 1 != 0
 
 
 @kernel
 def jet_ski_is_due(position: int, options: int) -> bool:
-    return canisters_of(position, options) == CANISTERS - 1
+    return _JET_SKI_ROUNDS * (options & JET_SKI_ON != 0) >> round_of(position) & 1 != 0
 
 
 @kernel
@@ -205,15 +213,22 @@ def end_round(position: int, options: int) -> int:
 
 
 @kernel
+def move(position: int, action: int) -> int:
+    """The first half of `play`. After a round's last move, the ply is 6."""
+    if ply_of(position) < TURN:
+        after, moved = step_cleaner(position, action), 0
+    else:
+        after, moved = move_wave(position, action), 1 << MOVED_AT + action - 1
+    return after if is_over(after) else after + (1 << PLY_AT) + moved
+
+
+@kernel
+def end_round_if_due(position: int, options: int) -> int:
+    """The second half of `play`."""
+    return end_round(position, options) if ply_of(position) == 2 * TURN else position
+
+
+@kernel
 def play(position: int, action: int, options: int) -> int:
     """The position after a legal action. A finished game keeps the ply of its last move."""
-    ply = ply_of(position)
-    if ply < TURN:
-        position = step_cleaner(position, action)
-        return position if is_over(position) else position + (1 << PLY_AT)
-    position = move_wave(position, action)
-    if is_over(position):
-        return position
-    if ply == 2 * TURN - 1:
-        return end_round(position, options)
-    return position + (1 << PLY_AT) + (1 << MOVED_AT + action - 1)
+    return end_round_if_due(move(position, action), options)

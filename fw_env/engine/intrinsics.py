@@ -19,18 +19,51 @@ def spread_bits(_typing: Any, array: Any, row: Any, column: Any, bits: Any, widt
     lanes = width.literal_value
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        target = context.make_array(array)(context, builder, arguments[0])
-        first = cgutils.get_item_pointer(context, builder, array, target, arguments[1:3])
         vector = ir.VectorType(context.get_data_type(array.dtype), lanes)
         chosen = builder.bitcast(
             builder.trunc(arguments[3], ir.IntType(lanes)), ir.VectorType(ir.IntType(1), lanes)
         )
         ones, zeros = (ir.Constant(vector, [vector.element(bit)] * lanes) for bit in (1, 0))
-        values = builder.select(chosen, ones, zeros)
-        builder.store(values, builder.bitcast(first, vector.as_pointer()), align=1)
-        return context.get_dummy_value()
+        return _store(context, builder, array, arguments, builder.select(chosen, ones, zeros))
 
     return types.void(array, types.intp, types.intp, types.int64, width), generate
+
+
+def fraction_writer(*fields: tuple[int, int, int]) -> Any:
+    """An instruction `(array, row, column, bits)` that writes one float for each field, at once.
+
+    A field is `(shift, mask, scale)` within 31 bits, and gives `(bits >> shift & mask) / scale`.
+    """
+    whole = ir.VectorType(ir.IntType(32), len(fields))
+    real = ir.VectorType(ir.FloatType(), len(fields))
+    shifts, masks, scales = (
+        ir.Constant(kind, list(values))
+        for kind, values in zip((whole, whole, real), zip(*fields, strict=True), strict=True)
+    )
+
+    @intrinsic  # type: ignore[untyped-decorator]
+    def write(_typing: Any, array: Any, row: Any, column: Any, bits: Any) -> Any:
+        if array.dtype != types.float32 or array.layout != "C":
+            return None
+
+        def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+            word, nothing = builder.trunc(arguments[3], whole.element), ir.Constant(whole, None)
+            once = builder.insert_element(nothing, word, whole.element(0))
+            copies = builder.shuffle_vector(once, once, nothing)
+            numbers = builder.sitofp(builder.and_(builder.lshr(copies, shifts), masks), real)
+            return _store(context, builder, array, arguments, builder.fdiv(numbers, scales))
+
+        return types.void(array, types.intp, types.intp, types.int64), generate
+
+    return write
+
+
+def _store(context: Any, builder: Any, array: Any, arguments: Any, vector: Any) -> Any:
+    """Store `vector` where the first three arguments say: array, row and column."""
+    target = context.make_array(array)(context, builder, arguments[0])
+    first = cgutils.get_item_pointer(context, builder, array, target, arguments[1:3])
+    builder.store(vector, builder.bitcast(first, vector.type.as_pointer()), align=1)
+    return context.get_dummy_value()
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fw_env.arrays import Bools, Positions, Streams
+from fw_env.arrays import Bools, Bytes, Positions, Streams
 from fw_env.engine import game, stepping
 from fw_env.errors import InputError, check_int
 from fw_env.rules import Rules, describe_rules
@@ -14,11 +14,11 @@ class Openings:
     def __init__(self, rules: Rules, moves: int) -> None:
         self.rules = rules
         self.moves = check_int("opening_moves", moves, 0, game.LONGEST_GAME)
-        self._arguments = (game.initial_position(rules), game.options_of(rules), self.moves)
+        self.arguments = (game.initial_position(rules), game.options_of(rules), self.moves)
 
     def draw(self, where: Bools, streams: Streams, positions: Positions) -> None:
         """Overwrite the chosen positions, each from its own stream."""
-        if not stepping.draw_openings(*self._arguments, where, streams, positions):
+        if not stepping.draw_openings(*self.arguments, where, streams, positions):
             raise self.too_long()
 
     def draw_new(self, streams: Streams) -> Positions:
@@ -26,10 +26,17 @@ class Openings:
         self.draw(np.ones(len(streams), np.bool_), streams, positions)
         return positions
 
+    def draw_recorded(self, streams: Streams, records: Bytes) -> Positions:
+        """A position from each stream, and the actions that lead to it in its row of `records`."""
+        positions = np.empty(len(streams), np.int64)
+        if not stepping.draw_recorded_openings(*self.arguments, streams, positions, records):
+            raise self.too_long()
+        return positions
+
     def draw_one(self, stream: Streams) -> tuple[int, list[int]]:
         """One position, and the actions that lead to it."""
         record = np.empty(self.moves, np.uint8)
-        position = stepping.draw_opening(*self._arguments, stream, 0, record)
+        position = stepping.draw_opening(*self.arguments, stream, 0, record)
         if position == stepping.NO_OPENING:
             raise self.too_long()
         return position, record.tolist()

@@ -2,14 +2,26 @@
 
 import numpy as np
 
-from fw_env.arrays import Actions, Bools, Bytes, Floats, Integers, Positions, Streams, Values
+from fw_env.arrays import (
+    Actions,
+    Bools,
+    Bytes,
+    Floats,
+    Integers,
+    Masks,
+    Observations,
+    Positions,
+    Streams,
+    Values,
+)
 from fw_env.engine import game
 from fw_env.engine.compiling import kernel
-from fw_env.engine.encoding import mask_bits
+from fw_env.engine.encoding import encode, encode_all
 from fw_env.engine.streams import draw_action
 
 OPENING_TRIES = 1000
 NO_OPENING = -1
+_BLOCK = 512  # Games whose numbers stay in the fastest cache from one loop to the next.
 
 
 @kernel
@@ -63,6 +75,18 @@ def draw_openings(
 
 
 @kernel
+def draw_recorded_openings(
+    start: int, options: int, moves: int, streams: Streams, positions: Positions, records: Bytes
+) -> bool:
+    """Start every game anew, with its moves in its row of `records`. False as above."""
+    for index in range(len(positions)):
+        positions[index] = draw_opening(start, options, moves, streams, index, records[index])
+        if positions[index] == NO_OPENING:
+            return False
+    return True
+
+
+@kernel
 def first_illegal(positions: Positions, actions: Actions) -> int:
     """The first unfinished game whose action is not legal, or -1."""
     # A pass without early exit vectorises, and nearly always finds nothing.
@@ -86,47 +110,102 @@ def is_illegal(position: int, action: int) -> bool:
 def play_all(positions: Positions, actions: Actions, options: int) -> Positions:
     """The positions after legal actions. Finished games stay as they are."""
     after = np.empty_like(positions)
+    # As one loop, each step would wait for the last for longer than a processor looks ahead.
     for index in range(len(positions)):
         before = positions[index]
-        played = game.play(before, actions[index] & 7, options)
-        after[index] = before if game.is_over(before) else played
+        moved = game.move(before, actions[index] & 7)
+        after[index] = before if game.is_over(before) else moved
+    for index in range(len(after)):
+        after[index] = game.end_round_if_due(after[index], options)
     return after
 
 
 @kernel
+def play_recorded(
+    positions: Positions, rows: Integers, actions: Actions, options: int, records: Bytes
+) -> None:
+    """Play legal actions in place in the games `rows`, and note each at its move's number."""
+    before = positions[rows]
+    after = play_all(before, actions, options)
+    for index, row in enumerate(rows):
+        positions[row] = after[index]
+        if not game.is_over(before[index]):
+            records[row, game.moves_before(before[index])] = actions[index]
+
+
+@kernel
+def show_one(position: int, options: int, observation: Floats) -> tuple[int, int]:
+    """Write the observation, and return the legal actions and the mover."""
+    encode(position, options, np.expand_dims(observation, 0), 0)
+    return game.legal_bits(position), game.mover_of(position)
+
+
+@kernel
+def step_one(
+    position: int, action: int, options: int, win_only: bool, observation: Floats
+) -> tuple[int, float, bool, int, int]:
+    """All that one game's step needs in one call, as calls cost more than the rules do."""
+    after = game.play(position, action, options)
+    has_scored = game.margin_of(after) != game.margin_of(position)
+    legal, mover = show_one(after, options, observation)
+    return after, float(reward_for(position, after, win_only)), has_scored, legal, mover
+
+
+@kernel
 def step_all(
-    positions: Positions,
+    first: int,
+    last: int,
     actions: Actions,
+    start: int,
     options: int,
+    opening_moves: int,
     win_only: bool,
-    restart: int,
+    autoreset: bool,
+    positions: Positions,
+    streams: Streams,
+    observations: Observations,
+    masks: Masks,
+    to_move: Values,
     rewards: Floats,
     terminated: Bools,
     final_saved: Values,
-    to_move: Values,
+) -> bool:
+    """A `Batch`'s step in the games from `first` to `last`. False if an opening was not found."""
+    found = True
+    for low in range(first, last, _BLOCK):
+        block = slice(low, min(low + _BLOCK, last))
+        games, ended, movers = positions[block], terminated[block], to_move[block]
+        after = play_all(games, actions[block], options)
+        _write_results(games, after, win_only, rewards[block], ended, final_saved[block])
+        if autoreset and opening_moves:
+            found &= draw_openings(start, options, opening_moves, ended, streams[block], after)
+        for index in range(len(after)):
+            restarts = game.is_over(after[index]) & autoreset & (opening_moves == 0)
+            position = start if restarts else after[index]
+            games[index], movers[index] = position, game.mover_of(position)
+        encode_all(games, options, observations[block], masks[block])
+    return found
+
+
+@kernel
+def _write_results(
+    before: Positions,
+    after: Positions,
+    win_only: bool,
+    rewards: Floats,
+    terminated: Bools,
+    final_saved: Values,
 ) -> None:
-    """Play legal actions in place. Finished games go to `restart` unless it is NO_OPENING."""
     # Loops this small compile to vector code without branches, which random play would mispredict.
-    after = play_all(positions, actions, options)
     both_rewards = rewards.reshape(-1)
     for index in range(len(after)):
-        reward = np.int32(reward_for(positions[index], after[index], win_only))
+        reward = np.int32(reward_for(before[index], after[index], win_only))
         both_rewards[2 * index + game.CLEANERS] = reward
         both_rewards[2 * index + game.WAVES] = -reward
     for index in range(len(after)):
         position = after[index]
         terminated[index] = game.is_over(position)
         final_saved[index] = game.saved_of(position) if game.is_over(position) else -1
-    for index in range(len(after)):
-        restarts = game.is_over(after[index]) & (restart != NO_OPENING)
-        position = restart if restarts else after[index]
-        positions[index], to_move[index] = position, game.mover_of(position)
-
-
-@kernel
-def draw_actions(positions: Positions, streams: Streams, actions: Actions) -> None:
-    for index in range(len(positions)):
-        actions[index] = draw_action(mask_bits(positions[index]), streams, index)
 
 
 def finished(positions: Positions) -> Bools:

@@ -1,5 +1,11 @@
+import runpy
+import shutil
 import textwrap
+from pathlib import Path
 
+import pytest
+
+from fw_env.engine.compiling import kernel
 from support import run_python
 
 HEADER = "from fw_env.engine.compiling import kernel\n"
@@ -34,3 +40,34 @@ def test_kernels_work_where_nothing_is_writable():
         print(State.initial().round, game.round_of.stats.cache_path)
     """
     assert run_python(textwrap.dedent(code)) == "1 None\n"
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    """Makes the same kernel anew, as another process would."""
+    (tmp_path / "probe.py").write_text("def double(number):\n    return 2 * number\n")
+    return lambda: kernel(runpy.run_path(str(tmp_path / "probe.py"))["double"])
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: b"",
+        lambda content: content[: len(content) // 2],
+        lambda content: content[:900] + bytes(300) + content[1200:],
+    ],
+    ids=["empty", "cut", "zeros"],
+)
+def test_a_damaged_file_is_compiled_again_and_replaced(fresh, damage):
+    first = fresh()
+    assert first(2) == 4
+    (file,) = Path(first.stats.cache_path).glob("double-*")
+    file.write_bytes(damage(file.read_bytes()))
+    kernels = [fresh(), fresh()]
+    assert [(each(3), len(each.stats.cache_hits)) for each in kernels] == [(6, 0), (6, 1)]
+
+
+def test_a_cache_that_fails_later_only_costs_time(fresh):
+    double = fresh()
+    shutil.rmtree(double.stats.cache_path)
+    assert (double(2), double(0.25)) == (4, 0.5)
