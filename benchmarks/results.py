@@ -12,12 +12,12 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from fw_agents.config.settings import Config
 from fw_agents.evaluation.intervals import mean_of
 from fw_agents.reports.tables import number, percent
-from fw_agents.training.config import Config
-from fw_agents.training.sweep import run_sweep
-from fw_agents.training.sweep_plan import Trial, read_sweep
-from fw_agents.training.sweep_summary import read_result, write_summary
+from fw_agents.sweeps.cluster import run_sweep
+from fw_agents.sweeps.plan import Trial, read_sweep
+from fw_agents.sweeps.summary import read_result, write_summary
 from fw_env.rules import SIDES, Side
 from measuring import markdown
 

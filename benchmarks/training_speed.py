@@ -5,12 +5,12 @@ import pstats
 import statistics
 
 import gymnasium
-from sb3_contrib import MaskablePPO
-
-from fw_agents.training.config import Config
 from fw_agents.training.learner import Phase
 from fw_agents.training.ppo import PpoLearner
 from fw_agents.training.torch_setup import borrowed_process
+from sb3_contrib import MaskablePPO
+
+from fw_agents.config.settings import Config
 from measuring import isolated, markdown, timed
 
 REPEATS = 3

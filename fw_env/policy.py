@@ -7,14 +7,14 @@ from typing import Any, Protocol, Self, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from fw_env.arrays import Actions, Doubles, Masks, Observations, Positions
+from fw_env.arrays import Actions, Doubles, Masks, Observations
 from fw_env.engine import encoding, game, stepping
 from fw_env.engine.streams import draw_from_masks, draw_weighted
 from fw_env.errors import InputError, listing
-from fw_env.notation import write_position
 from fw_env.rules import SIDES, Rules, Side, describe_rules, rule_flags
 from fw_env.seeds import new_streams
-from fw_env.state import action_array, illegal_action
+from fw_env.state import State, action_array, illegal_action
+from fw_env.state_array import StateArray
 
 
 @runtime_checkable
@@ -98,26 +98,28 @@ def reseed(policy: Policy, seed: int) -> Policy:
     return policy if reseeded is None else reseeded(seed)
 
 
-def ask(policy: Policy, positions: Positions, options: int) -> Actions:
+def ask(policy: Policy, states: StateArray) -> Actions:
     """The policy's actions in unfinished positions. A wrong answer raises, with the position."""
+    positions = states.codes
     if not len(positions):
         return np.empty(0, np.int64)
-    answer = policy(*encoding.observe(positions, options))
+    answer = policy(*encoding.observe(positions, game.options_of(states.rules)))
     try:
-        actions = action_array(answer, len(positions), what="its answer")
+        # A copy, as a policy may write its next answer into the same array.
+        actions = action_array(answer, len(positions), what="its answer").copy()
     except InputError as error:
         has_floats = isinstance(answer, np.ndarray) and answer.dtype.kind == "f"
         if has_floats and answer.shape == positions.shape and np.isnan(answer).any():
-            raise policy_fault(positions[np.isnan(answer).argmax()], "it returned NaN") from None
-        raise policy_fault(positions[0], str(error)) from None
+            raise policy_fault(states[np.isnan(answer).argmax()], "it returned NaN") from None
+        raise policy_fault(states[0], str(error)) from None
     index = stepping.first_illegal(positions, actions)
     if index >= 0:
-        raise policy_fault(positions[index], str(illegal_action(actions[index], positions[index])))
+        raise policy_fault(states[index], str(illegal_action(actions[index], positions[index])))
     return actions
 
 
-def policy_fault(position: int, cause: str) -> InputError:
-    return InputError(f"the policy fails in the position {write_position(position)!r}: {cause}")
+def policy_fault(state: State, cause: str) -> InputError:
+    return InputError(f"the policy fails in the position {str(state)!r}: {cause}")
 
 
 def mask_array(masks: Masks) -> Masks:

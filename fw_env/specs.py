@@ -61,6 +61,8 @@ def load(
         )
     if not check_flag("allow_other_rules", allow_other_rules):
         check_fit(policy, None if rules is None else checked, side)
+    elif hasattr(policy, "with_rules"):  # It searches, so it must know the rules in force.
+        policy = policy.with_rules(checked)
     return reseed(policy, seed)
 
 

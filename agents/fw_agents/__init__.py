@@ -2,15 +2,34 @@
 
 from types import ModuleType
 
-from fw_agents.evaluation.attacks import attack
 from fw_agents.evaluation.grades import evaluate
 from fw_agents.evaluation.matches import match
 from fw_agents.evaluation.tournaments import tournament
+from fw_agents.learner import Learner, Phase, Setup
+from fw_agents.policies.interface import load
+from fw_agents.policies.network import NetworkPolicy
+from fw_agents.policies.storage import save
+from fw_agents.policies.value_search import ValuePolicy
+from fw_agents.search.attacks import attack
+from fw_agents.training.callbacks import PhaseReport
 from fw_agents.training.runs import train
 from fw_env.errors import import_extra as _import_extra
-from fw_env.specs import load
 
-__all__ = ["attack", "evaluate", "load", "match", "tournament", "train"]
+__all__ = [
+    "Learner",
+    "NetworkPolicy",
+    "Phase",
+    "PhaseReport",
+    "Setup",
+    "ValuePolicy",
+    "attack",
+    "evaluate",
+    "load",
+    "match",
+    "save",
+    "tournament",
+    "train",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

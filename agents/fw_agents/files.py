@@ -1,6 +1,7 @@
 """Reading files within a size limit, and writing them whole or not at all."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -46,3 +47,16 @@ def check_new_file(path: Path) -> None:
         raise InputError(f"{path} exists already: remove it or choose another name")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yields an empty folder, which becomes `path` in one step if all goes well."""
+    check_new_file(path)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
+        # One level down, as a temporary folder is closed to other users.
+        unfinished = Path(scratch, path.name)
+        unfinished.mkdir()
+        yield unfinished
+        check_new_file(path)  # Another writer may have come first.
+        unfinished.rename(path)

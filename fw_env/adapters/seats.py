@@ -20,7 +20,7 @@ from fw_env.policy import ask, reseed
 from fw_env.rules import SIDES, Rules, Side, check_side, other_side, rules_from, sign_of
 from fw_env.seeds import derive_seed, new_streams
 from fw_env.state import State, action_array
-from fw_env.state_array import start_positions
+from fw_env.state_array import start_positions, unchecked_array
 
 _KEYWORDS = ("side", "opponent", "allow_other_rules", *contract.KEYWORDS)
 
@@ -159,7 +159,7 @@ class Seats:
         return positions
 
     def _ask_opponent(self, seats: Integers, positions: Positions) -> Actions:
-        return ask(self.opponent, positions, self._options)
+        return ask(self.opponent, unchecked_array(positions, self.rules))
 
     def observe(self) -> tuple[Observations, Masks]:
         return encoding.observe(self.positions, self._options)

@@ -13,7 +13,7 @@ from fw_env.machine import MAX_THREADS, available_memory, megabytes, usable_core
 from fw_env.progress import Progress, progress_bar
 from fw_env.rules import DEFAULT_RULES, RULES_REVISION, Rules, check_rules, describe_rules
 from fw_env.solver.induction import solve_backwards
-from fw_env.solver.oracle import Oracle, open_oracle, solve_command
+from fw_env.solver.oracle import Oracle, check_oracle_allowed, open_oracle, solve_command
 from fw_env.solver.plan import Plan, make_plan
 from fw_env.solver.table import FORMAT, DamagedTableError, write_table
 
@@ -37,6 +37,7 @@ def solve(
     """
     import filelock  # Here, to keep `import fw_env` quick.
 
+    check_oracle_allowed()
     rules = check_rules(rules)
     threads = usable_cores() if threads is None else check_int("threads", threads, 1, MAX_THREADS)
     if not force and (oracle := cached_oracle(rules)):

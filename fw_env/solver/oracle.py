@@ -1,6 +1,8 @@
 """Asking a solved table about positions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,23 @@ from fw_env.solver import lookup
 from fw_env.solver.table import DamagedTableError, Table
 from fw_env.state import State, check_state
 from fw_env.state_array import StateArray, check_array
+
+_forbidden_by: ContextVar[str | None] = ContextVar("forbidden_by", default=None)
+
+
+@contextmanager
+def oracle_forbidden(reason: str | None) -> Iterator[None]:
+    """Within the block, solving, opening or asking a table is an error that names `reason`."""
+    token = _forbidden_by.set(reason)
+    try:
+        yield
+    finally:
+        _forbidden_by.reset(token)
+
+
+def check_oracle_allowed() -> None:
+    if reason := _forbidden_by.get():
+        raise InputError(f"the solved table is asked for, but {reason} forbids it")
 
 
 class Oracle:
@@ -71,6 +90,7 @@ class Oracle:
     def _look_up(
         self, fill: Callable[..., None], positions: Positions, shape: tuple[int, ...]
     ) -> Values:
+        check_oracle_allowed()
         table = self._table
         try:
             table.verify(lookup.rounds_among(positions))
@@ -117,6 +137,7 @@ _open_oracles: dict[tuple[Path, Rules], Oracle] = {}
 
 def open_oracle(path: Path, rules: Rules) -> Oracle:
     """The oracle in a file, shared within the process so that each block is verified once."""
+    check_oracle_allowed()
     oracle = _open_oracles.get((path, rules))
     if oracle is None or not oracle._table.is_current():
         _open_oracles.pop((path, rules), None)

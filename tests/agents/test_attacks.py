@@ -3,11 +3,10 @@ import zlib
 import numpy as np
 import pytest
 
-from fw_agents import attack
-from fw_agents.evaluation import lines
-from fw_agents.policies.network import NetworkPolicy
+from fw_agents import NetworkPolicy, attack
+from fw_agents.search import frontier
 from fw_env import OBSERVATION_LAYOUT, Rules, State, solve
-from networks import random_network
+from networks import random_layers
 from support import RULE_OPTIONS, SIDES, actions_of, highest, inputs_for, lowest, minimax
 
 SCORE = OBSERVATION_LAYOUT["score"]
@@ -65,15 +64,15 @@ def check_against_minimax(policy, side, rules):
 def test_exact_attacks_agree_with_plain_minimax(number, side):
     rules = Rules(cleaners=2, **RULE_OPTIONS[number])
     sees_score = number % 3 == 0
-    check_against_minimax(NetworkPolicy(random_network(number, sees_score=sees_score)), side, rules)
+    check_against_minimax(NetworkPolicy(random_layers(number, sees_score=sees_score)), side, rules)
     check_against_minimax(Hashing(number, sees_score=not sees_score), side, rules)
 
 
 @pytest.mark.parametrize(("side", "cleaners"), [("cleaners", 3), ("waves", 4)])
 @pytest.mark.parametrize("sees_score", [False, True])
 def test_exact_attacks_find_what_a_beam_misses(side, cleaners, sees_score, monkeypatch):
-    monkeypatch.setattr(lines, "_CHUNK", 500)
-    monkeypatch.setattr(lines, "_MOST_UNMERGED", 2000)
+    monkeypatch.setattr(frontier, "_CHUNK", 500)
+    monkeypatch.setattr(frontier, "_MOST_UNMERGED", 2000)
     rules = Rules(cleaners=cleaners)
     policies = (Hashing(salt, sees_score=sees_score, oracle=solve(rules)) for salt in range(30))
     hard = next(
@@ -108,7 +107,7 @@ def test_a_spent_budget_gives_a_bound_labelled_as_one(budget, oracle):
 
 
 def test_a_policy_that_samples_is_attacked_by_its_most_likely_move():
-    rules, network = Rules(cleaners=4), random_network(3)
+    rules, network = Rules(cleaners=4), random_layers(3)
     found = attack(NetworkPolicy(network, sample=True), side="waves", rules=rules, exact=True)
     assert (found.most_likely_move, found.score_merging) == (True, "by construction")
     assert_replays(found, NetworkPolicy(network))

@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from fw_agents.policies.storage import save_agent
+from fw_agents import save
 from fw_env import Rules, State
-from networks import random_network
+from networks import random_layers
 
 SMALL = ("--rule", "cleaners=4")
 
@@ -32,7 +32,7 @@ def test_attack_words_a_bound_as_a_bound_and_says_what_it_attacked(freakwave):
 )
 def test_a_report_is_self_contained_and_keeps_names_as_text(freakwave, tmp_path, command):
     agent, report = tmp_path / "<script>$x_$[bold]", tmp_path / "report.html"
-    save_agent(agent, random_network(0), rules=Rules(cleaners=4), side="waves", trained={})
+    save(random_layers(0), agent, rules=Rules(cleaners=4), side="waves")
     status, output, _ = freakwave(*command, agent, *SMALL, "--html", report)
     page = report.read_text()
     assert (status, agent.name in output) == (0, True)
@@ -52,12 +52,12 @@ def test_a_policy_can_come_from_a_module_in_the_current_folder(freakwave, tmp_pa
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("match random nobody", "unknown policy 'nobody'; valid: champion, lookahead"),
+        ("match random nobody", "unknown policy 'nobody'; valid: champion, expert, lookahead"),
         ("match random", "Missing argument"),
         ("match random random --games 1000000000", "from 1 to 10,000,000"),
         ("match random random --games many", "--games"),
         ("match random random --rule cleaner=3", "did you mean 'cleaners'"),
-        ("match random random --rule first_wave=ebb", "'falling' or 'rising'"),
+        ("match random random --rule first_wave=ebb", "valid: falling, rising"),
         ("match random random --seed -1", "seed must be"),
         ("eval random --side sea", "valid: cleaners, waves"),
         ("eval random --html missing/report.html", "no folder missing"),
@@ -73,7 +73,7 @@ def test_a_policy_can_come_from_a_module_in_the_current_folder(freakwave, tmp_pa
         ("train device=abacus", "valid: cpu"),
         ("train output=taken", "exists already"),
         ("train --resume nowhere", "no run folder"),
-        ("train steps=1 --resume nowhere", "keeps its own config"),
+        ("train method=pop", "did you mean 'ppo'"),
         ("export random x.zip --side waves", "has no network"),
         ("sweep missing.yaml", "cannot read"),
         ("dance", "No such command"),

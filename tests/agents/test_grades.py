@@ -8,7 +8,7 @@ import fw_agents
 import fw_env
 from fw_agents.evaluation import intervals
 from fw_agents.evaluation.suite import fixed_suite, validation_suite
-from fw_env import Rules, State
+from fw_env import Rules
 from support import SIDES, highest, inputs_for, lowest
 
 SMALL = Rules(cleaners=4)
@@ -18,14 +18,10 @@ SUITE_HASHES = {
 }
 
 
-def suite_states(suite, rules):
-    return [State(rules, position) for position in suite.positions.tolist()]
-
-
 @pytest.mark.parametrize("side", SIDES)
 def test_the_fixed_suite_is_pinned(side, oracle):
     suite = fixed_suite(Rules(), side)
-    states = suite_states(suite, Rules())
+    states = list(suite.states)
     assert suite.digest() == SUITE_HASHES[side]
     assert len(set(states)) == 10_000
     assert all(s.to_move == side and len(set(oracle.action_values(s).values())) > 1 for s in states)
@@ -36,7 +32,7 @@ def test_the_fixed_suite_is_pinned(side, oracle):
 
 def test_validation_shares_no_position_with_the_suite():
     reported, held = (
-        {str(s).rsplit(" ", 2)[0] for s in suite_states(make(SMALL, "waves"), SMALL)}
+        {str(s).rsplit(" ", 2)[0] for s in make(SMALL, "waves").states}
         for make in (fixed_suite, validation_suite)
     )
     assert held
@@ -45,7 +41,7 @@ def test_validation_shares_no_position_with_the_suite():
 
 @pytest.mark.parametrize("side", SIDES)
 def test_blunders_equal_a_count_by_hand(side):
-    oracle, states = fw_env.solve(SMALL), suite_states(fixed_suite(SMALL, side), SMALL)
+    oracle, states = fw_env.solve(SMALL), list(fixed_suite(SMALL, side).states)
     actions = highest(*inputs_for(states))
     before = np.array([oracle.value(state) for state in states])
     after = np.array([oracle.value(s.play(a)) for s, a in zip(states, actions, strict=True)])

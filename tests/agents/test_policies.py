@@ -6,9 +6,9 @@ import pytest
 
 import fw_agents
 import fw_env
-from fw_agents.policies.network import Layer, Network, NetworkPolicy
+from fw_agents import NetworkPolicy
 from fw_env import Rules, specs
-from networks import random_network
+from networks import random_layers
 from support import inputs_for, lowest, random_states
 
 
@@ -25,7 +25,9 @@ def test_a_policy_follows_its_seed_and_its_probabilities(spec, oracle):
     shares = np.eye(7)[actions].reshape(40, 400, 7).mean(axis=1)
     assert shares == pytest.approx(policy.probabilities(observations[::400], masks[::400]), abs=0.1)
     assert masks[np.arange(len(masks)), actions].all()
-    assert isinstance(policy, fw_env.Reseedable | fw_env.HasProbabilities)
+    for protocol in (fw_env.Reseedable, fw_env.HasProbabilities):
+        assert isinstance(policy, protocol)
+        assert not isinstance(lowest, protocol)
 
 
 @pytest.mark.parametrize("depth", [1, 2, 3, 4])
@@ -61,9 +63,10 @@ def test_perfect_spreads_evenly_over_the_optimal_actions(oracle):
 @pytest.mark.parametrize("activation", ["relu", "tanh"])
 def test_a_networks_move_does_not_depend_on_the_batch(activation):
     """All actions have nearly the same weights, so float32 rounding alone would decide."""
-    *hidden, (weight, bias) = random_network(0, (96, 96), activation=activation).layers
-    network = Network([*hidden, Layer(weight[:, :1] + 1e-7 * weight, 0 * bias)], activation)
-    policy, (observations, masks) = NetworkPolicy(network), inputs_for(random_states(Rules(), 4))
+    *hidden, (weight, bias) = random_layers(0, (96, 96))
+    layers = [*hidden, (weight[:, :1] + 1e-7 * weight, 0 * bias)]
+    policy = NetworkPolicy(layers, activation=activation)
+    network, (observations, masks) = policy.network, inputs_for(random_states(Rules(), 4))
     together = policy(observations, masks)
     assert (network.quick_logits(observations, masks)[0].argmax(axis=1) != together).any()
     for size in (1, 3, 50):
@@ -82,7 +85,7 @@ def test_a_networks_move_does_not_depend_on_the_batch(activation):
 
 
 def test_exact_ties_go_to_the_lowest_action():
-    policy = NetworkPolicy(Network([Layer(np.zeros((84, 7)), np.zeros(7))]))
+    policy = NetworkPolicy([(np.zeros((84, 7)), np.zeros(7))])
     inputs = inputs_for(random_states(Rules(), 1))
     assert np.array_equal(policy(*inputs), lowest(*inputs))
 

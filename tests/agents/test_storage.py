@@ -8,10 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fw_agents
-from fw_agents.policies.network import NetworkPolicy
-from fw_agents.policies.storage import save_agent
+from fw_agents import NetworkPolicy, save
 from fw_env import FreakWaveError, Rules
-from networks import random_network
+from networks import random_layers
 from support import DATA, SIDES, damaged, inputs_for, random_states, run_python
 
 INPUTS = inputs_for(random_states(Rules(), 2))
@@ -20,12 +19,12 @@ INPUTS = inputs_for(random_states(Rules(), 2))
 @pytest.fixture
 def run(tmp_path):
     for seed, side in enumerate(SIDES):
-        save_agent(tmp_path / side, random_network(seed), rules=Rules(), side=side, trained={})
+        save(random_layers(seed), tmp_path / side, rules=Rules(), side=side)
     return tmp_path
 
 
 def test_a_run_folder_plays_both_seats(run):
-    cleaners, waves = (NetworkPolicy(random_network(seed))(*INPUTS) for seed in range(2))
+    cleaners, waves = (NetworkPolicy(random_layers(seed))(*INPUTS) for seed in range(2))
     waves_move = [state.to_move == "waves" for state in random_states(Rules(), 2)]
     assert np.array_equal(fw_agents.load(run)(*INPUTS), np.where(waves_move, waves, cleaners))
     assert np.array_equal(fw_agents.load(str(run / "waves" / "agent.json"))(*INPUTS), waves)
@@ -85,7 +84,7 @@ def reweigh(change):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (describe(format=2), "format 2"),
+        (describe(format=3), "format 3"),
         (describe(observation_version=9), "observation format 9"),
         (describe(sides=[]), "sides"),
         (describe(rules={"cleaners": 99}), "cleaners"),

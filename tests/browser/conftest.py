@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from fw_agents.policies.storage import save_agent
-from networks import random_network
+from fw_agents import save
+from networks import random_layers
 
 PATIENCE_MS = 180_000  # Tests wait on conditions, so this costs time only when one fails.
 QUIET_FLAGS = [
@@ -48,7 +48,7 @@ def serving():
 def marked_up_agent(oracle, tmp_path_factory):
     """An agent for the waves, whose name would be markup if the page were careless."""
     folder = tmp_path_factory.mktemp("agents") / "<img src=x>&amp;"
-    save_agent(folder, random_network(0), rules=oracle.rules, side="waves", trained={})
+    save(random_layers(0), folder, rules=oracle.rules, side="waves")
     return str(folder)
 
 

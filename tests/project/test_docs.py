@@ -5,8 +5,8 @@ import pytest
 import typer.main
 
 from fw_agents.cli import app
-from fw_agents.training.config import Config
-from fw_agents.training.sweep_plan import read_sweep
+from fw_agents.config.settings import Config
+from fw_agents.sweeps.plan import read_sweep
 from support import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

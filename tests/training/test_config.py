@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import given, settings
 
-from fw_agents.training.config import Config
-from fw_agents.training.config_files import config_text, load_config, read_overrides
+from fw_agents.config.files import config_text, load_config, read_overrides
+from fw_agents.config.settings import Config
 from fw_env import FreakWaveError
 from support import ROOT, damaged
 
@@ -60,7 +60,7 @@ def test_a_config_as_people_save_it_equals_the_clean_one(load, content):
         ("ppo: {games: 1e9}\n", "ppo.games is 1000000000, .* 262144"),
         ("ppo: {gamma: nan}\n", "finite"),
         ("ppo: 3\n", "section"),
-        ("format: 2\n", "format is 2"),
+        ("format: 3\n", "format is 3"),
         ("method: imitation\noracle: false\n", "need oracle=true"),
     ],
 )

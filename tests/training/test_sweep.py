@@ -12,8 +12,8 @@ import pytest
 import yaml
 
 import fw_agents
-from fw_agents.training import sweep
-from fw_agents.training.sweep_plan import read_sweep
+from fw_agents.sweeps import cluster as sweep
+from fw_agents.sweeps.plan import read_sweep
 from support import ROOT
 from tiny import TINY
 
@@ -81,8 +81,8 @@ def test_a_sweep_survives_a_dead_worker_and_a_rerun_skips_what_is_done(
 
     def kill_a_busy_worker():
         kept = wait_for(lambda: finished(output))
-        busy = wait_for(lambda: list(tmp_path.glob("*/tmp*/config.yaml")))
-        processes[busy[0].parent.parent.name].kill()
+        busy = wait_for(lambda: list(tmp_path.glob("*/dask*/worker*/tmp*/config.yaml")))
+        processes[busy[0].relative_to(tmp_path).parts[0]].kill()
         return kept
 
     with ThreadPoolExecutor(1) as pool:

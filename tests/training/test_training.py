@@ -15,13 +15,15 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import fw_agents
-from fw_agents.training.config import Config
+from fw_agents import NetworkPolicy
+from fw_agents.config.settings import Config
+from fw_agents.methods.imitation.corrections import correct_moves
+from fw_agents.methods.imitation.hard_examples import HardExampleMiner
+from fw_agents.policies.stored import store_network
 from fw_agents.training.league import League
-from fw_agents.training.mending import mend
-from fw_agents.training.mining import Miner
 from fw_agents.training.run_folder import RunFolder
 from fw_env import Batch, FreakWaveError, Rules
-from networks import random_network
+from networks import random_layers
 from support import DATA, ROOT, SIDES, damaged
 from tiny import TINY, TINY_WORDS
 
@@ -104,9 +106,11 @@ def test_imitation_stops_once_its_goal_is_proved(tmp_path):
 
 
 def test_a_wide_attack_overlooks_no_move_that_gives_the_goal_away(oracle):
-    games, network, goal = Batch(50_000, opening_moves=60), random_network(0), 5
+    games, network, goal = Batch(50_000, opening_moves=60), random_layers(0), 5
     settings = Config(imitation={"width": 10}).imitation
-    miner = Miner(network, "cleaners", oracle, goal, settings, 10**6, np.random.default_rng(0))
+    miner = HardExampleMiner(
+        NetworkPolicy(network), "cleaners", oracle, goal, settings, 10**6, np.random.default_rng(0)
+    )
     actions = miner(games.observations, games.masks)
     values = oracle.action_value_array(games.observations)
     best, chosen = values.max(axis=1), values[np.arange(len(games)), actions]
@@ -123,7 +127,7 @@ def test_mending_corrects_a_few_moves_and_leaves_nearly_all_others():
     )
     before, slack = model(inputs).argmax(1), torch.zeros(5000, 7, dtype=torch.int8)
     slack[range(3), before[:3]] = -1
-    mend(layers, inputs, slack)
+    correct_moves(layers, inputs, slack)
     changed = model(inputs).argmax(1) != before
     assert changed[:3].all()
     assert changed.float().mean() < 0.1
@@ -143,13 +147,15 @@ def test_without_the_oracle_nothing_is_solved(tmp_path, monkeypatch):
 
 
 def test_the_league_prefers_members_that_do_well():
-    weak, strong = random_network(0), fw_agents.load("champion").agents["waves"].network
-    learner = fw_agents.load("champion").agents["cleaners"].network
-    league = League(Config(league={"size": 3}), "cleaners")
+    learner, strong = map(store_network, fw_agents.load("champion").agents.values())
+    weak, league = (
+        store_network(NetworkPolicy(random_layers(0))),
+        League(Config(league={"size": 3}), "cleaners"),
+    )
     league.members = [weak, weak, strong]
     opponents = league.pick(learner, weak, seed=0)
-    assert [opponent.network for opponent in opponents] == [weak, strong, strong, strong]
-    assert league.members == [weak, strong, weak]
+    assert [len(opponent.layers[0].bias) for opponent in opponents] == [16, 192, 192, 192]
+    assert [member is strong for member in league.members] == [False, True, False]
 
 
 @pytest.mark.parametrize(
@@ -204,14 +210,14 @@ def test_a_stored_run_of_format_1_resumes(stored_run):
 
 def test_any_bytes_give_the_same_checkpoint_or_our_error(stored_run):
     path, folder = stored_run / "checkpoint.safetensors", RunFolder(stored_run)
-    progress, tensors = folder.load_checkpoint()
+    progress, tensors = folder.read_checkpoint()
 
     @given(damaged(path.read_bytes()))
     @settings(max_examples=100)
     def check(content):
         path.write_bytes(content)
         try:
-            read = folder.load_checkpoint()
+            read = folder.read_checkpoint()
         except FreakWaveError as error:
             assert "checkpoint.safetensors" in str(error)
         else:

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import fw_agents
+from fw_agents import save
 from fw_agents.playing.games import Game
-from fw_agents.policies.storage import save_agent
 from fw_env import Rules, State, solve
-from networks import random_network
+from networks import random_layers
 from support import inputs_for, lowest, minimax
 
 
@@ -100,7 +100,7 @@ def test_a_bound_is_worded_as_a_bound(serving, oracle):
 
 
 def test_a_saved_agent_is_offered_for_its_own_side(serving, small_oracle, tmp_path):
-    save_agent(tmp_path, random_network(0), rules=small_oracle.rules, side="waves", trained={})
+    save(random_layers(0), tmp_path, rules=small_oracle.rules, side="waves")
     name = str(tmp_path)
     with serving(small_oracle.rules, name) as client:
         agents = client.get("/api/setup").json()["agents"]

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from fw_agents.cli import datasets, grading, playing, solving, training
+from fw_agents.cli import datasets, export, grading, playing, solving, training
 from fw_env import FreakWaveError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -24,7 +24,7 @@ app.command("replay")(playing.replay)
 app.command("solve")(solving.solve)
 app.command("sweep")(training.sweep)
 app.command("dataset")(datasets.dataset)
-app.command("export")(training.export)
+app.command("export")(export.export)
 
 
 @app.callback(invoke_without_command=True)

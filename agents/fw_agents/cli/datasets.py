@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from fw_agents.cli.options import SPEC_HELP, AllowOtherRules, RuleOptions, Seed, read_rules
+from fw_agents.cli.options import SPEC_HELP, AllowOtherRules, RuleOptions, Seed, Trust, read_rules
 from fw_agents.datasets.source import Source
+from fw_agents.policies.interface import load_players
 from fw_env.errors import InputError, check_choice, check_int, check_number, import_extra
 from fw_env.rules import check_side
 
@@ -47,12 +48,19 @@ def dataset(
     rule: RuleOptions = None,
     seed: Seed = 0,
     allow_other_rules: AllowOtherRules = False,
+    trust: Trust = False,
 ) -> None:
     """Write two policies' games as a dataset."""
+    first, second = load_players(
+        [(cleaners, "cleaners"), (waves, "waves")],
+        read_rules(rule),
+        seed=seed,
+        allow_other_rules=allow_other_rules,
+        trust=trust,
+    )
     source = Source(
-        cleaners=cleaners,
-        waves=waves,
-        rules=read_rules(rule),
+        cleaners=first,
+        waves=second,
         seed=seed,
         opening_moves=opening_moves,
         allow_other_rules=allow_other_rules,

@@ -6,9 +6,9 @@ import typer
 
 import fw_agents
 from fw_agents.cli import options
-from fw_agents.cli.options import AllowOtherRules, Html, Json, RuleOptions, Seed, SideOption
-from fw_agents.evaluation.attacks import DEFAULT_POSITIONS, DEFAULT_WIDTH, AttackResults
-from fw_agents.evaluation.grades import load_seats
+from fw_agents.cli.options import AllowOtherRules, Html, Json, RuleOptions, Seed, SideOption, Trust
+from fw_agents.policies.interface import load_players
+from fw_agents.search.attacks import DEFAULT_POSITIONS, DEFAULT_WIDTH, AttackResults, attack_player
 
 PolicyArgument = Annotated[str, typer.Argument(help=options.SPEC_HELP)]
 OpeningMoves = Annotated[int, typer.Option(help="Start each game after this many random moves.")]
@@ -26,6 +26,7 @@ def match(
     rule: RuleOptions = None,
     seed: Seed = 0,
     allow_other_rules: AllowOtherRules = False,
+    trust: Trust = False,
     as_json: Json = False,
 ) -> None:
     """Play one policy as the cleaners against another as the waves."""
@@ -37,6 +38,7 @@ def match(
         seed=seed,
         opening_moves=opening_moves,
         allow_other_rules=allow_other_rules,
+        trust=trust,
     )
     options.show(result, as_json=as_json)
 
@@ -52,6 +54,7 @@ def evaluate(
     rule: RuleOptions = None,
     seed: Seed = 0,
     allow_other_rules: AllowOtherRules = False,
+    trust: Trust = False,
     as_json: Json = False,
     html: Html = None,
 ) -> None:
@@ -68,6 +71,7 @@ def evaluate(
         max_positions=max_positions,
         max_seconds=max_seconds,
         allow_other_rules=allow_other_rules,
+        trust=trust,
         progress=True,
     )
     options.show(result, as_json=as_json, html=html)
@@ -80,33 +84,44 @@ def attack(
     threshold: Annotated[
         int | None, typer.Option(help="Prove or refute that no game is worse than this many saved.")
     ] = None,
+    oracle: Annotated[
+        bool,
+        typer.Option(help="Order the lines by the solved table. A proof holds without it too."),
+    ] = True,
     width: Width = DEFAULT_WIDTH,
     max_positions: MaxPositions = DEFAULT_POSITIONS,
     max_seconds: MaxSeconds = None,
     rule: RuleOptions = None,
     seed: Seed = 0,
     allow_other_rules: AllowOtherRules = False,
+    trust: Trust = False,
     as_json: Json = False,
     html: Html = None,
 ) -> None:
     """Find the game in which a policy does worst."""
     options.check_report(html)
-    rules, chosen = options.read_rules(rule), options.read_side(side)
+    chosen = options.read_side(side)
+    (player,) = load_players(
+        [(policy, chosen)],
+        options.read_rules(rule),
+        seed=seed,
+        allow_other_rules=allow_other_rules,
+        trust=trust,
+    )
     results = {
-        seat: fw_agents.attack(
-            policy,
-            side=seat,
-            rules=rules,
+        each: attack_player(
+            player,
+            each,
             exact=exact,
             threshold=threshold,
             width=width,
             seed=seed,
             max_positions=max_positions,
             max_seconds=max_seconds,
-            allow_other_rules=allow_other_rules,
+            oracle=oracle,
             progress=True,
         )
-        for seat in load_seats(policy, chosen, rules, seed, allow_other_rules)
+        for each in player.sides
     }
     options.show(results[chosen] if chosen else AttackResults(results), as_json=as_json, html=html)
 
@@ -118,6 +133,7 @@ def tournament(
     rule: RuleOptions = None,
     seed: Seed = 0,
     allow_other_rules: AllowOtherRules = False,
+    trust: Trust = False,
     as_json: Json = False,
     html: Html = None,
 ) -> None:
@@ -130,6 +146,7 @@ def tournament(
         rules=options.read_rules(rule),
         seed=seed,
         allow_other_rules=allow_other_rules,
+        trust=trust,
         progress=True,
     )
     options.show(result, as_json=as_json, html=html)

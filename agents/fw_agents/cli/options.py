@@ -8,11 +8,9 @@ import typer
 from fw_agents.files import check_new_file, write_atomically
 from fw_agents.reports.tables import Result, tables_of
 from fw_agents.reports.terminal import print_tables
-from fw_agents.training.config import RulesSection
-from fw_agents.training.config_files import read_overrides, validated
 from fw_env import Rules
 from fw_env.errors import import_extra
-from fw_env.rules import RULE_NAMES, Side, check_side, rules_from
+from fw_env.rules import RULE_NAMES, Side, check_side, parse_rules
 
 SPEC_HELP = "random, lookahead, perfect, champion, a run folder, a .zip, or module:attribute."
 
@@ -30,12 +28,14 @@ AllowOtherRules = Annotated[
     bool,
     typer.Option("--allow-other-rules", help="Use a policy under rules or on a side not its own."),
 ]
+Trust = Annotated[
+    bool, typer.Option("--trust", help="Let a run or saved agent import the code that it names.")
+]
 
 
-def read_rules(options: list[str] | None) -> Rules:
-    """From `--rule` options, each with one or more `key=value` between commas."""
-    words = [word for option in options or [] for word in option.split(",") if word.strip()]
-    return rules_from(validated(RulesSection, read_overrides(words)).model_dump())
+def read_rules(options: list[str] | None) -> Rules | None:
+    """From `--rule` options, each with one or more `key=value` between commas; None without any."""
+    return parse_rules(",".join(options)) if options else None
 
 
 def read_side(side: str) -> Side | None:

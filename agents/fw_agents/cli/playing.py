@@ -9,7 +9,6 @@ import typer
 
 from fw_agents.cli import options
 from fw_agents.cli.options import AllowOtherRules, RuleOptions
-from fw_agents.evaluation.attacks import DEFAULT_WIDTH, MAX_WIDTH
 from fw_agents.files import check_new_file, write_atomically
 from fw_agents.playing.commentary import Judgement, judge
 from fw_agents.playing.games import Game
@@ -17,6 +16,8 @@ from fw_agents.playing.reading import read_game
 from fw_agents.playing.solving import BackgroundTable
 from fw_agents.playing.terminal import TerminalGame
 from fw_agents.playing.transcript import transcript
+from fw_agents.search.attacks import DEFAULT_WIDTH, MAX_WIDTH
+from fw_env import Rules
 from fw_env.errors import check_int, check_seed, import_extra
 from fw_env.rules import other_side
 from fw_env.solver.cache import oracle_for
@@ -46,7 +47,7 @@ def serve(
         agents or [],
         port=check_int("port", port, 0, 65_535),
         width=check_int("width", width, 1, MAX_WIDTH),
-        rules=options.read_rules(rule),
+        rules=options.read_rules(rule) or Rules(),
         seed=None if seed is None else check_seed(seed),
         allow_other_rules=allow_other_rules,
     )
@@ -103,4 +104,4 @@ def replay(
 
 
 def _read(argument: str, rule: list[str] | None) -> Game:
-    return read_game(argument, options.read_rules(rule) if rule else None)
+    return read_game(argument, options.read_rules(rule))

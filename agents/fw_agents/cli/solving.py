@@ -6,9 +6,8 @@ import typer
 
 import fw_env
 from fw_agents.cli.options import RuleOptions, read_rules
+from fw_agents.oracles import DamagedTableError, verify_all
 from fw_env.rules import describe_rules
-from fw_env.solver.oracle import verify_all
-from fw_env.solver.table import DamagedTableError
 
 
 def solve(
@@ -17,7 +16,7 @@ def solve(
     threads: Annotated[int | None, typer.Option(help="By default, one for each core.")] = None,
 ) -> None:
     """Solve the game into the cache, or check the table there and mend it."""
-    rules = read_rules(rule)
+    rules = read_rules(rule) or fw_env.Rules()
     oracle = fw_env.solve(rules, force=force, threads=threads)
     try:
         verify_all(oracle)

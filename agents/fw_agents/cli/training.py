@@ -5,15 +5,14 @@ from typing import Annotated
 
 import typer
 
-from fw_agents.cli.options import Json
-from fw_agents.files import check_new_file
-from fw_agents.reports.tables import tables_of
+from fw_agents.cli.options import Json, Trust
+from fw_agents.config.files import read_overrides
+from fw_agents.reports.tables import Result, tables_of
 from fw_agents.reports.terminal import print_tables
-from fw_agents.training.config_files import read_overrides
+from fw_agents.sweeps.plan import read_sweep
+from fw_agents.training.run_folder import resume_flag
 from fw_agents.training.runs import run_training
-from fw_agents.training.sweep_plan import read_sweep
 from fw_env.errors import import_extra
-from fw_env.rules import check_side
 
 
 def train(
@@ -24,6 +23,10 @@ def train(
         ),
     ] = None,
     resume: Annotated[Path | None, typer.Option(help="Go on with the run in this folder.")] = None,
+    max_seconds: Annotated[
+        float | None, typer.Option(help="End after about this long, saved and graded.")
+    ] = None,
+    trust: Trust = False,
     as_json: Json = False,
 ) -> None:
     """Train an agent for each side, and grade them."""
@@ -40,19 +43,24 @@ def train(
             words[0] if has_config else None,
             read_overrides(words[has_config:]),
             resume=resume,
+            max_seconds=max_seconds,
+            trust=trust,
             progress=True,
             on_start=announce,
         )
     except KeyboardInterrupt:
         for folder in started:
-            typer.echo(f"Stopped. To go on: freakwave train --resume {folder}", err=True)
+            typer.echo(f"Stopped. To go on: freakwave train {resume_flag(folder)}", err=True)
         raise
     if as_json:
         typer.echo(result.to_json())
         return
-    for graded in [result.grades] if result.grades else result.matches:
+    plain: list[Result] = [*result.matches, *result.worst_cases.values()]
+    for graded in [result.grades] if result.grades else plain:
         print_tables(tables_of(graded, details=False))
     typer.echo(f"The agents, their learning curves and their grades are in {result.folder}")
+    if result.stopped_early:
+        typer.echo(f"To go on: freakwave train {resume_flag(Path(result.folder))}")
 
 
 def sweep(
@@ -64,21 +72,11 @@ def sweep(
     workers: Annotated[
         int | None, typer.Option(help="Local workers; one a core by default.")
     ] = None,
+    trust: Trust = False,
 ) -> None:
     """Train a grid of settings times seeds, and summarise it."""
-    plan, folder = read_sweep(config), output or Path("sweeps", config.stem)
-    import_extra("fw_agents.training.sweep", "sweep").run_sweep(plan, folder, scheduler, workers)
-    summary = import_extra("fw_agents.training.sweep_summary", "sweep")
+    folder = (output or Path("sweeps", config.stem)).expanduser()
+    plan, cluster = read_sweep(config, folder), import_extra("fw_agents.sweeps.cluster", "sweep")
+    cluster.run_sweep(plan, folder, scheduler, workers, trust=trust)
+    summary = import_extra("fw_agents.sweeps.summary", "sweep")
     print_tables([summary.write_summary(plan, folder)])
-
-
-def export(
-    source: Annotated[str, typer.Argument(help="A run folder, a saved agent, or champion.")],
-    output: Annotated[Path, typer.Argument(help="The .zip to write.")],
-    side: Annotated[str, typer.Option(metavar="SIDE", help="cleaners or waves.")],
-) -> None:
-    """Write a learner as an ordinary MaskablePPO zip."""
-    check_new_file(output)
-    exporting = import_extra("fw_agents.training.export", "train")
-    has_critic = exporting.export_learner(source, check_side(side.lower()), output)
-    typer.echo(f"Wrote {output}" + ("" if has_critic else ". Its critic is untrained."))

@@ -11,12 +11,11 @@ import numpy as np
 from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 
-from fw_agents.datasets.output import new_folder
 from fw_agents.datasets.source import METADATA_KEY, Source
-from fw_env import Policy
+from fw_agents.files import new_folder
+from fw_env import Policy, StateArray
 from fw_env.adapters import contract
 from fw_env.adapters.seats import Seats
-from fw_env.engine import game
 from fw_env.errors import InputError, import_extra, quote
 from fw_env.policy import ask, reseed
 from fw_env.progress import progress_bar
@@ -76,7 +75,9 @@ def _play(player: Policy, seats: Seats) -> list[EpisodeBuffer]:
     finished = np.zeros(seats.count, np.bool_)
     while not finished.all():
         actions = np.zeros(seats.count, np.int64)
-        actions[~finished] = ask(player, seats.positions[~finished], game.options_of(seats.rules))
+        actions[~finished] = ask(
+            player, StateArray.from_codes(seats.positions[~finished], seats.rules)
+        )
         rewards, finished = seats.step(actions)
         views.append(_view(seats))
         steps.append((actions, rewards, finished))

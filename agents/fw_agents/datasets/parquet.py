@@ -10,23 +10,22 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from fw_agents.datasets.output import new_folder
 from fw_agents.datasets.positions import held_out, stream_decisions
 from fw_agents.datasets.source import METADATA_KEY, Source
-from fw_agents.evaluation.games import Decisions
-from fw_env import Oracle
-from fw_env.engine import encoding, game
+from fw_agents.files import new_folder
+from fw_agents.oracles import oracle_for
+from fw_agents.policies.layers import ACTIONS
+from fw_agents.rollouts import Decisions
+from fw_env import OBSERVATION_LAYOUT, Oracle
 from fw_env.progress import progress_bar
-from fw_env.solver.cache import oracle_for
-from fw_env.solver.oracle import position_action_values, position_values
 
 _SCHEMA = pa.schema(
     {
-        "observation": pa.list_(pa.float32(), encoding.SIZE),
-        "action_mask": pa.list_(pa.int8(), game.ACTIONS),
+        "observation": pa.list_(pa.float32(), OBSERVATION_LAYOUT.size),
+        "action_mask": pa.list_(pa.int8(), ACTIONS),
         "to_move": pa.int8(),
         "value": pa.int8(),
-        "action_values": pa.list_(pa.int8(), game.ACTIONS),
+        "action_values": pa.list_(pa.int8(), ACTIONS),
         "action": pa.int8(),
         "game": pa.int64(),
     }
@@ -45,29 +44,27 @@ def write_positions(path: Path, source: Source, rows: int, test_fraction: float)
 
     test_rows = 0
     with new_folder(path) as folder, ExitStack() as files:
-        cleaners, waves = source.policy_of("cleaners"), source.policy_of("waves")
         oracle = oracle_for(source.rules)
         train, test = open_split(folder, "train"), open_split(folder, "test")
         with progress_bar("Writing positions", rows) as advance:
-            for chunk in stream_decisions(cleaners, waves, source, rows):
-                is_test = held_out(chunk.positions, test_fraction)
+            for chunk in stream_decisions(source, rows):
+                is_test = held_out(chunk.states, test_fraction)
                 for writer, chosen in ((train, ~is_test), (test, is_test)):
                     if chosen.any():
-                        writer.write_batch(_label(oracle, Decisions(*(c[chosen] for c in chunk))))
+                        writer.write_batch(_label(oracle, chunk.rows(chosen)))
                 test_rows += int(is_test.sum())
                 advance(len(is_test))
     return test_rows
 
 
 def _label(oracle: Oracle, decisions: Decisions) -> pa.RecordBatch:
-    games, positions, actions = decisions
-    observations, masks = encoding.observe(positions, game.options_of(oracle.rules))
+    games, states, actions = decisions
     columns = {
-        "observation": _lists(observations),
-        "action_mask": _lists(masks),
-        "to_move": game.mover_of(positions).astype(np.int8),
-        "value": position_values(oracle, positions),
-        "action_values": _lists(position_action_values(oracle, positions)),
+        "observation": _lists(states.observations()),
+        "action_mask": _lists(states.masks()),
+        "to_move": states.to_move,
+        "value": oracle.values(states),
+        "action_values": _lists(oracle.action_value_array(states)),
         "action": actions.astype(np.int8),
         "game": games,
     }

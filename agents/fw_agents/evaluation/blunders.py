@@ -4,18 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fw_agents.evaluation.games import Decisions
 from fw_agents.evaluation.intervals import Estimate, rate_by_game
-from fw_env import Oracle, Rules
-from fw_env.arrays import Bools, Integers, Positions, Values
-from fw_env.drawing.captions import rounds_to_barrel, rounds_to_jet_ski
-from fw_env.engine import game
-from fw_env.rules import Side, sign_of
-from fw_env.solver.oracle import position_action_values
+from fw_agents.oracles import action_payoffs, choice_matters
+from fw_agents.rollouts import Decisions
+from fw_env import Oracle, StateArray
+from fw_env.arrays import Bools, Integers
 
-ILLEGAL = -100
-_STAGES = ("early", "middle", "late")
+STAGES = ("early", "middle", "late")
 _NEARNESS = ("this round", "next round", "later")
+_BARREL_LEVELS, _CANISTERS = 5, 6
 
 
 @dataclass(frozen=True)
@@ -52,24 +49,13 @@ class BlunderReport:
     by_jet_ski: dict[str, Blunders]
 
 
-def action_merits(oracle: Oracle, positions: Positions, side: Side) -> Values:
-    """Action values signed so that more is better for `side`, and ILLEGAL where masked."""
-    values = position_action_values(oracle, positions)
-    return np.where(values < 0, np.int8(ILLEGAL), sign_of(side) * values)
-
-
-def choice_matters(merits: Values) -> Bools:
-    is_worse = (merits != ILLEGAL) & (merits < merits.max(axis=1, keepdims=True))
-    return np.asarray(is_worse.any(axis=1))
-
-
-def count_blunders(oracle: Oracle, side: Side, decisions: Decisions) -> BlunderReport:
+def count_blunders(oracle: Oracle, decisions: Decisions) -> BlunderReport:
     rules = oracle.rules
-    merits = action_merits(oracle, decisions.positions, side)
-    matters = choice_matters(merits)
-    games, positions, actions = (column[matters] for column in decisions)
-    best = merits[matters].max(axis=1).astype(np.int64)
-    chosen = merits[matters, actions].astype(np.int64)
+    payoffs = action_payoffs(oracle, decisions.states)
+    matters = choice_matters(payoffs)
+    games, states, actions = decisions.rows(matters)
+    best = payoffs[matters].max(axis=1).astype(np.int64)
+    chosen = payoffs[matters, actions].astype(np.int64)
     regrets = best - chosen
     decisive = np.sign(2 * abs(best) - rules.cleaners) != np.sign(2 * abs(chosen) - rules.cleaners)
 
@@ -91,13 +77,17 @@ def count_blunders(oracle: Oracle, side: Side, decisions: Decisions) -> BlunderR
         groups = np.minimum(groups, len(names) - 1)
         return {names[group]: among(groups == group) for group in np.unique(groups)}
 
+    # The barrel throws as it reaches its last level, and the jet-ski rides with a full tank.
+    to_barrel = (-1 - states.round) % _BARREL_LEVELS
+    to_jet_ski = -states.round % _CANISTERS
     return BlunderReport(
         overall=among(np.ones(len(games), np.bool_)) if len(games) else None,
-        by_stage=grouped(_STAGES, _stages(positions, rules)),
-        by_barrel=grouped(_NEARNESS, rounds_to_barrel(positions, rules)) if rules.barrel else {},
-        by_jet_ski=grouped(_NEARNESS, rounds_to_jet_ski(positions, rules)) if rules.jet_ski else {},
+        by_stage=grouped(STAGES, stages_of(states)),
+        by_barrel=grouped(_NEARNESS, to_barrel) if rules.barrel else {},
+        by_jet_ski=grouped(_NEARNESS, to_jet_ski) if rules.jet_ski else {},
     )
 
 
-def _stages(positions: Positions, rules: Rules) -> Integers:
-    return len(_STAGES) * (rules.cleaners - game.in_play(positions)) // rules.cleaners
+def stages_of(states: StateArray) -> Integers:
+    """Indices into STAGES, for unfinished positions."""
+    return len(STAGES) * (states.saved + states.swallowed) // states.rules.cleaners

@@ -1,22 +1,21 @@
 """All three measures of one policy: results, blunders and worst case."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-import numpy as np
-
-from fw_agents.evaluation.attacks import DEFAULT_POSITIONS, DEFAULT_WIDTH, AttackResult, attack
 from fw_agents.evaluation.blunders import BlunderReport, count_blunders
-from fw_agents.evaluation.games import Decisions, Games, draw_starts, name_of
 from fw_agents.evaluation.matches import MatchResult, summarise
-from fw_agents.evaluation.records import Record
 from fw_agents.evaluation.suite import fixed_suite
-from fw_env import Policy, Rules
+from fw_agents.oracles import oracle_for
+from fw_agents.policies.interface import Player, PolicySpec, load, load_players, reseed
+from fw_agents.records import Record
+from fw_agents.rollouts import Decisions, draw_starts, rollout_as
+from fw_agents.search.attacks import DEFAULT_POSITIONS, DEFAULT_WIDTH, AttackResult, attack_player
+from fw_env import Rules
 from fw_env.errors import check_int, check_seed
-from fw_env.progress import progress_bar
-from fw_env.rules import SIDES, Side, check_rules, check_side
+from fw_env.progress import Progress, progress_bar
+from fw_env.rules import Side, sign_of
 from fw_env.seeds import derive_seed
-from fw_env.solver.cache import oracle_for
-from fw_env.specs import PolicySpec, load
 
 OPPONENTS = ("random", "lookahead", "perfect")
 MAX_GAMES = 100_000  # Every move of theirs is held in memory.
@@ -60,70 +59,83 @@ def evaluate(
     max_positions: int = DEFAULT_POSITIONS,
     max_seconds: float | None = None,
     allow_other_rules: bool = False,
-    progress: bool = False,
+    trust: bool = False,
+    progress: Progress = False,
 ) -> Evaluation:
     """Grade `policy` as `side`, or as every side that it plays.
 
     `games` are played against each opponent. `width`, `exact` and the budgets go to `attack`.
     """
-    rules, seed = check_rules(rules), check_seed(seed)
-    games = check_int("games", games, 1, MAX_GAMES)
-    name = name_of(policy)
-    players = load_seats(policy, side, rules, seed, allow_other_rules)
-    grades = {}
-    for seat, player in players.items():
-        worst = attack(
+    seed, games = check_seed(seed), check_int("games", games, 1, MAX_GAMES)
+    (player,) = load_players(
+        [(policy, side)], rules, seed=seed, allow_other_rules=allow_other_rules, trust=trust
+    )
+    grades = {
+        each: grade_side(
             player,
-            side=seat,
-            rules=rules,
-            exact=exact,
-            width=width,
+            each,
+            games=games,
             seed=seed,
+            width=width,
+            exact=exact,
             max_positions=max_positions,
             max_seconds=max_seconds,
-            allow_other_rules=True,
             progress=progress,
         )
-        with progress_bar(f"Grading the {seat}", 2, shown=progress) as advance:
-            results, decisions = _play_opponents(player, name, seat, rules, games, seed)
-            advance(1)
-            suite, oracle = fixed_suite(rules, seat), oracle_for(rules)
-            grades[seat] = Grade(
-                results=results,
-                own_games=count_blunders(oracle, seat, decisions),
-                suite=count_blunders(oracle, seat, suite.answers_of(player, rules)),
-                suite_sha256=suite.digest(),
-                worst_case=replace(worst, policy=name),
-            )
-    return Evaluation(name, rules, seed, grades)
+        for each in player.sides
+    }
+    return Evaluation(player.name, player.rules, seed, grades)
 
 
-def load_seats(
-    spec: PolicySpec, side: Side | None, rules: Rules, seed: int, allow_other_rules: bool
-) -> dict[Side, Policy]:
-    """The policy for `side`, or for each side that it declares."""
+def grade_side(
+    player: Player,
+    side: Side,
+    *,
+    games: int = 1000,
+    seed: int = 0,
+    width: int = DEFAULT_WIDTH,
+    exact: bool = False,
+    max_positions: int = DEFAULT_POSITIONS,
+    max_seconds: float | None = None,
+    progress: Progress = False,
+) -> Grade:
+    """`evaluate` for one side of a policy that is loaded already."""
+    worst = attack_player(
+        player,
+        side,
+        exact=exact,
+        width=width,
+        seed=seed,
+        max_positions=max_positions,
+        max_seconds=max_seconds,
+        progress=progress,
+    )
+    with progress_bar(f"Grading the {side}", 2, shown=progress) as advance:
+        results, decisions = play_opponents(player, side, OPPONENTS, games, seed)
+        advance(1)
+        suite, oracle = fixed_suite(player.rules, side), oracle_for(player.rules)
+        grade = Grade(
+            results=results,
+            own_games=count_blunders(oracle, decisions),
+            suite=count_blunders(oracle, suite.answers_of(reseed(player.policy, seed))),
+            suite_sha256=suite.digest(),
+            worst_case=worst,
+        )
+        advance(1)
+    return grade
 
-    def load_for(seat: Side | None) -> Policy:
-        return load(spec, rules=rules, side=seat, seed=seed, allow_other_rules=allow_other_rules)
 
-    if side is not None:
-        return {check_side(side): load_for(side)}
-    declared = getattr(load_for(None), "sides", None) or SIDES
-    return {seat: load_for(seat) for seat in SIDES if seat in declared}
-
-
-def _play_opponents(
-    player: Policy, name: str, side: Side, rules: Rules, games: int, seed: int
+def play_opponents(
+    player: Player, side: Side, opponents: Sequence[str], games: int, seed: int
 ) -> tuple[dict[str, MatchResult], Decisions]:
+    """The match against each opponent, and all of the player's moves in them."""
+    rules, results, parts = player.rules, {}, []
     starts = draw_starts(rules, games, 0, seed)
-    order = 1 if side == "cleaners" else -1
-    results, parts = {}, []
-    for number, opponent in enumerate(OPPONENTS):
-        cleaners, waves = (player, load(opponent, rules=rules))[::order]
+    for number, opponent in enumerate(opponents):
         match_seed = derive_seed(seed, number)
-        played = Games(cleaners, waves, rules, starts, match_seed)
-        own = played.decisions_of(SIDES.index(side))
+        played = rollout_as(side, player.policy, load(opponent, rules=rules), starts, match_seed)
+        own = played.decisions_of(side)
         parts.append(own._replace(games=own.games + number * games))
-        first, second = (name, opponent)[::order]
+        first, second = (player.name, opponent)[:: sign_of(side)]
         results[opponent] = summarise(played, (first, second), rules, match_seed, 0)
-    return results, Decisions(*map(np.concatenate, zip(*parts, strict=True)))
+    return results, Decisions.concatenate(parts)

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from fw_agents.evaluation.games import Games, draw_starts, name_of
 from fw_agents.evaluation.intervals import Estimate, mean_count, proportion
-from fw_agents.evaluation.records import Record
+from fw_agents.policies.interface import PolicySpec, load_players
+from fw_agents.records import Record
+from fw_agents.rollouts import Rollout, draw_starts
 from fw_env import Rules
-from fw_env.rules import SIDES, check_rules
-from fw_env.specs import PolicySpec, load
 
 
 @dataclass(frozen=True)
@@ -43,20 +42,22 @@ def match(
     seed: int = 0,
     opening_moves: int = 0,
     allow_other_rules: bool = False,
+    trust: bool = False,
 ) -> MatchResult:
     """Play `games` games, each after `opening_moves` random actions."""
-    rules = check_rules(rules)
-    starts = draw_starts(rules, games, opening_moves, seed)
-    first, second = (
-        load(spec, rules=rules, side=side, allow_other_rules=allow_other_rules)
-        for spec, side in zip((cleaners, waves), SIDES, strict=True)
+    first, second = load_players(
+        [(cleaners, "cleaners"), (waves, "waves")],
+        rules,
+        allow_other_rules=allow_other_rules,
+        trust=trust,
     )
-    played = Games(first, second, rules, starts, seed)
-    return summarise(played, (name_of(cleaners), name_of(waves)), rules, seed, opening_moves)
+    starts = draw_starts(first.rules, games, opening_moves, seed)
+    played = Rollout(first.policy, second.policy, starts, seed)
+    return summarise(played, (first.name, second.name), first.rules, seed, opening_moves)
 
 
 def summarise(
-    played: Games, names: tuple[str, str], rules: Rules, seed: int, opening_moves: int
+    played: Rollout, names: tuple[str, str], rules: Rules, seed: int, opening_moves: int
 ) -> MatchResult:
     saved = played.finish()
     distinct = played.count_distinct()

@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 from fw_env import Oracle, State
-from fw_env.notation import read_record
-from fw_env.state import states_along
 
 
 class ReviewedMove(NamedTuple):
@@ -31,10 +29,10 @@ class ReviewedMove(NamedTuple):
 
 
 def review(moves: str, oracle: Oracle, start: State | None = None) -> list[ReviewedMove]:
-    states = states_along(moves, start or State.initial(oracle.rules))
-    return [
-        ReviewedMove(
-            index + 1, states[index], action, states[index + 1], oracle.action_values(states[index])
-        )
-        for index, action in enumerate(read_record(moves))
-    ]
+    """`moves` are digits, with or without spaces between the turns."""
+    reviewed, before = [], start or State.initial(oracle.rules)
+    for number, action in enumerate(map(int, moves.replace(" ", "")), start=1):
+        after = before.play(action)
+        reviewed.append(ReviewedMove(number, before, action, after, oracle.action_values(before)))
+        before = after
+    return reviewed

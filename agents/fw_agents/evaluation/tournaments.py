@@ -6,19 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fw_agents.evaluation.games import Games, draw_starts, name_of
-from fw_agents.evaluation.grades import load_seats
 from fw_agents.evaluation.intervals import Estimate, mean_count, mean_of
-from fw_agents.evaluation.records import Record
-from fw_env import Rules
-from fw_env.arrays import Positions
+from fw_agents.oracles import oracle_for
+from fw_agents.policies.interface import PolicySpec, load_players, name_of
+from fw_agents.records import Record
+from fw_agents.rollouts import Rollout, draw_starts
+from fw_env import Rules, StateArray
 from fw_env.errors import InputError, check_int, check_seed, listing
-from fw_env.progress import progress_bar
-from fw_env.rules import SIDES, Side, check_rules
+from fw_env.progress import Progress, progress_bar
+from fw_env.rules import SIDES, Side
 from fw_env.seeds import derive_seed
-from fw_env.solver.cache import oracle_for
-from fw_env.solver.oracle import position_values
-from fw_env.specs import PolicySpec
 
 MAX_PLAYERS = 64
 MAX_OPENINGS = 20_000
@@ -55,27 +52,29 @@ def tournament(
     rules: Rules | None = None,
     seed: int = 0,
     allow_other_rules: bool = False,
-    progress: bool = False,
+    trust: bool = False,
+    progress: Progress = False,
 ) -> TournamentResult:
     """Every cleaners player meets every waves player, itself included, on the same openings.
 
-    A policy takes each seat that it declares. A mapping gives the players' names.
+    A policy plays each side that it declares. A mapping gives the players' names.
     """
-    rules, seed = check_rules(rules), check_seed(seed)
+    seed, named = check_seed(seed), _named(policies)
+    wanted = [(spec, None) for spec in named.values()]
+    loaded = load_players(
+        wanted, rules, seed=seed, allow_other_rules=allow_other_rules, trust=trust
+    )
+    players, rules = dict(zip(named, loaded, strict=True)), loaded[0].rules
     starts = _distinct_openings(rules, openings, opening_moves, seed)
-    seats = {
-        name: load_seats(spec, None, rules, seed, allow_other_rules)
-        for name, spec in _named(policies).items()
-    }
-    rows, columns = ([name for name in seats if side in seats[name]] for side in SIDES)
+    rows, columns = ([name for name in players if side in players[name].sides] for side in SIDES)
     if not rows or not columns:
         raise InputError(f"none of the policies plays the {'waves' if rows else 'cleaners'}")
-    values = position_values(oracle_for(rules), starts)
+    values = oracle_for(rules).values(starts)
     gains = np.empty((len(rows), len(columns), len(starts)), np.int8)
     with progress_bar("Playing", len(rows) * len(columns), shown=progress) as advance:
         for (i, row), (j, column) in itertools.product(enumerate(rows), enumerate(columns)):
-            players = seats[row]["cleaners"], seats[column]["waves"]
-            gains[i, j] = Games(*players, rules, starts, derive_seed(seed, i, j)).finish() - values
+            pair = players[row].policy, players[column].policy
+            gains[i, j] = Rollout(*pair, starts, derive_seed(seed, i, j)).finish() - values
             advance(1)
 
     # All games from one opening make one sample.
@@ -108,9 +107,9 @@ def _named(policies: Sequence[PolicySpec] | Mapping[str, PolicySpec]) -> dict[st
     return dict(zip(names, policies, strict=True))
 
 
-def _distinct_openings(rules: Rules, wanted: int, moves: int, seed: int) -> Positions:
+def _distinct_openings(rules: Rules, wanted: int, moves: int, seed: int) -> StateArray:
     """Fewer than wanted if short openings allow no more: a repeat would be no new sample."""
     wanted = check_int("openings", wanted, 1, MAX_OPENINGS)
     drawn = draw_starts(rules, wanted * _DRAWS_PER_OPENING, moves, seed)
-    _, firsts = np.unique(drawn, return_index=True)
+    _, firsts = np.unique(drawn.codes, return_index=True)
     return drawn[np.sort(firsts)[:wanted]]

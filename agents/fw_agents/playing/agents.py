@@ -3,7 +3,7 @@
 import numpy as np
 
 from fw_agents.playing.games import Game
-from fw_env import HasProbabilities, Policy, State
+from fw_env import HasProbabilities, Policy, State, StateArray
 from fw_env.engine import encoding, game
 from fw_env.policy import ask, policy_fault, reseed
 from fw_env.seeds import derive_seed
@@ -24,9 +24,9 @@ def probabilities(policy: Policy, state: State) -> dict[int, float]:
     inputs = encoding.observe(np.array([position]), game.options_of(state.rules))
     rows = np.asarray(policy.probabilities(*inputs), np.float64)
     if rows.shape != (1, game.ACTIONS) or not np.isfinite(rows).all():
-        raise policy_fault(position, "its probabilities are not [n, 7] finite numbers")
+        raise policy_fault(state, "its probabilities are not [n, 7] finite numbers")
     return {action: float(rows[0, action]) for action in state.legal_actions()}
 
 
 def _move(policy: Policy, state: State) -> int:
-    return int(ask(policy, np.array([position_of(state)]), game.options_of(state.rules))[0])
+    return int(ask(policy, StateArray.of([state]))[0])

@@ -1,64 +1,44 @@
 """A multilayer perceptron that plays with NumPy alone."""
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterable
+from typing import Any, Literal
 
 import numpy as np
 
+from fw_agents.policies.interface import SeededPolicy, mask_array
+from fw_agents.policies.layers import (
+    ACTIONS,
+    Activation,
+    activate,
+    check_activation,
+    check_layers,
+    ignores_score,
+)
 from fw_env import OBSERVATION_LAYOUT, Rules
 from fw_env.arrays import Actions, Doubles, Floats, Masks, Observations
-from fw_env.engine import game
-from fw_env.errors import InputError
-from fw_env.policy import SeededPolicy, mask_array
-from fw_env.rules import SIDES, Side
+from fw_env.errors import InputError, check_choice, check_flag
+from fw_env.rules import SIDES, Side, check_rules, check_side
 
-Activation = Literal["relu", "tanh"]
-
+_REWARDS: tuple[Literal["score", "win"], ...] = ("score", "win")
 _CHUNK = 2048  # Rows at a time, so that a layer's output stays in the processor's cache.
 # Two logits closer than this share of the terms summed for them count as a near-tie. Float32
 # rounding moves a logit by about a hundredth of that.
 _NEAR_TIE = 2.0**-15
 
 
-class Layer(NamedTuple):
-    weight: Floats  # [inputs, outputs]
-    bias: Floats  # [outputs]
-
-
 class Network:
     """Observations to logits, with `activation` between the layers."""
 
-    def __init__(self, layers: Sequence[Layer], activation: Activation = "relu") -> None:
-        self.layers = [
-            Layer(*(np.array(array, np.float32, order="C") for array in layer)) for layer in layers
-        ]
-        self.activation = activation
-        self._check()
+    def __init__(self, layers: Iterable[Any], activation: Activation = "relu") -> None:
+        self.layers = check_layers(layers, ACTIONS)
+        self.activation = check_activation(activation)
         weight, bias = self.layers[-1]
         self._term_sizes = np.abs(weight).max(axis=1)
         self._bias_size = np.abs(bias).max()
 
-    def _check(self) -> None:
-        inputs = OBSERVATION_LAYOUT.size
-        for number, (weight, bias) in enumerate(self.layers):
-            if bias.ndim != 1 or not bias.size or weight.shape != (inputs, bias.size):
-                raise InputError(
-                    f"layer {number} should take {inputs} inputs, but its weights have the shape"
-                    f" {list(weight.shape)} and its biases {list(bias.shape)}"
-                )
-            if not (np.isfinite(weight).all() and np.isfinite(bias).all()):
-                raise InputError(f"layer {number} has NaN or infinite weights")
-            inputs = bias.size
-        if inputs != game.ACTIONS:
-            raise InputError(f"the network has {inputs} outputs, not {game.ACTIONS}")
-
-    @property
-    def ignores_score(self) -> bool:
-        return not self.layers[0].weight[OBSERVATION_LAYOUT["score"]].any()
-
     def quick_logits(self, observations: Observations, masks: Masks) -> tuple[Floats, Floats]:
         """Masked logits, and for each row the gap below which rounding may decide their order."""
-        logits = np.empty((len(observations), game.ACTIONS), np.float32)
+        logits = np.empty((len(observations), ACTIONS), np.float32)
         doubt = np.empty(len(observations), np.float32)
         for start in range(0, len(observations), _CHUNK):
             rows = slice(start, start + _CHUNK)
@@ -66,7 +46,7 @@ class Network:
             for weight, bias in self.layers[:-1]:
                 hidden = hidden @ weight
                 hidden += bias
-                self._activate(hidden)
+                activate(hidden, self.activation)
             logits[rows] = hidden @ self.layers[-1].weight
             sizes = hidden if self.activation == "relu" else np.abs(hidden)
             doubt[rows] = sizes @ self._term_sizes
@@ -93,36 +73,64 @@ class Network:
         hidden = observations.astype(np.float64)
         for number, (weight, bias) in enumerate(self.layers):
             if number:
-                self._activate(hidden)
+                activate(hidden, self.activation)
             # Without `optimize`, einsum uses no BLAS: it adds up the weight's rows in turn.
             hidden = np.einsum("ni,io->no", hidden, weight.astype(np.float64)) + bias
         return hidden
 
-    def _activate(self, hidden: Floats | Doubles) -> None:
-        if self.activation == "relu":
-            np.maximum(hidden, 0, out=hidden)
-        else:
-            np.tanh(hidden, out=hidden)
+
+class Critic:
+    """Observations to one number each."""
+
+    def __init__(self, layers: Iterable[Any], activation: Activation) -> None:
+        self.layers, self._activation = check_layers(layers, outputs=1), activation
+
+    def __call__(self, observations: Observations, /) -> Floats:
+        hidden = np.asarray(observations, np.float32)
+        for number, (weight, bias) in enumerate(self.layers):
+            if number:
+                activate(hidden, self._activation)
+            hidden = hidden @ weight + bias
+        return hidden[:, 0]
 
 
 class NetworkPolicy(SeededPolicy):
-    """Plays a network's most likely move (the lowest of equals), or samples if `sample`."""
+    """Plays a multilayer perceptron's most likely move (the lowest of equals), with NumPy alone.
+
+    Args:
+        layers: `[(weight [in, out], bias [out]), ...]` from 84 inputs to 7 logits.
+        rules: The variant that it was made for, if any.
+        side: The side that it plays; by default both.
+        activation: "relu" or "tanh", between the layers.
+        critic: Layers from 84 inputs to 1 output, which it then offers as `state_values`.
+        reward: "score" or "win", the reward whose sum the critic estimates.
+        sample: Draw moves from the softmax instead, by `seed`.
+    """
 
     def __init__(
         self,
-        network: Network,
+        layers: Iterable[Any],
         *,
         rules: Rules | None = None,
-        sides: Sequence[Side] = SIDES,
+        side: Side | None = None,
+        activation: Activation = "relu",
+        critic: Iterable[Any] | None = None,
+        reward: str = "score",
         sample: bool = False,
         seed: int = 0,
     ) -> None:
         super().__init__(seed)
-        self.network = network
-        self.rules = rules
-        self.sides = tuple(sides)
-        self.deterministic = not sample
-        self.ignores_score = network.ignores_score
+        self.network = Network(layers, activation)
+        self.layers, self.activation = self.network.layers, self.network.activation
+        self.rules = None if rules is None else check_rules(rules)
+        self.sides = SIDES if side is None else (check_side(side),)
+        self.reward = check_choice("reward", reward, _REWARDS)
+        self.deterministic = not check_flag("sample", sample)
+        self.ignores_score = ignores_score(self.layers)
+        self.critic = None
+        if critic is not None:
+            self.state_values = Critic(critic, self.activation)
+            self.critic = self.state_values.layers
 
     def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
         inputs = _checked(observations, masks)

@@ -1,15 +1,11 @@
 """Perfect play, from the solved table."""
 
-import numpy as np
-
-from fw_env import OBSERVATION_LAYOUT, Rules
+from fw_agents.oracles import action_payoffs, oracle_for
+from fw_agents.policies.interface import SeededPolicy, uniform_over
+from fw_env import Rules, StateArray
 from fw_env.arrays import Actions, Doubles, Masks, Observations
 from fw_env.errors import check_number
-from fw_env.policy import SeededPolicy, uniform_over
 from fw_env.rules import Side, check_rules
-from fw_env.solver.cache import oracle_for
-
-_WAVES_MOVE = OBSERVATION_LAYOUT["side"].start + 1
 
 
 class Perfect(SeededPolicy):
@@ -38,10 +34,10 @@ class Perfect(SeededPolicy):
         return self._sample(self.probabilities(observations, masks))
 
     def probabilities(self, observations: Observations, masks: Masks, /) -> Doubles:
-        values = self._oracle.action_value_array(observations)
-        waves_move = np.asarray(observations)[:, _WAVES_MOVE, None] > 0.5
-        merits = np.where(values < 0, -99, np.where(waves_move, -values, values))
-        optimal = uniform_over(merits == merits.max(axis=1, keepdims=True))
+        payoffs = action_payoffs(
+            self._oracle, StateArray.from_observations(observations, self.rules)
+        )
+        optimal = uniform_over(payoffs == payoffs.max(axis=1, keepdims=True))
         return (
             optimal + self.error_rate * (uniform_over(masks) - optimal)
             if self.error_rate

@@ -1,65 +1,17 @@
 """Policies from paths: an agent's folder, a run folder, or a MaskablePPO zip."""
 
-import copy
-from collections.abc import Callable, Mapping
+import logging
 from pathlib import Path
-from typing import Any, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
+from fw_agents.learner import check_trusted
+from fw_agents.policies.both_sides import one_policy
 from fw_agents.policies.network import NetworkPolicy
-from fw_agents.policies.storage import DESCRIPTION, WEIGHTS, load_agent
-from fw_env import OBSERVATION_LAYOUT, Rules
-from fw_env.arrays import Actions, Doubles, Masks, Observations
-from fw_env.engine import game
+from fw_agents.policies.storage import DESCRIPTION, WEIGHTS, Agent, read_agent
+from fw_env import Policy, Rules
 from fw_env.errors import InputError, check_flag, import_extra
 from fw_env.rules import SIDES, Side
-from fw_env.seeds import derive_seed
 
-_CHAMPIONS = Path(__file__).with_name("champions")
-
-
-class BothSeats:
-    """Two agents as one policy: each position goes to the one whose turn it is."""
-
-    sides = SIDES
-
-    def __init__(self, agents: Mapping[Side, NetworkPolicy]) -> None:
-        self.agents = dict(agents)
-        self.rules = agents["cleaners"].rules
-        if agents["waves"].rules != self.rules:
-            raise InputError("the two agents were trained under different rules")
-        self.deterministic = all(agent.deterministic for agent in agents.values())
-        self.ignores_score = all(agent.ignores_score for agent in agents.values())
-
-    def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
-        actions = np.empty(len(masks), np.int64)
-        return self._fill(actions, NetworkPolicy.__call__, observations, masks)
-
-    def probabilities(self, observations: Observations, masks: Masks, /) -> Doubles:
-        probabilities = np.empty((len(masks), game.ACTIONS))
-        return self._fill(probabilities, NetworkPolicy.probabilities, observations, masks)
-
-    def reseeded(self, seed: int) -> Self:
-        twin = copy.copy(self)
-        twin.agents = {
-            side: self.agents[side].reseeded(derive_seed(seed, index))
-            for index, side in enumerate(SIDES)
-        }
-        return twin
-
-    def _fill(
-        self, out: NDArray[Any], ask: Callable[..., Any], observations: Observations, masks: Masks
-    ) -> NDArray[Any]:
-        observations, masks = np.asarray(observations), np.asarray(masks)
-        waves_move = observations[:, OBSERVATION_LAYOUT["side"].start + 1] > 0.5
-        for side, rows in zip(SIDES, (~waves_move, waves_move), strict=True):
-            if rows.all():
-                out[:] = ask(self.agents[side], observations, masks)
-            elif rows.any():
-                out[rows] = ask(self.agents[side], observations[rows], masks[rows])
-        return out
+_SHIPPED = Path(__file__).parent
 
 
 def saved(
@@ -70,31 +22,70 @@ def saved(
     path: str,
     trust: bool = False,
     sample: bool = False,
-) -> NetworkPolicy | BothSeats:
+    depth: int = 1,
+) -> Policy:
     """The entry point that the resolver opens paths with."""
-    sample, location = check_flag("sample", sample), Path(str(path))
+    sample, location = check_flag("sample", sample), Path(path)
     if location.is_file() and location.suffix.lower() == ".zip":
         network = import_extra("fw_agents.sb3.archive", "train").read_network(location)
-        return NetworkPolicy(network, sample=sample, seed=seed)
+        _check_options(location, "policy", sample, depth)
+        return NetworkPolicy(network.layers, activation=network.activation, sample=sample)
+    policies = {}
+    for agent in agents_in(location):
+        check_trusted(str(location), agent.policy.outside_code, trust)
+        _check_options(location, agent.policy.architecture.kind, sample, depth)
+        policy = agent.policy.restore(agent.rules, agent.side, sample=sample, depth=depth)
+        policies[agent.side or SIDES[0]] = policy
+    return one_policy(policies)
+
+
+def agents_in(location: Path) -> list[Agent]:
+    """A saved agent, a finished run's best ones, or an unfinished run's last ones."""
     if location.name in (DESCRIPTION, WEIGHTS):
         location = location.parent
+    # Imported here, as training builds on the policies.
+    run = import_extra("fw_agents.training.run_folder", "train").RunFolder(location)
+    if run.is_unfinished():
+        agents: list[Agent] = run.last_agents()
+        logging.getLogger("fw_agents").warning(
+            "%s is unfinished, so its last checkpoint plays, after %s steps.",
+            location,
+            f"{agents[0].trained['steps']:,}",
+        )
+        return agents
     if (location / DESCRIPTION).exists():
-        return load_agent(location, sample=sample, seed=seed)
-    agents = {
-        name: load_agent(location / name, sample=sample, seed=seed)
-        for name in SIDES
-        if (location / name).is_dir()
-    }
-    if not agents:
+        return [_open(location)]
+    folders = {side: location / side for side in SIDES if (location / side).is_dir()}
+    if not folders:
         raise InputError(
             f"{location} holds no agent: expected a folder with {DESCRIPTION},"
-            " the folder of a finished run, or a MaskablePPO .zip"
+            " the folder of a run with a checkpoint, or a MaskablePPO .zip"
         )
-    return BothSeats(agents) if len(agents) == len(SIDES) else agents.popitem()[1]
+    agents = [_open(folder) for folder in folders.values()]
+    if len(agents) == 1:
+        return agents
+    return [agent._replace(side=side) for side, agent in zip(folders, agents, strict=True)]
 
 
-def champion(
-    *, rules: Rules, side: Side | None, seed: int, sample: bool = False
-) -> NetworkPolicy | BothSeats:
-    """The pair of agents that ships in the package."""
-    return saved(rules=rules, side=side, seed=seed, path=str(_CHAMPIONS), sample=sample)
+def _open(folder: Path) -> Agent:
+    try:
+        return read_agent(folder)
+    except InputError as error:
+        raise InputError(f"cannot open the agent {folder}: {error}") from None
+
+
+def _check_options(location: Path, kind: str, sample: bool, depth: int) -> None:
+    if sample and kind != "policy":
+        raise InputError(f"sample is an option of policy networks, and {location} is none")
+    if depth != 1 and kind != "value":
+        raise InputError(f"depth is an option of value networks, and {location} is none")
+
+
+def champion(*, rules: Rules, side: Side | None, seed: int, sample: bool = False) -> Policy:
+    """The pair of policy networks that ships in the package."""
+    return saved(rules=rules, side=side, seed=seed, path=str(_SHIPPED / "champions"), sample=sample)
+
+
+def expert(*, rules: Rules, side: Side | None, seed: int, depth: int = 1) -> Policy:
+    """The value network that ships in the package."""
+    return saved(rules=rules, side=side, seed=seed, path=str(_SHIPPED / "expert"), depth=depth)

@@ -6,12 +6,12 @@ from html import escape
 
 from matplotlib.figure import Figure
 
-from fw_agents.evaluation.attacks import AttackResult, AttackResults
 from fw_agents.evaluation.grades import Evaluation
 from fw_agents.evaluation.review import review
 from fw_agents.evaluation.tournaments import TournamentResult
 from fw_agents.reports import plots
 from fw_agents.reports.tables import Result, Table, blunder_groups, grade_tables, tables_of
+from fw_agents.search.attacks import AttackResult, AttackResults
 from fw_env import State
 from fw_env.drawing import svg
 from fw_env.errors import listing

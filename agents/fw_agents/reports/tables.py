@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from fw_agents.evaluation.attacks import AttackResult, AttackResults
 from fw_agents.evaluation.blunders import BlunderReport, Blunders
 from fw_agents.evaluation.grades import Evaluation, Grade
 from fw_agents.evaluation.intervals import Estimate
 from fw_agents.evaluation.matches import MatchResult
 from fw_agents.evaluation.tournaments import TournamentResult
+from fw_agents.search.attacks import AttackResult, AttackResults
 from fw_env.rules import Side, describe_rules
 
 Result = MatchResult | AttackResult | AttackResults | Evaluation | TournamentResult
@@ -74,7 +74,7 @@ def _match(result: MatchResult) -> Table:
 def _attack(result: AttackResult) -> Table:
     rows = [
         ["saved in the worst case", worst_case(result)],
-        ["saved in perfect play", str(result.value)],
+        *([] if result.value is None else [["saved in perfect play", str(result.value)]]),
         ["positions searched", f"{result.positions:,}"],
     ]
     if result.threshold is not None:

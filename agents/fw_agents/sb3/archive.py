@@ -12,7 +12,8 @@ import torch
 from sb3_contrib import MaskablePPO
 
 from fw_agents.files import replacing
-from fw_agents.policies.network import Activation, Layer, Network
+from fw_agents.policies.layers import Activation, Layer
+from fw_agents.policies.network import Network, NetworkPolicy
 from fw_agents.sb3.vec_env import make_vec_env
 from fw_env.errors import InputError, quote
 
@@ -98,12 +99,17 @@ def new_model(env: Any, widths: list[int], activation: Activation, **settings: A
     return MaskablePPO("MlpPolicy", env, policy_kwargs=options, **settings)
 
 
-def write_zip(path: Path, network: Network, critic: Mapping[str, torch.Tensor]) -> None:
-    """An ordinary MaskablePPO zip. Its critic is untrained if `critic` is empty."""
-    widths = [len(layer.bias) for layer in network.layers[:-1]]
-    model = new_model(make_vec_env(1), widths, network.activation, device="cpu")
-    tensors = {**model.policy.state_dict(), **critic}
-    for name, layer in zip(actor_layers(len(network.layers)), network.layers, strict=True):
+def write_zip(path: Path, policy: NetworkPolicy) -> None:
+    """An ordinary MaskablePPO zip. Its critic is untrained if the policy has none."""
+    widths = [len(layer.bias) for layer in policy.layers[:-1]]
+    model = new_model(make_vec_env(1), widths, policy.activation, device="cpu")
+    tensors, names = model.policy.state_dict(), actor_layers(len(policy.layers))
+    critic_names = [
+        name.replace("policy_net", "value_net").replace("action", "value") for name in names
+    ]
+    for name, layer in zip(
+        names + critic_names, policy.layers + (policy.critic or []), strict=False
+    ):
         tensors[f"{name}.weight"] = torch.from_numpy(layer.weight.T.copy())
         tensors[f"{name}.bias"] = torch.from_numpy(layer.bias)
     model.policy.load_state_dict(tensors)

@@ -1,1 +1,1 @@
-"""Training. Its modules need the extra `train`, except those that read and check configs."""
+"""The loop that runs any learner, with its opponents, checkpoints, callbacks and logs."""

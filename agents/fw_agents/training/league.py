@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from fw_agents.evaluation.games import Games, draw_starts
-from fw_agents.policies.network import Network, NetworkPolicy
-from fw_agents.policies.storage import network_from, network_tensors
-from fw_agents.training.config import Config
-from fw_agents.training.learner import Tensors
+from fw_agents.config.settings import Config
+from fw_agents.policies.stored import Architecture, StoredPolicy
+from fw_agents.rollouts import draw_starts, rollout_as
+from fw_agents.tensors import Tensors, prefixed, under
 from fw_env import Policy
-from fw_env.rules import Side, sign_of
+from fw_env.rules import Side, other_side, sign_of
 
 _DRAWN = 3
 _TEMPERATURE = 0.25  # In cleaners: a member that does this much better is e times as likely.
@@ -19,36 +18,32 @@ class League:
 
     def __init__(self, config: Config, side: Side) -> None:
         self._config, self._side = config, side
-        self.members: list[Network] = []
+        self.members: list[StoredPolicy] = []
 
-    def pick(self, learner: Network, newcomer: Network, seed: int) -> list[Policy]:
+    def pick(self, learner: StoredPolicy, newcomer: StoredPolicy, seed: int) -> list[Policy]:
         """The newcomer, who joins, and members drawn by how well they still do against `learner`.
 
         A full pool loses the member that the learner beats most clearly.
         """
+        rules, side = self._config.rules, self._side
         self.members.append(newcomer)
-        strengths = np.array([-self._merit(learner, member, seed) for member in self.members])
+        own = learner.restore(rules, side, sample=True)
+        others = [member.restore(rules, other_side(side), sample=True) for member in self.members]
+        starts = draw_starts(rules, self._config.league.games, 0, seed)
+        saved = [rollout_as(side, own, other, starts, seed).finish().mean() for other in others]
+        strengths = -sign_of(side) * np.array(saved)
         weights = np.exp((strengths - strengths.max()) / _TEMPERATURE)
         drawn = np.random.default_rng(seed).choice(len(weights), _DRAWN, p=weights / weights.sum())
-        opponents = [newcomer, *(self.members[index] for index in drawn)]
         if len(self.members) > self._config.league.size:
             del self.members[int(strengths[:-1].argmin())]
-        return [NetworkPolicy(opponent, sample=True) for opponent in opponents]
-
-    def _merit(self, learner: Network, member: Network, seed: int) -> float:
-        rules, sign = self._config.game_rules, sign_of(self._side)
-        cleaners, waves = [NetworkPolicy(network, sample=True) for network in (learner, member)][
-            ::sign
-        ]
-        starts = draw_starts(rules, self._config.league.games, 0, seed)
-        return sign * float(Games(cleaners, waves, rules, starts, seed).finish().mean())
+        return [others[-1], *(others[index] for index in drawn)]
 
     def tensors(self) -> Tensors:
         tensors: Tensors = {}
         for number, member in enumerate(self.members):
-            tensors |= network_tensors(member, f"{number}/")
+            tensors |= prefixed(str(number), member.tensors)
         return tensors
 
-    def restore(self, tensors: Tensors) -> None:
+    def restore(self, architecture: Architecture, tensors: Tensors) -> None:
         count = len({name.partition("/")[0] for name in tensors})
-        self.members = [network_from(tensors, "relu", f"{number}/") for number in range(count)]
+        self.members = [StoredPolicy(architecture, under(str(n), tensors)) for n in range(count)]

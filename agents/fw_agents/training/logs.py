@@ -3,13 +3,16 @@
 import csv
 import io
 import shutil
+import time
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
-from torch.utils.tensorboard import SummaryWriter
+from tensorboard.compat.proto import event_pb2, summary_pb2
+from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
 from fw_agents.files import write_atomically
 from fw_agents.reports.plots import SIDE_COLOURS, as_bytes
@@ -28,35 +31,59 @@ def csv_text(rows: Sequence[Row]) -> str:
     text = io.StringIO()
     names = dict.fromkeys(name for row in rows for name in row)
     writer = csv.DictWriter(text, names, lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
+    for row in ({name: name for name in names}, *rows):
+        writer.writerow({name: _as_text(cell) for name, cell in row.items()})
     return text.getvalue()
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet would take these for formulas; after an apostrophe they stay text."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
 class Logs:
     """Starts its files anew, so that a kill leaves neither a gap nor a repeat in them."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, rows: Sequence[Row]) -> None:
         self._folder = folder
         shutil.rmtree(folder / "tensorboard", ignore_errors=True)
-        self._events = SummaryWriter(str(folder / "tensorboard"))
+        self._events = EventFileWriter(str(folder / "tensorboard"))
         self._written = 0
+        self.update(rows)
 
     def update(self, rows: Sequence[Row]) -> None:
         for row in rows[self._written :]:
-            for name, value in row.items():
-                if name not in ("side", "steps"):
-                    self._events.add_scalar(f"{row['side']}/{name}", value, row["steps"])
+            values = [
+                summary_pb2.Summary.Value(tag=f"{row['side']}/{name}", simple_value=value)
+                for name, value in row.items()
+                if name not in ("side", "steps")
+            ]
+            summary = summary_pb2.Summary(value=values)
+            self._events.add_event(
+                event_pb2.Event(wall_time=time.time(), step=row["steps"], summary=summary)
+            )
         self._written = len(rows)
         self._events.flush()
-        write_atomically(self._folder / "metrics.csv", csv_text(rows))
+        self._write_csv(rows)
 
-    def close(self) -> None:
+    def _write_csv(self, rows: Sequence[Row]) -> None:
+        path = self._folder / "metrics.csv"
+        try:
+            write_atomically(path, csv_text(rows))
+        except PermissionError:  # On Windows, while a spreadsheet has it open.
+            warnings.warn(f"{path} is in use; it catches up after a later phase", stacklevel=2)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
         self._events.close()
 
 
 def draw_curves(rows: Sequence[Row], path: Path) -> None:
     names = [name for name in _CURVES if any(name in row for row in rows)]
+    if not names:
+        return
     figure = Figure(figsize=(10, 3.2 * (len(names) + 1 >> 1)), layout="constrained")
     for index, name in enumerate(names, start=1):
         axes = figure.add_subplot(len(names) + 1 >> 1, 2, index)

@@ -1,36 +1,36 @@
 """Quick grades during training. Their seeds and positions are not those of the reported grades."""
 
-from fw_agents.evaluation.attacks import attack
+from fw_agents.config.settings import Config
 from fw_agents.evaluation.blunders import count_blunders
-from fw_agents.evaluation.matches import match
 from fw_agents.evaluation.suite import validation_suite
-from fw_agents.policies.network import Network, NetworkPolicy
-from fw_agents.training.config import Config
+from fw_agents.oracles import oracle_for
+from fw_agents.policies.interface import Player, load
+from fw_agents.policies.stored import StoredPolicy
+from fw_agents.rollouts import draw_starts, rollout_as
+from fw_agents.search.attacks import attack_player
 from fw_env.rules import Side, sign_of
 from fw_env.seeds import derive_seed
-from fw_env.solver.cache import oracle_for
-from fw_env.specs import PolicySpec
 
+SELECTION_SCORE = "merit"  # Its released name in metrics.csv.
 _ATTACK_WEIGHT = 0.1  # A narrow beam is noisy, so a whole cleaner of its bound counts little.
 
 
-def quick_grades(network: Network, side: Side, config: Config) -> dict[str, float]:
-    """Figures for the logs. The checkpoint with the highest `merit` is kept as the best."""
-    rules, sign, seed = config.game_rules, sign_of(side), derive_seed(config.seed, 100)
-    policy = NetworkPolicy(network)
+def quick_grades(stored: StoredPolicy, side: Side, config: Config) -> dict[str, float]:
+    """Figures for the logs. The checkpoint with the highest selection score is the best."""
+    rules, sign, seed = config.rules, sign_of(side), derive_seed(config.seed, 100)
+    policy, starts = stored.restore(rules, side), draw_starts(rules, config.monitor.games, 0, seed)
     strong = "perfect" if config.oracle else "lookahead"
     figures = {}
     for opponent in ("random", strong):
-        players: list[PolicySpec] = [policy, opponent]
-        result = match(*players[::sign], games=config.monitor.games, rules=rules, seed=seed)
-        figures[f"saved_against_{opponent}"] = result.saved.mean
-    merit = sign * figures[f"saved_against_{strong}"]
+        played = rollout_as(side, policy, load(opponent, rules=rules), starts, seed)
+        figures[f"saved_against_{opponent}"] = float(played.finish().mean())
+    score = sign * figures[f"saved_against_{strong}"]
     if config.oracle:
-        answers = validation_suite(rules, side).answers_of(policy, rules)
-        if blunders := count_blunders(oracle_for(rules), side, answers).overall:
+        answers = validation_suite(rules, side).answers_of(policy)
+        if blunders := count_blunders(oracle_for(rules), answers).overall:
             figures["blunder_rate"] = blunders.rate.mean
-            merit -= blunders.mean_regret.mean
-        worst = attack(policy, side=side, rules=rules, width=config.monitor.width, seed=seed)
-        figures["attack_bound"] = worst.saved
-        merit += _ATTACK_WEIGHT * sign * worst.saved
-    return {**figures, "merit": merit}
+            score -= blunders.mean_regret.mean
+    player = Player(config.method, policy, (side,), rules)
+    worst = attack_player(player, side, width=config.monitor.width, seed=seed, oracle=config.oracle)
+    figures["attack_bound"] = worst.saved
+    return {**figures, SELECTION_SCORE: score + _ATTACK_WEIGHT * sign * worst.saved}

@@ -1,32 +1,26 @@
-"""A run's folder, its checkpoint, and who may write there."""
+"""A run's folder, and who may write there."""
 
-import hashlib
 import itertools
 import json
 import platform
+import shlex
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import filelock
-import numpy as np
-import pydantic
-import safetensors
-import safetensors.numpy
-from numpy.typing import NDArray
 
-from fw_agents.files import read_bytes, write_atomically
-from fw_agents.training.config import Config
-from fw_agents.training.config_files import config_text, load_config
+from fw_agents.config.files import config_text, load_config
+from fw_agents.config.settings import Config
+from fw_agents.files import write_atomically
+from fw_agents.policies.storage import Agent
+from fw_agents.training.checkpoints import FORMAT, Checkpoint, read_checkpoint, write_checkpoint
 from fw_env import OBSERVATION_LAYOUT
-from fw_env.errors import InputError, quote
-from fw_env.rules import Side
+from fw_env.errors import InputError
+from fw_env.locks import file_lock
 
-FORMAT = 1
-MAX_CHECKPOINT_BYTES = 8_000_000_000
 _PACKAGES = (
     "freak-wave",
     "numpy",
@@ -38,37 +32,29 @@ _PACKAGES = (
 )
 
 
-class Progress(pydantic.BaseModel):
-    """All of a checkpoint but its tensors."""
-
-    format: int = FORMAT
-    phases_done: int = 0
-    seconds: float = 0
-    rows: list[dict[str, int | float | str]] = []
-    best: dict[Side, tuple[float, int]] = {}  # Merit and steps.
-    proved: list[Side] = []
-
-
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._config = path / "config.yaml"
         self._checkpoint = path / "checkpoint.safetensors"
+        self._result = path / "result.json"
 
     @classmethod
     def create(cls, config: Config, name: str) -> "RunFolder":
         """At `config.output`, or under runs/ with `name` and the time. Never over another run."""
         try:
             run = cls(_claim(config.output, name))
-            resolved = config.model_copy(update={"output": None})
-            write_atomically(run._config, config_text(resolved))
+            run.write_config(config)
         except OSError as error:
             raise InputError(f"cannot make the run folder: {error}") from None
+        installed = {
+            each.name.lower().replace("_", "-"): each.version for each in metadata.distributions()
+        }
         description = {
             "format": FORMAT,
             "observation_version": OBSERVATION_LAYOUT.version,
             "python": platform.python_version(),
-            "versions": {package: metadata.version(package) for package in _PACKAGES},
+            "versions": {name: installed[name] for name in _PACKAGES if name in installed},
         }
         write_atomically(run.path / "run.json", json.dumps(description, indent=2) + "\n")
         return run
@@ -76,56 +62,55 @@ class RunFolder:
     def config(self) -> Config:
         if not self._config.is_file():
             raise InputError(f"{self.path} is no run folder: it has no {self._config.name}")
-        return load_config(self._config)
+        return load_config(self._config, warn=False)
+
+    def write_config(self, config: Config) -> None:
+        write_atomically(self._config, config_text(config.model_copy(update={"output": None})))
 
     @contextmanager
     def held(self) -> Iterator[None]:
         """The system drops this lock when its process dies, however it dies."""
-        try:
-            lock = filelock.FileLock(self.path / ".lock", timeout=0).acquire()
-        except filelock.Timeout:
-            raise InputError(f"another process is training in {self.path}") from None
-        with lock:
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(file_lock(self.path / ".lock", timeout=0))
+            except filelock.Timeout:
+                raise InputError(f"another process is training in {self.path}") from None
             yield
 
-    def save_checkpoint(self, progress: Progress, tensors: dict[str, NDArray[Any]]) -> None:
-        arrays = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
-        # As a tensor, since safetensors limits the size of its header.
-        arrays["progress"] = np.frombuffer(progress.model_dump_json().encode(), np.uint8)
-        arrays["sha256"] = np.frombuffer(_digest(arrays), np.uint8)
-        write_atomically(self._checkpoint, safetensors.numpy.save(arrays))
+    def write_checkpoint(self, checkpoint: Checkpoint) -> None:
+        self._result.unlink(missing_ok=True)  # Those grades are of earlier weights.
+        write_checkpoint(self._checkpoint, checkpoint)
 
-    def load_checkpoint(self) -> tuple[Progress, dict[str, NDArray[Any]]]:
-        """Empty for a run that was stopped before its first checkpoint."""
+    def read_checkpoint(self) -> Checkpoint | None:
+        """None for a run that was stopped before its first checkpoint."""
         if not self._checkpoint.exists():
-            return Progress(), {}
-        content = read_bytes(self._checkpoint, MAX_CHECKPOINT_BYTES)
-        try:
-            tensors = safetensors.numpy.load(content)
-            if tensors.pop("sha256").tobytes() != _digest(tensors):
-                raise ValueError
-            fields = json.loads(tensors.pop("progress").tobytes())
-            found = fields["format"]
-            if found == FORMAT:
-                return Progress.model_validate(fields), tensors
-        except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
-            raise InputError(f"{self._checkpoint} is cut or damaged") from None
-        raise InputError(
-            f"{self._checkpoint} has format {quote(found)}; this release reads {FORMAT}"
-        )
+            return None
+        return read_checkpoint(self._checkpoint, self.config().reward)
+
+    def write_result(self, text: str) -> None:
+        write_atomically(self._result, text + "\n")
+
+    def is_unfinished(self) -> bool:
+        return self._checkpoint.exists() and self._config.exists() and not self._result.exists()
+
+    def last_agents(self) -> list[Agent]:
+        """From the checkpoint, which is whole at every instant, even while the run goes on."""
+        config, checkpoint = self.config(), self.read_checkpoint()
+        return [
+            Agent(policy, config.rules, side, {"steps": checkpoint.state.steps_of(side)})
+            for side, policy in (checkpoint.policies("last") if checkpoint else {}).items()
+            if checkpoint and side in config.kept_sides
+        ]
 
 
-def _digest(tensors: dict[str, NDArray[Any]]) -> bytes:
-    digest = hashlib.sha256()
-    for name, tensor in sorted(tensors.items()):
-        digest.update(f"{name} {tensor.dtype} {tensor.shape}".encode() + tensor.tobytes())
-    return digest.digest()
+def resume_flag(path: Path) -> str:
+    return f"--resume {shlex.quote(str(path))}"
 
 
 def check_output(output: str | None) -> None:
     path = None if output is None else Path(output).expanduser()
     if path and path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise InputError(f"{path} exists already: choose another output, or --resume {path}")
+        raise InputError(f"{path} exists already: choose another output, or {resume_flag(path)}")
 
 
 def _claim(output: str | None, name: str) -> Path:

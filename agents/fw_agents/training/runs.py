@@ -1,33 +1,49 @@
-"""`train`: from a config to a run folder with graded agents. Torch loads after the checks."""
+"""`train`: from a config to a run folder with graded agents. The method loads after the checks."""
 
+import math
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from fw_agents.evaluation.grades import Evaluation, evaluate
-from fw_agents.evaluation.matches import MatchResult, match
-from fw_agents.evaluation.records import Record
-from fw_agents.files import write_atomically
-from fw_agents.training.config import SPARRING, Config
-from fw_agents.training.config_files import ConfigSource, load_config
+from fw_agents.config.files import ConfigSource, load_config
+from fw_agents.config.settings import CALLABLE_OPPONENT, Config
+from fw_agents.evaluation.grades import Evaluation, Grade, grade_side, play_opponents
+from fw_agents.evaluation.matches import MatchResult
+from fw_agents.learner import find_method, outside_method
+from fw_agents.oracles import oracle_forbidden
+from fw_agents.policies.interface import Player
+from fw_agents.policies.stored import StoredPolicy
+from fw_agents.records import Record
+from fw_agents.search.attacks import AttackResult, attack_player
+from fw_agents.training.callbacks import Callback
+from fw_agents.training.resuming import resumed_config
 from fw_agents.training.run_folder import RunFolder, check_output
-from fw_env import Rules
-from fw_env.errors import InputError, import_extra
-from fw_env.rules import Side, other_side, sign_of
-from fw_env.specs import load
+from fw_env.errors import InputError, check_flag, check_number, import_extra, quote
+from fw_env.machine import usable_cores
+from fw_env.progress import Progress
+from fw_env.rules import Side
+
+if TYPE_CHECKING:
+    from fw_agents.training.trainer import Trainer
+
+_WORTH_A_PROCESS = 200_000  # Steps. A shorter run is over before a second process has started.
 
 
 @dataclass(frozen=True)
 class TrainResult(Record):
-    """A finished run. Its folder is a policy spec.
+    """A run that has ended. Its folder is a policy spec.
 
     Attributes:
-        seconds: The time spent learning, without grading.
+        seconds: The time spent learning, without grading, and `cpu_seconds` the processor's.
         grades: Of the best checkpoints; None with `oracle: false`.
         matches: With `oracle: false`, each agent against `random` and `lookahead`.
+        worst_cases: With `oracle: false`, an attack on each agent.
         suite_overlap: The share of the fixed suite's positions that each side trained on.
+        stopped_early: Whether a callback or `max_seconds` ended it, so that it can be resumed.
     """
 
     kind = "training"
@@ -36,6 +52,9 @@ class TrainResult(Record):
     grades: Evaluation | None
     matches: tuple[MatchResult, ...]
     suite_overlap: dict[Side, float]
+    worst_cases: dict[Side, AttackResult] = field(default_factory=dict)
+    cpu_seconds: float = 0.0
+    stopped_early: bool = False
 
     def __fspath__(self) -> str:
         return self.folder
@@ -45,19 +64,33 @@ def train(
     config: ConfigSource = None,
     *,
     resume: str | os.PathLike[str] | None = None,
-    progress: bool = False,
+    callbacks: Sequence[Callback] = (),
+    max_seconds: float | None = None,
+    trust: bool = False,
+    progress: Progress = False,
     **settings: Any,
 ) -> TrainResult:
     """Train agents, and grade them.
 
     Args:
         config: A YAML file or a mapping; by default, the settings of configs/quick.yaml.
-        resume: Instead, the folder of a run to go on with.
+        resume: Instead, the folder of a run to go on with. More `steps` extend a finished one.
+        callbacks: Functions that get a `PhaseReport` after each phase.
+        max_seconds: End after the round of phases in which this time runs out, saved and graded.
+        trust: Let a resumed run, `init` or `opponent` import the outside code that it names.
+        progress: Whether to show bars, or a function of a task's name, the work done and in all.
         settings: Keys that replace the config's, such as `steps=100_000, ppo={"entropy": 0.01}`.
+            Here `method` may also be a learner's class, and `opponent` a callable.
     """
-    if isinstance(settings.get("rules"), Rules):
-        settings["rules"] = vars(settings["rules"])
-    return run_training(config, settings, resume=resume, progress=progress)
+    return run_training(
+        config,
+        settings,
+        resume=resume,
+        callbacks=callbacks,
+        max_seconds=max_seconds,
+        trust=trust,
+        progress=progress,
+    )
 
 
 def run_training(
@@ -65,55 +98,102 @@ def run_training(
     settings: dict[str, Any],
     *,
     resume: str | os.PathLike[str] | None,
-    progress: bool,
+    callbacks: Sequence[Callback] = (),
+    max_seconds: float | None,
+    trust: bool,
+    progress: Progress,
     on_start: Callable[[Path], None] = lambda _folder: None,
 ) -> TrainResult:
-    if resume is not None and (source is not None or settings):
-        raise InputError("a resumed run keeps its own config: give no config or settings with it")
-    folder = None if resume is None else RunFolder(Path(resume))
-    config = folder.config() if folder else load_config(source, settings)
-    check_output(None if folder else config.output)
-    check_opponent(config)
-    torch_setup = import_extra("fw_agents.training.torch_setup", "train")
-    torch_setup.check_device(config.device)
-    with torch_setup.borrowed_process(config.threads):
-        trainer = import_extra("fw_agents.training.trainer", "train").Trainer(config)
-        name = Path(source).stem if isinstance(source, str | os.PathLike) else "quick"
-        folder = folder or RunFolder.create(config, name)
-        with folder.held():
-            on_start(folder.path)
-            trainer.run(folder, show_progress=progress)
-            result = TrainResult(
-                str(folder.path),
-                trainer.progress.seconds,
-                *_grade(folder.path, config, progress),
-                trainer.suite_overlap(),
-            )
-            write_atomically(folder.path / "result.json", result.to_json() + "\n")
+    seconds = math.inf if max_seconds is None else check_number("max_seconds", max_seconds, 0, 1e9)
+    deadline, trust = time.monotonic() + seconds, check_flag("trust", trust)
+    if not isinstance(callbacks, Sequence) or not all(map(callable, callbacks)):
+        raise InputError(f"callbacks must be a list of functions, not {quote(callbacks)}")
+    opponent = settings["opponent"] if callable(settings.get("opponent")) else None
+    if opponent is not None:
+        settings = {**settings, "opponent": CALLABLE_OPPONENT}
+    with ExitStack() as stack:
+        folder, checkpoint = None, None
+        if resume is None:
+            config = load_config(source, settings)
+            check_output(config.output)
+        else:
+            folder = RunFolder(Path(resume).expanduser())
+            folder.config()  # So that no lock is made in a folder that holds no run.
+            stack.enter_context(folder.held())
+            config, checkpoint = resumed_config(folder, source, settings, trust)
+        if config.opponent == CALLABLE_OPPONENT and opponent is None:
+            raise InputError("this run's opponent was a callable: give it again as opponent=")
+        # These need the extra, which grading alone does not.
+        phases, process, workers, loop = (
+            import_extra(f"fw_agents.training.{name}", "train")
+            for name in ("phases", "process", "worker", "trainer")
+        )
+        outside, worker = phases.Outside(opponent, trust), None
+        if opponent is None and _wants_worker(config):
+            worker = stack.enter_context(workers.Worker())
+            worker.start(config, ("waves",), outside)
+        find_method(config.method)
+        stack.enter_context(process.borrowed_process(config.threads))
+        stack.enter_context(oracle_forbidden(config.forbids_oracle))
+        trainer: Trainer = loop.Trainer(config, outside, checkpoint, worker)
+        if folder is None:
+            name = Path(source).stem if isinstance(source, str | os.PathLike) else _name_for(config)
+            folder = RunFolder.create(config, name)
+            stack.enter_context(folder.held())
+        else:
+            folder.write_config(config)
+        on_start(folder.path)
+        trainer.run(folder, callbacks, deadline, progress)
+        result = _graded(trainer, str(folder.path), progress)
+        folder.write_result(result.to_json())
     return result
 
 
-def check_opponent(config: Config) -> None:
-    for side in config.kept_sides if config.opponent not in SPARRING else ():
-        try:
-            load(
-                config.opponent,
-                rules=config.game_rules,
-                side=other_side(side),
-                allow_other_rules=config.allow_other_rules,
-            )
-        except InputError as error:
-            raise InputError(f"opponent ({', '.join(SPARRING)} or a policy): {error}") from None
+def _name_for(config: Config) -> str:
+    return "quick" if config.method == Config().method else config.method.rpartition(":")[2]
+
+
+def _wants_worker(config: Config) -> bool:
+    """A user's learner stays in the user's process, where it may hold a device or a debugger."""
+    can_use = config.simultaneous and config.trained_sides[1:] and not outside_method(config.method)
+    has_room = config.processes > 1 and usable_cores() >= 2 * config.threads
+    return bool(can_use and has_room and config.steps >= _WORTH_A_PROCESS)
+
+
+def _graded(trainer: "Trainer", name: str, progress: Progress) -> TrainResult:
+    config, state = trainer.config, trainer.state
+    grade = _grade if config.oracle else _grade_without_oracle
+    pending: dict[Side, Callable[[], Any]] = {
+        # The worker's side shows no progress, as the bar belongs to this process.
+        side: trainer.submit(
+            side, grade, name, trainer.best[side], side, config, not n and progress
+        )
+        for n, side in enumerate(config.kept_sides)
+    }
+    found = {side: outcome() for side, outcome in pending.items()}
+    plain = {} if config.oracle else found
+    return TrainResult(
+        folder=name,
+        seconds=state.seconds,
+        grades=Evaluation(name, config.rules, 0, found) if config.oracle else None,
+        matches=tuple(match for matches, _ in plain.values() for match in matches),
+        suite_overlap=trainer.suite_overlap(),
+        worst_cases={side: worst for side, (_, worst) in plain.items()},
+        cpu_seconds=state.cpu_seconds,
+        stopped_early=bool(trainer.unfinished()),
+    )
 
 
 def _grade(
-    folder: Path, config: Config, progress: bool
-) -> tuple[Evaluation | None, tuple[MatchResult, ...]]:
-    rules = config.game_rules
-    if config.oracle:
-        return evaluate(folder, rules=rules, progress=progress), ()
-    return None, tuple(
-        match(*[str(folder), opponent][:: sign_of(side)], rules=rules)
-        for side in config.kept_sides
-        for opponent in ("random", "lookahead")
-    )
+    _runner: object, name: str, stored: StoredPolicy, side: Side, config: Config, progress: Progress
+) -> Grade:
+    player = Player(name, stored.restore(config.rules, side), (side,), config.rules)
+    return grade_side(player, side, progress=progress)
+
+
+def _grade_without_oracle(
+    _runner: object, name: str, stored: StoredPolicy, side: Side, config: Config, progress: Progress
+) -> tuple[list[MatchResult], AttackResult]:
+    player = Player(name, stored.restore(config.rules, side), (side,), config.rules)
+    matches = play_opponents(player, side, ("random", "lookahead"), 1000, 0)[0]
+    return list(matches.values()), attack_player(player, side, oracle=False, progress=progress)

@@ -4,16 +4,15 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from fw_agents.evaluation.attacks import AttackResult, attack
-from fw_agents.evaluation.grades import load_seats
 from fw_agents.playing import agents
 from fw_agents.playing.games import Game
 from fw_agents.playing.solving import BackgroundTable
+from fw_agents.policies.interface import load_players
+from fw_agents.search.attacks import AttackResult, attack
 from fw_agents.web.jobs import Jobs
 from fw_env import FreakWaveError, Policy, State
 from fw_env.errors import InputError, quote, unknown
 from fw_env.rules import SIDES, Side
-from fw_env.specs import load
 
 _BUILT_IN = ("lookahead", "random", "champion", "perfect")
 
@@ -88,12 +87,11 @@ class Roster:
 
     def _seats(self, name: str) -> dict[Side, Policy]:
         if name not in self._loaded:
-            rules = self._table.rules
-            self._loaded[name] = (
-                {side: load(name, rules=rules, side=side, allow_other_rules=True) for side in SIDES}
-                if self._allow_other_rules
-                else load_seats(name, None, rules, 0, False)
+            (player,) = load_players(
+                [(name, None)], self._table.rules, allow_other_rules=self._allow_other_rules
             )
+            sides = SIDES if self._allow_other_rules else player.sides
+            self._loaded[name] = dict.fromkeys(sides, player.policy)
         return self._loaded[name]
 
     @contextmanager

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from fw_agents.evaluation.attacks import AttackResult
 from fw_agents.playing.commentary import Judgement, best_actions, judge
 from fw_agents.playing.games import Game, events_after
 from fw_agents.playing.links import Link, write_link
 from fw_agents.playing.rulebook import rulebook
 from fw_agents.playing.solving import BackgroundTable
 from fw_agents.reports.tables import worst_case
+from fw_agents.search.attacks import AttackResult
 from fw_agents.web.roster import Roster
 from fw_agents.web.sheets import Sheet
 from fw_env import FreakWaveError, State

@@ -1,0 +1,1 @@
+"""MaskablePPO, from stable-baselines3."""

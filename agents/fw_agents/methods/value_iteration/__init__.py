@@ -1,0 +1,1 @@
+"""Fitted minimax value iteration by self-play, which needs no oracle."""

@@ -1,0 +1,95 @@
+"""Games of a value network against itself, which yield its next labels."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fw_env import Rules, StateArray
+from fw_env.arrays import Floats, Integers
+
+# From the starts of turns to how many more cleaners get saved from each.
+Values = Callable[[StateArray], Floats]
+
+
+class Labels(NamedTuple):
+    states: StateArray
+    more_saved: Floats
+
+
+class TurnValues(NamedTuple):
+    """Each end of a turn: the number saved on the way, and the estimate of the rest."""
+
+    ends: StateArray
+    parents: Integers
+    firsts: Integers
+    gains: Floats
+    estimates: Floats
+    signs: Floats
+
+    @classmethod
+    def of(cls, states: StateArray, values: Values) -> "TurnValues":
+        ends = states.turn_ends()
+        return cls(
+            ends.states,
+            ends.parents,
+            np.flatnonzero(np.diff(ends.parents, prepend=-1)),
+            (ends.states.saved - states.saved[ends.parents]).astype(np.float32),
+            values(ends.states),
+            (1 - 2 * states.to_move).astype(np.float32),
+        )
+
+    def for_the_mover(self) -> Floats:
+        return self.signs[self.parents] * (self.gains + self.estimates)
+
+    def backed_up(self) -> Floats:
+        """The minimax backup: how many more get saved after the mover's best turn."""
+        best: Floats = self.signs * np.maximum.reduceat(self.for_the_mover(), self.firsts)
+        return best
+
+
+class SelfPlay:
+    """`games` games at once. One that ends starts again.
+
+    Attributes:
+        states: Where each game stands, at the start of a turn.
+        random_rates: [games, 2], how often each side of each game plays a random turn.
+    """
+
+    def __init__(self, rules: Rules, games: int, exploration: float, temperature: float) -> None:
+        self._exploration, self._temperature = exploration, temperature
+        self.states = StateArray.initial(games, rules)
+        self.random_rates = np.full((games, 2), exploration, np.float32)
+
+    def play(self, values: Values, turns: int, trace: float, random: np.random.Generator) -> Labels:
+        """Play `turns` turns in each game, and label their starts with λ-returns (λ is `trace`)."""
+        games, history = np.arange(len(self.states)), []
+        for _ in range(turns):
+            turn = TurnValues.of(self.states, values)
+            is_random = random.random(len(games)) < self.random_rates[games, self.states.to_move]
+            # Gumbel noise makes the best score a draw from the softmax.
+            scores = turn.for_the_mover() * (~is_random / self._temperature)[turn.parents]
+            scores += random.gumbel(size=len(scores))
+            highest = np.flatnonzero(
+                scores == np.maximum.reduceat(scores, turn.firsts)[turn.parents]
+            )
+            chosen = highest[np.searchsorted(highest, turn.firsts)]
+            after = turn.ends[chosen]
+            # What follows a random turn says nothing about the best one.
+            traces = np.float32(trace) * ~(is_random | after.is_over)
+            history.append((self.states, turn.backed_up(), turn.estimates[chosen], traces))
+            self._go_on_from(after, random)
+        returns = [history[-1][1]]
+        for _, backed_up, estimate, traces in history[-2::-1]:
+            returns.append(backed_up + traces * (returns[-1] - estimate))
+        visited = StateArray.concatenate([step[0] for step in history])
+        return Labels(visited, np.concatenate(returns[::-1]))
+
+    def _go_on_from(self, after: StateArray, random: np.random.Generator) -> None:
+        ended, rows = np.flatnonzero(after.is_over), np.arange(len(after))
+        rows[ended] = len(after) + np.arange(len(ended))
+        self.states = StateArray.concatenate([after, StateArray.initial(len(ended), after.rules)])[
+            rows
+        ]
+        # Most games are nearly greedy, and some wander far.
+        self.random_rates[ended] = self._exploration * random.random((len(ended), 2)) ** 2

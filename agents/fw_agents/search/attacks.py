@@ -1,0 +1,204 @@
+"""A policy's worst case: the game that beats it, and what is proved about all others."""
+
+import math
+import textwrap
+import time
+from dataclasses import dataclass
+
+from fw_agents.oracles import oracle_for
+from fw_agents.policies.interface import Player, PolicySpec, ask, load_players, policy_fault
+from fw_agents.records import Record
+from fw_agents.search.targets import ScoreMerging, Target, make_target
+from fw_agents.search.worst_case import Search
+from fw_env import Rules, State, StateArray
+from fw_env.errors import check_flag, check_int, check_number, check_seed
+from fw_env.progress import Progress, progress_bar
+from fw_env.rules import Side, check_side, sign_of
+
+DEFAULT_WIDTH = 10_000
+MAX_WIDTH = 10_000_000
+DEFAULT_POSITIONS = 250_000_000  # At ten bytes each, this keeps a search within 4 GB.
+_ROUNDS_PER_CLEANER = 3.8  # At the most, for the progress bar.
+
+
+@dataclass(frozen=True)
+class AttackResult(Record):
+    """The worst game found for the policy's side, and proved bounds on the worst that exists.
+
+    Attributes:
+        moves: That game's record, and `saved` its final number saved.
+        lower: The worst case, as a number saved, is at least this.
+        upper: It is at most this.
+        exact: Whether the bounds meet.
+        value: What perfect play gets; None without the oracle.
+        holds: Whether no game is worse than `threshold`; None if not asked or not decided.
+        out_of_budget: Whether an exhaustive search stopped before it had its answer.
+        positions: In how many positions the policy was made to play a turn.
+        most_likely_move: Whether the policy samples, so that its most likely move was attacked.
+        score_merging: On what grounds positions that differ only in score were merged.
+    """
+
+    kind = "attack"
+    policy: str
+    side: Side
+    rules: Rules
+    moves: str
+    saved: int
+    lower: int
+    upper: int
+    exact: bool
+    value: int | None
+    threshold: int | None
+    holds: bool | None
+    out_of_budget: bool
+    width: int
+    seed: int
+    positions: int
+    most_likely_move: bool
+    score_merging: ScoreMerging
+
+
+@dataclass(frozen=True)
+class AttackResults(Record):
+    """The attacks on each side of one policy."""
+
+    kind = "attacks"
+    sides: dict[Side, AttackResult]
+
+    @property
+    def rules(self) -> Rules:
+        return next(iter(self.sides.values())).rules
+
+
+def attack(
+    policy: PolicySpec,
+    *,
+    side: Side,
+    rules: Rules | None = None,
+    exact: bool = False,
+    threshold: int | None = None,
+    width: int = DEFAULT_WIDTH,
+    seed: int = 0,
+    max_positions: int = DEFAULT_POSITIONS,
+    max_seconds: float | None = None,
+    oracle: bool = True,
+    allow_other_rules: bool = False,
+    trust: bool = False,
+    progress: Progress = False,
+) -> AttackResult:
+    """Find the worst game for `policy` as `side`.
+
+    Args:
+        exact: After the beam search, walk every line that could be worse.
+        threshold: Instead, prove or refute only that no game is worse than this number saved.
+        width: The lines that the beam keeps in each round.
+        max_positions: A budget for the exhaustive search, which takes ten bytes for each.
+        max_seconds: A budget too. When either runs out, the result holds bounds.
+        oracle: Whether the solved table orders the lines. A proof holds just the same without.
+    """
+    (player,) = load_players(
+        [(policy, check_side(side))],
+        rules,
+        seed=seed,
+        allow_other_rules=allow_other_rules,
+        trust=trust,
+    )
+    return attack_player(
+        player,
+        side,
+        exact=exact,
+        threshold=threshold,
+        width=width,
+        seed=seed,
+        max_positions=max_positions,
+        max_seconds=max_seconds,
+        oracle=oracle,
+        progress=progress,
+    )
+
+
+def attack_player(
+    player: Player,
+    side: Side,
+    *,
+    exact: bool = False,
+    threshold: int | None = None,
+    width: int = DEFAULT_WIDTH,
+    seed: int = 0,
+    max_positions: int = DEFAULT_POSITIONS,
+    max_seconds: float | None = None,
+    oracle: bool = True,
+    progress: Progress = False,
+) -> AttackResult:
+    """`attack` for a policy that is loaded already."""
+    rules, seed, sign = player.rules, check_seed(seed), sign_of(side)
+    width = check_int("width", width, 1, MAX_WIDTH)
+    max_positions = check_int("max_positions", max_positions, 1, 10**11)
+    if threshold is not None:
+        threshold = check_int("threshold", threshold, 0, rules.cleaners)
+    seconds = math.inf if max_seconds is None else check_number("max_seconds", max_seconds, 0, 1e9)
+    exhaustive = check_flag("exact", exact) or threshold is not None
+    target, start = make_target(player.policy, side, rules), State.initial(rules)
+    table = oracle_for(rules) if check_flag("oracle", oracle) else None
+
+    deadline = time.monotonic() + seconds
+    search = Search(target, side, table, width, seed)
+    findings = search.beam(start)
+    bar = None if threshold is None else sign * threshold
+    goal = None if exact else bar
+
+    def is_settled() -> bool:
+        if goal is None:
+            return findings.proved == findings.found
+        return findings.found < goal or findings.proved >= goal
+
+    if exhaustive and not is_settled():
+        rounds = int(_ROUNDS_PER_CLEANER * rules.cleaners) + 1
+        with progress_bar(f"Attacking the {side}", rounds, shown=progress) as advance:
+            findings = search.exhaust(
+                start,
+                findings,
+                goal=goal,
+                max_positions=max_positions,
+                deadline=deadline,
+                on_round=advance,
+            )
+    lower, upper = sorted((sign * findings.proved, sign * findings.found))
+    decided = bar is not None and (findings.found < bar or findings.proved >= bar)
+    return AttackResult(
+        policy=player.name,
+        side=side,
+        rules=rules,
+        moves=game_record(findings.actions),
+        saved=_replay(target, side, rules, findings.actions).saved,
+        lower=lower,
+        upper=upper,
+        exact=lower == upper,
+        value=table.value(start) if table else None,
+        threshold=threshold,
+        holds=findings.found >= bar if decided and bar is not None else None,
+        out_of_budget=exhaustive and not is_settled(),
+        width=width,
+        seed=seed,
+        positions=findings.positions,
+        most_likely_move=target.most_likely_move,
+        score_merging=target.score_merging,
+    )
+
+
+def game_record(actions: list[int]) -> str:
+    """A whole game's actions as digits, a group a turn."""
+    return " ".join(textwrap.wrap("".join(map(str, actions)), 3))
+
+
+def _replay(target: Target, side: Side, rules: Rules, actions: list[int]) -> State:
+    """The end of the game, after checking that the policy, asked afresh, does play it."""
+    state = State.initial(rules)
+    for action in actions:
+        if state.to_move == side:
+            again = ask(target.policy, StateArray.of([state]))[0]
+            if again != action:
+                cause = f"its answers vary (first {action}, then {again}), so it cannot be attacked"
+                raise policy_fault(state, cause)
+        state = state.play(action)
+    return state

@@ -1,0 +1,163 @@
+"""The lines of play that an attacker can force on a fixed policy, walked a round at a time."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fw_agents.policies.interface import ask
+from fw_agents.policies.value_search import ValuePolicy
+from fw_env import Policy, State, StateArray
+from fw_env.arrays import Positions
+from fw_env.engine import game, stepping
+from fw_env.engine.compiling import kernel
+from fw_env.engine.turns import MOST_TURN_ENDS, turn_ends, turn_is_done
+from fw_env.rules import SIDES, Side
+from fw_env.state import legal_actions_of, position_of
+from fw_env.state_array import unchecked_array
+
+Turns = NDArray[np.uint16]  # Three actions, three bits each, the first lowest.
+
+_CHUNK = 1 << 16
+_MOST_UNMERGED = 1 << 24
+_SCORE_WIDTH = 8
+
+
+class _Layer(NamedTuple):
+    starts: Positions
+    turns: Turns
+
+
+class Walk:
+    """All lines from `start`, where the policy plays `side` and the attacker tries everything.
+
+    `frontier` holds the distinct positions at the start of the policy's next turn, and the games
+    that ended on the way. With `merge_scores`, positions that differ only in their score count as
+    the one that is worst for the policy, which is sound only if the policy ignores the score.
+    """
+
+    def __init__(self, policy: Policy, side: Side, start: State, *, merge_scores: bool) -> None:
+        self._policy, self._rules = policy, start.rules
+        self._mover = SIDES.index(side)
+        self._options = game.options_of(start.rules)
+        self._merge_scores = merge_scores
+        self._layers: list[_Layer] = []
+        self.frontier = StateArray.of([start])
+        self.walked = 0
+
+    def advance(self, part: StateArray, between_chunks: Callable[[], None] = lambda: None) -> None:
+        """Play the policy's turn in a part of the frontier, and then every reply."""
+        kept = part.codes
+        if type(self._policy) is ValuePolicy and self._mover == game.WAVES:
+            # With equal cleaners side by side, a chunk's turns share most of their ends.
+            kept = kept[np.argsort(kept & game.COUNT_BITS, kind="stable")]
+        turns = np.zeros(len(kept), np.uint16)
+        replies = np.empty(min(len(kept), _CHUNK) * MOST_TURN_ENDS, np.int64)
+        found = [np.empty(0, np.int64)]
+        for start in range(0, len(kept), _CHUNK):
+            between_chunks()
+            rows = slice(start, start + _CHUNK)
+            after = self._play_turn(kept[rows], turns[rows])
+            count = _write_replies(after, 1 - self._mover, self._options, replies)
+            found.append(self._distinct(replies[:count]))
+            if sum(map(len, found[1:])) > _MOST_UNMERGED:
+                found = [self._distinct(np.concatenate(found))]
+        keys = self._distinct(np.concatenate(found))
+        self.frontier = unchecked_array(_from_keys(keys), self._rules)
+        self._layers.append(_Layer(kept, turns))
+        self.walked += len(kept)
+
+    def _play_turn(self, starts: Positions, turns: Turns) -> Positions:
+        positions, whole_turns = starts.copy(), None
+        if type(self._policy) is ValuePolicy:  # Its one search gives all three moves.
+            moving = stepping.waiting_for(positions, self._mover)
+            whole_turns = np.empty((len(starts), game.TURN), np.int64)
+            whole_turns[moving] = self._policy.turns(unchecked_array(starts[moving], self._rules))
+        for move in range(game.TURN):
+            moving = stepping.waiting_for(positions, self._mover)
+            if whole_turns is None:
+                actions = ask(self._policy, unchecked_array(positions[moving], self._rules))
+            else:
+                actions = whole_turns[moving, move]
+            turns[moving] |= actions.astype(np.uint16) << 3 * move
+            positions[moving] = stepping.play_all(positions[moving], actions, self._options)
+        return positions
+
+    def _distinct(self, keys: Positions) -> Positions:
+        keys.sort()
+        ignored_bits = _SCORE_WIDTH if self._merge_scores else 0
+        return keys[: _drop_repeats(keys, ignored_bits, self._mover == game.CLEANERS)].copy()
+
+    def actions_to(self, state: State) -> list[int]:
+        """The actions from `start` to a position of the frontier."""
+        actions: list[int] = []
+        position = position_of(state)
+        for starts, turns in reversed(self._layers):
+            index = _find_parent(starts, turns, self._mover, self._options, position)
+            parent = current = int(starts[index])
+            own = []
+            for move in range(game.TURN):
+                if not turn_is_done(current, self._mover):
+                    own.append(int(turns[index]) >> 3 * move & 7)
+                    current = game.play(current, own[-1], self._options)
+            reply = self._reply_between(current, position)
+            assert reply is not None
+            actions, position = own + reply + actions, parent
+        return actions
+
+    def _reply_between(self, position: int, goal: int) -> list[int] | None:
+        if turn_is_done(position, 1 - self._mover):
+            return [] if position == goal else None
+        for action in legal_actions_of(position):
+            rest = self._reply_between(game.play(position, action, self._options), goal)
+            if rest is not None:
+                return [action, *rest]
+        return None
+
+
+@kernel
+def _write_replies(positions: Positions, attacker: int, options: int, keys: Positions) -> int:
+    """Write keys that sort by position first and by the number swallowed last."""
+    ends = np.empty(MOST_TURN_ENDS, np.int64)
+    count = 0
+    for position in positions:
+        for index in range(turn_ends(position, attacker, options, ends)):
+            end = ends[index]
+            keys[count] = (end & game.SCORELESS_BITS) << _SCORE_WIDTH | end >> game.SAVED_AT
+            count += 1
+    return count
+
+
+@kernel
+def _from_keys(keys: Positions) -> Positions:
+    for index in range(len(keys)):
+        key = keys[index]
+        keys[index] = key >> _SCORE_WIDTH | (key & (1 << _SCORE_WIDTH) - 1) << game.SAVED_AT
+    return keys
+
+
+@kernel
+def _drop_repeats(keys: Positions, ignored_bits: int, keep_last: bool) -> int:
+    count = 0
+    for key in keys:
+        if count == 0 or key >> ignored_bits != keys[count - 1] >> ignored_bits:
+            keys[count] = key
+            count += 1
+        elif keep_last:
+            keys[count - 1] = key
+    return count
+
+
+@kernel
+def _find_parent(starts: Positions, turns: Turns, mover: int, options: int, child: int) -> int:
+    ends = np.empty(MOST_TURN_ENDS, np.int64)
+    for index in range(len(starts)):
+        position = starts[index]
+        for move in range(game.TURN):
+            if not turn_is_done(position, mover):
+                position = game.play(position, turns[index] >> 3 * move & 7, options)
+        for end in range(turn_ends(position, 1 - mover, options, ends)):
+            if ends[end] == child:
+                return index
+    raise AssertionError("every position of a frontier has a parent")

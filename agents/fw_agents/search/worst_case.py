@@ -1,0 +1,163 @@
+"""Searching for a policy's worst game, by beam or exhaustively.
+
+A payoff is the final number saved, negated for the waves, so that less is always worse for
+the policy.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fw_agents.policies.value_search import ValuePolicy
+from fw_agents.rollouts import waiting_for
+from fw_agents.search.frontier import Walk
+from fw_agents.search.targets import Target, check_ignores_score
+from fw_env import Oracle, Policy, State, StateArray
+from fw_env.arrays import Doubles, Integers, Values
+from fw_env.rules import Side, sign_of
+
+UNBOUNDED = 99
+_SPOT_CHECKS_PER_ROUND = 256
+_ESTIMATE_NOISE = 0.5
+
+
+@dataclass
+class Findings:
+    """What a search has shown so far.
+
+    Attributes:
+        actions: The worst game found, and `found` its payoff.
+        unexplored: No line that the search left out has a lower payoff than this.
+    """
+
+    actions: list[int] = field(default_factory=list)
+    found: int = UNBOUNDED
+    unexplored: int = UNBOUNDED
+    positions: int = 0
+
+    @property
+    def proved(self) -> int:
+        """No game at all has a lower payoff."""
+        return min(self.found, self.unexplored)
+
+
+def lowest_possible(states: StateArray, side: Side) -> Integers:
+    """The least payoff that any play at all could end in. Only this may prune a proof: the
+    oracle's values assume a perfect player, and the policy is worse than that."""
+    return states.saved if side == "cleaners" else states.swallowed - states.rules.cleaners
+
+
+def estimated_saved(policy: Policy, states: StateArray) -> Doubles:
+    """Orders lines where there is no oracle: by the policy's own value network, or else as if
+    half of the cleaners in play were saved."""
+    if type(policy) is ValuePolicy:
+        return states.saved + policy.more_saved(states)
+    return (states.rules.cleaners + states.saved - states.swallowed) / 2
+
+
+class _StoppedError(Exception):
+    pass
+
+
+class Search:
+    def __init__(
+        self, target: Target, side: Side, oracle: Oracle | None, width: int, seed: int
+    ) -> None:
+        self._target, self._side, self._oracle, self._width = target, side, oracle, width
+        self._random = np.random.default_rng(seed)
+
+    def beam(self, start: State) -> Findings:
+        """Keep the `width` lines a round that are rated worst for the policy."""
+        walk, findings = self._walk_from(start), Findings()
+        while len(frontier := walk.frontier):
+            floors = lowest_possible(frontier, self._side)
+            self._note_finished(walk, floors, findings)
+            kept = np.flatnonzero(floors < findings.found)
+            if len(kept) > self._width:
+                # The noise breaks ties. An estimate has fractions, and gets less of it.
+                noise = self._random.random(len(kept)) * (1 if self._oracle else _ESTIMATE_NOISE)
+                ranked = kept[np.argsort(self._payoffs(frontier[kept]) + noise)]
+                kept = np.sort(ranked[: self._width])
+                findings.unexplored = min(
+                    findings.unexplored, int(floors[ranked[self._width :]].min())
+                )
+            self._advance(walk, frontier[kept])
+        findings.positions = walk.walked
+        return findings
+
+    def exhaust(
+        self,
+        start: State,
+        known: Findings,
+        *,
+        goal: int | None,
+        max_positions: int,
+        deadline: float,
+        on_round: Callable[[float], None],
+    ) -> Findings:
+        """Walk every line that could be worse than the one known, and than `goal` if given."""
+
+        def check_clock() -> None:
+            if time.monotonic() > deadline:
+                raise _StoppedError
+
+        walk = self._walk_from(start)
+        findings = Findings(known.actions, known.found, positions=known.positions)
+        while len(frontier := walk.frontier):
+            floors = lowest_possible(frontier, self._side)
+            if self._oracle:
+                self._follow_worst(walk, findings)
+            else:
+                self._note_finished(walk, floors, findings)
+            cutoff = findings.found if goal is None else min(findings.found, goal)
+            kept = frontier[floors < cutoff]
+            least, least_cut = floors.min(), floors[floors >= cutoff].min(initial=UNBOUNDED)
+            del floors
+            refuted = goal is not None and findings.found < goal
+            try:
+                if refuted or walk.walked + len(kept) > max_positions:
+                    raise _StoppedError
+                self._advance(walk, kept, check_clock)
+            except _StoppedError:
+                findings.unexplored = min(findings.unexplored, int(least))
+                break
+            findings.unexplored = min(findings.unexplored, int(least_cut))
+            on_round(1)
+        findings.positions += walk.walked
+        # The beam's own proof still stands, should this one have been cut short.
+        findings.unexplored = max(findings.proved, known.proved)
+        return findings
+
+    def _note_finished(self, walk: Walk, floors: Integers, findings: Findings) -> None:
+        ended = np.where(walk.frontier.is_over, floors, UNBOUNDED)
+        if ended.min() < findings.found:
+            findings.found = int(ended.min())
+            findings.actions = walk.actions_to(walk.frontier[ended.argmin()])
+
+    def _follow_worst(self, walk: Walk, findings: Findings) -> None:
+        """Where the oracle sees a worse game ahead, get it now, as it prunes the rest."""
+        payoffs = self._payoffs(walk.frontier)
+        if payoffs.min() < findings.found:
+            state = walk.frontier[payoffs.argmin()]
+            rest = self.beam(state)
+            findings.actions, findings.found = walk.actions_to(state) + rest.actions, rest.found
+            findings.positions += rest.positions
+
+    def _walk_from(self, start: State) -> Walk:
+        merge = self._target.score_merging != "none"
+        return Walk(self._target.policy, self._side, start, merge_scores=merge)
+
+    def _payoffs(self, states: StateArray) -> Values | Doubles:
+        if self._oracle:
+            return np.int8(sign_of(self._side)) * self._oracle.values(states)
+        return sign_of(self._side) * estimated_saved(self._target.policy, states)
+
+    def _advance(
+        self, walk: Walk, kept: StateArray, between_chunks: Callable[[], None] = lambda: None
+    ) -> None:
+        if self._target.score_merging == "claimed and spot-checked":
+            sample = kept[:: len(kept) // _SPOT_CHECKS_PER_ROUND + 1]
+            check_ignores_score(self._target.policy, sample[waiting_for(sample, self._side)])
+        walk.advance(kept, between_chunks)

@@ -1,0 +1,1 @@
+"""Grids of settings times seeds, trained on Dask."""

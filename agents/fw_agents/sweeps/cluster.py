@@ -1,0 +1,142 @@
+"""Running trials on Dask. Each run folder comes back as bytes, so no disk needs to be shared."""
+
+import io
+import json
+import logging
+import shutil
+import tempfile
+import threading
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import distributed
+
+from fw_agents.config.settings import SELF_PLAY
+from fw_agents.learner import find_method
+from fw_agents.sweeps.plan import Trial, stored_trials
+from fw_agents.training.phases import Outside, load_opponent
+from fw_agents.training.runs import train
+from fw_env.errors import InputError, ResourceError, check_int, quote
+from fw_env.locks import file_lock
+from fw_env.machine import MAX_THREADS, usable_cores
+from fw_env.progress import progress_bar
+
+_CONNECT_SECONDS = 10
+# SB3 draws from global generators, so a worker with several threads must still train one by one.
+_one_trial_at_a_time = threading.Lock()
+
+
+def run_trial(settings: dict[str, Any], trust: bool) -> bytes:
+    """On a worker. It trains within the worker's folder, which Dask clears even after a kill."""
+    packed, parent = io.BytesIO(), distributed.get_worker().local_directory
+    with _one_trial_at_a_time, tempfile.TemporaryDirectory(dir=parent) as scratch:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*: ignored with method")  # The plan has said so.
+            train(settings, output=scratch, trust=trust)
+        with zipfile.ZipFile(packed, "w") as archive:
+            for path in sorted(Path(scratch).rglob("*")):
+                archive.write(path, path.relative_to(scratch))
+    return packed.getvalue()
+
+
+def run_sweep(
+    trials: list[Trial],
+    folder: Path,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    *,
+    trust: bool = False,
+) -> None:
+    """Run the trials that `folder` lacks. One that fails does not stop the others."""
+    if scheduler is not None and workers is not None:
+        raise InputError("--workers is for the local cluster; a scheduler has its own")
+    workers = usable_cores() if workers is None else check_int("workers", workers, 1, MAX_THREADS)
+    stored = stored_trials(folder)
+    missing = [trial for trial in trials if trial.name not in stored]
+    if not missing:
+        return
+    for trial in missing if scheduler is None else ():
+        _check(trial, trust)
+    (folder / "trials").mkdir(parents=True, exist_ok=True)
+    failures = []
+    with (
+        _client(scheduler, min(workers, len(missing))) as client,
+        progress_bar("Trials", len(trials), done=len(trials) - len(missing)) as advance,
+    ):
+        pending = {
+            client.submit(run_trial, trial.config.model_dump(), trust, pure=False): trial
+            for trial in missing
+        }
+        finished = distributed.as_completed(pending)
+        for future in finished:
+            trial = pending[future]
+            try:
+                packed = future.result()
+            except Exception as error:  # Whatever a worker raised, or that it died.
+                failures.append(f"{trial.setting}, seed {trial.config.seed}: {quote(error)}")
+            else:
+                _keep(packed, folder / "trials" / trial.name)
+            future.release()
+            advance(1)
+    if failures:
+        raise ResourceError(
+            f"{len(failures)} of {len(trials)} trials failed (the first: {failures[0]});"
+            " the others are kept, and the same command runs only the missing ones"
+        )
+
+
+def _check(trial: Trial, trust: bool) -> None:
+    config = trial.config
+    find_method(config.method)
+    for side in config.kept_sides if config.opponent not in SELF_PLAY else ():
+        load_opponent(config, side, Outside(trust=trust))
+
+
+def _keep(packed: bytes, path: Path) -> None:
+    """The folder gets its name only when it is whole."""
+    unfinished = path.with_name(f".partial-{path.name}")
+    with file_lock(path.parent / ".lock"):
+        if path.exists():  # Another sweep into this folder was quicker.
+            return
+        shutil.rmtree(unfinished, ignore_errors=True)
+        with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+            archive.extractall(unfinished)
+        # The result names the folder that it was made in, which was the worker's scratch.
+        result = unfinished / "result.json"
+        text = result.read_text()
+        result.write_text(
+            text.replace(json.dumps(json.loads(text)["folder"]), json.dumps(str(path)))
+        )
+        unfinished.rename(path)
+
+
+@contextmanager
+def _client(scheduler: str | None, workers: int) -> Iterator[Any]:
+    if scheduler is None:
+        with local_cluster(workers) as cluster, distributed.Client(cluster) as client:
+            yield client
+        return
+    try:
+        client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {quote(scheduler)}: {error}") from None
+    with client:
+        yield client
+
+
+def local_cluster(workers: int) -> Any:
+    return distributed.LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        # Without a dashboard Dask still serves its health routes, by default on every interface.
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        worker_dashboard_address=None,
+        memory_limit=0,  # Dask would count the mapped table, which all workers share, for each.
+        silence_logs=logging.ERROR,
+    )

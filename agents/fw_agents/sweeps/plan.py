@@ -1,0 +1,87 @@
+"""A sweep's config, and the trials that it stands for."""
+
+import hashlib
+import itertools
+import json
+import math
+import warnings
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import Field
+
+from fw_agents.config.files import flattened, load_config, overridden, read_yaml, validated
+from fw_agents.config.settings import FORMAT, Config, Count, Section
+from fw_env.errors import InputError
+
+MAX_TRIALS = 10_000
+
+
+class _SweepFile(Section):
+    format: Count = Field(FORMAT, ge=1, le=FORMAT)
+    base: str | dict[str, Any] = {}  # noqa: RUF012
+    grid: dict[str, list[Any]] = {}  # noqa: RUF012
+    seeds: list[Count] = Field([0, 1, 2], min_length=1)
+
+
+class Trial(NamedTuple):
+    setting: str
+    config: Config
+
+    @property
+    def name(self) -> str:
+        """Follows from every setting, defaults included, so only the very same run is reused."""
+        text = json.dumps(flattened(self.config) | {"processes": None}, sort_keys=True)
+        return f"{hashlib.sha256(text.encode()).hexdigest()[:12]}-seed{self.config.seed}"
+
+
+def stored_trials(folder: Path) -> dict[str, Path]:
+    """The finished trials in a sweep's folder, by the name that their own config has today."""
+    return {
+        Trial("", load_config(path, warn=False)).name: path.parent
+        for path in sorted(folder.glob("trials/[!.]*/config.yaml"))
+    }
+
+
+def _is_of_format_1(folder: Path) -> bool:
+    return any(read_yaml(path).get("format") == "1" for path in folder.glob("trials/*/config.yaml"))
+
+
+def read_sweep(path: Path, folder: Path | None = None) -> list[Trial]:
+    """Every trial's config is checked here, before any of them runs.
+
+    `base` is a training config, or its path from the sweep's folder. So is each value of the
+    grid's key `config`, which goes over the base. If `folder` holds trials of release 1.0.0, that
+    release's defaults stay in force, so that old and new trials compare.
+    """
+    path = path.expanduser()
+    sweep = validated(_SweepFile, read_yaml(path))
+    count = math.prod(map(len, sweep.grid.values())) * len(sweep.seeds)
+    if not 1 <= count <= MAX_TRIALS:
+        raise InputError(f"a sweep has 1 to {MAX_TRIALS:,} trials, and {path} has {count:,}")
+    base = read_yaml(path.parent / sweep.base) if isinstance(sweep.base, str) else sweep.base
+    if taken := {"seed", "output"} & set(sweep.grid):
+        raise InputError(f"the grid cannot vary {min(taken)}: the sweep sets it for each trial")
+    fixed: dict[str, Any] = {"output": None, "processes": 1}  # Each trial has one core.
+    if sweep.format == 1:
+        fixed["format"] = 1
+    elif folder is not None and _is_of_format_1(folder):
+        fixed["format"] = 1
+        warnings.warn(
+            f"{folder} was begun by release 1.0.0, whose defaults stay in force for it;"
+            " another --output gets today's",
+            stacklevel=2,
+        )
+    trials = []
+    for values in itertools.product(*sweep.grid.values()):
+        chosen = dict(zip(sweep.grid, values, strict=True))
+        words = [Path(str(v)).stem if k == "config" else f"{k}={v}" for k, v in chosen.items()]
+        layer = read_yaml(path.parent / str(chosen.pop("config"))) if "config" in chosen else {}
+        tree = overridden(overridden(overridden({}, base), layer), chosen)
+        trials += [
+            Trial(" ".join(words) or "base", load_config(tree, {"seed": seed, **fixed}))
+            for seed in sweep.seeds
+        ]
+    if len({trial.name for trial in trials}) < len(trials):
+        raise InputError(f"{path} has the same trial twice: a seed or a value of the grid repeats")
+    return trials
