@@ -3,7 +3,8 @@
 import gymnasium
 import pettingzoo
 
-from fw_env.adapters.aec import env
+from fw_env.adapters.aec import env, raw_env
+from fw_env.adapters.parallel import parallel_env
 from fw_env.batch import Batch
 from fw_env.engine.encoding import OBSERVATION_LAYOUT
 from fw_env.errors import FreakWaveError
@@ -39,11 +40,14 @@ __all__ = [
     "State",
     "StateArray",
     "env",
+    "parallel_env",
+    "raw_env",
     "solve",
     "tabular",
 ]
 
 pettingzoo.register("aec", "fw_env/freak_wave-v0", entry_point="fw_env:env")
+pettingzoo.register("parallel", "fw_env/freak_wave-v0", entry_point="fw_env:parallel_env")
 gymnasium.register(
     "fw_env/FreakWave-v0",
     entry_point="fw_env.adapters.single:SingleEnv",

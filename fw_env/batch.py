@@ -1,18 +1,26 @@
 """Many games, stepped together in place."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fw_env.arrays import Actions, Bools
+from fw_env.arrays import Actions, Bools, Integers
 from fw_env.engine import encoding, game, stepping
 from fw_env.engine.openings import Openings
 from fw_env.engine.streams import draw_actions
 from fw_env.engine.threads import in_parts
-from fw_env.errors import InputError, check_choice, check_flag, check_int, enough_memory
-from fw_env.machine import MAX_THREADS
+from fw_env.errors import (
+    InputError,
+    OutOfMemoryError,
+    check_choice,
+    check_flag,
+    check_int,
+    enough_memory,
+)
+from fw_env.machine import MAX_THREADS, available_memory, megabytes
 from fw_env.rules import Rules, check_rules
 from fw_env.seeds import new_streams
 from fw_env.state import State, action_array, illegal_action
@@ -21,6 +29,8 @@ from fw_env.state_array import StateArray, start_positions, unchecked_array
 Reward = Literal["score", "win"]
 REWARDS: tuple[Reward, ...] = get_args(Reward)
 MAX_GAMES = 2**24
+_BYTES_A_GAME = 390
+_ALWAYS_FITS = 50_000_000
 
 
 def pays_wins_only(reward: object) -> bool:
@@ -36,6 +46,27 @@ def chosen_games(where: ArrayLike | None, count: int) -> Bools:
             f"choose games with {count} booleans, not {chosen.dtype} {list(chosen.shape)}"
         )
     return np.ascontiguousarray(chosen)
+
+
+def states_of_chosen(states: object, chosen: Integers, count: int) -> object:
+    """If there is a state for each of `count` games, those of the chosen ones."""
+    if isinstance(states, StateArray) and len(states) == count:
+        return states[chosen]
+    if isinstance(states, Sequence) and not isinstance(states, str) and len(states) == count:
+        return [states[index] for index in chosen.tolist()]
+    return states
+
+
+@contextmanager
+def memory_for_games(count: int, bytes_each: int) -> Iterator[None]:
+    """Refuses beforehand too, as Linux grants memory that it lacks, and later kills the process."""
+    needed = count * bytes_each
+    if needed > _ALWAYS_FITS and needed > (free := available_memory()):
+        raise OutOfMemoryError(
+            f"{count:,} games need {megabytes(needed)} of memory, but {megabytes(free)} are free"
+        )
+    with enough_memory(f"{count:,} games"):
+        yield
 
 
 class Batch:
@@ -71,7 +102,7 @@ class Batch:
         self._openings = Openings(self.rules, opening_moves)
         self._autoreset = check_flag("autoreset", autoreset)
         self._threads = check_int("threads", threads, 1, MAX_THREADS)
-        with enough_memory(f"{size:,} games"):
+        with memory_for_games(size, _BYTES_A_GAME):
             self._streams = new_streams(seed, size)
             self._positions = np.zeros(size, np.int64)
             self.observations = np.empty((size, encoding.SIZE), np.float32)
@@ -100,11 +131,8 @@ class Batch:
         if states is None:
             self._openings.draw(chosen, self._streams, positions)
         else:
-            if isinstance(states, StateArray) and len(states) == self._size:
-                states = states[chosen]
-            elif isinstance(states, Sequence) and len(states) == self._size:
-                states = [states[index] for index in np.flatnonzero(chosen).tolist()]
-            positions[chosen] = start_positions(states, self.rules, int(chosen.sum()))
+            given = states_of_chosen(states, np.flatnonzero(chosen), self._size)
+            positions[chosen] = start_positions(given, self.rules, int(chosen.sum()))
         self._positions = positions
         self.rewards[chosen] = 0
         self.terminated[chosen] = False

@@ -6,9 +6,10 @@ import numbers
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 Choice = TypeVar("Choice")
 _LONGEST_QUOTE = 80
@@ -84,6 +85,21 @@ def check_flag(what: str, value: object) -> bool:
     return bool(value)
 
 
+def to_numpy(what: str, value: Any) -> NDArray[Any]:
+    """Any library's array, or a list, as NumPy's. Something ragged becomes a scalar."""
+    if getattr(value, "requires_grad", False):
+        raise InputError(
+            f"{what} is a tensor with gradients: compute it under torch.no_grad(),"
+            " or convert it with .detach().cpu().numpy()"
+        )
+    try:
+        return np.asarray(value)
+    except ValueError:
+        return np.array(None)
+    except TypeError as error:  # Such as a tensor on a GPU, whose message says what to do.
+        raise InputError(f"{what} cannot be read as an array: {error}") from None
+
+
 def check_seed(seed: object) -> int:
     return check_int("seed", seed, 0, 2**64 - 1)
 
@@ -93,6 +109,8 @@ def enough_memory(what: str) -> Iterator[None]:
     """Words a failed allocation as our error. It decorates a function too."""
     try:
         yield
+    except OutOfMemoryError:
+        raise
     except MemoryError as error:
         raise OutOfMemoryError(f"there is not enough memory for {what}") from error
 

@@ -7,14 +7,19 @@ from typing import Any, Protocol, Self, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from fw_env.arrays import Actions, Doubles, Masks, Observations
+from fw_env.arrays import Actions, Doubles, Masks, Observations, Streams
 from fw_env.engine import encoding, game, stepping
 from fw_env.engine.streams import draw_from_masks, draw_weighted
-from fw_env.errors import InputError, listing
+from fw_env.errors import FreakWaveError, InputError, listing
 from fw_env.rules import SIDES, Rules, Side, describe_rules, rule_flags
 from fw_env.seeds import new_streams
 from fw_env.state import State, action_array, illegal_action
 from fw_env.state_array import StateArray
+
+_BATCHES = (
+    "a policy takes a batch of observations and masks. For one that takes a single position, write"
+    " lambda observations, masks: [policy(o, m) for o, m in zip(observations, masks)]"
+)
 
 
 @runtime_checkable
@@ -103,7 +108,13 @@ def ask(policy: Policy, states: StateArray) -> Actions:
     positions = states.codes
     if not len(positions):
         return np.empty(0, np.int64)
-    answer = policy(*encoding.observe(positions, game.options_of(states.rules)))
+    try:
+        answer = policy(*encoding.observe(positions, game.options_of(states.rules)))
+    except (IndexError, RuntimeError, TypeError, ValueError) as error:
+        if not isinstance(error, FreakWaveError):
+            n = len(positions)
+            error.add_note(f"The policy was given [{n}, 84] and [{n}, 7]: {_BATCHES}.")
+        raise
     try:
         # A copy, as a policy may write its next answer into the same array.
         actions = action_array(answer, len(positions), what="its answer").copy()
@@ -111,7 +122,8 @@ def ask(policy: Policy, states: StateArray) -> Actions:
         has_floats = isinstance(answer, np.ndarray) and answer.dtype.kind == "f"
         if has_floats and answer.shape == positions.shape and np.isnan(answer).any():
             raise policy_fault(states[np.isnan(answer).argmax()], "it returned NaN") from None
-        raise policy_fault(states[0], str(error)) from None
+        is_one_action = np.isscalar(answer) or getattr(answer, "ndim", None) == 0
+        raise policy_fault(states[0], f"{error}{f'; {_BATCHES}' * is_one_action}") from None
     index = stepping.first_illegal(positions, actions)
     if index >= 0:
         raise policy_fault(states[index], str(illegal_action(actions[index], positions[index])))
@@ -139,6 +151,10 @@ class SeededPolicy:
         twin = copy.copy(self)
         twin._stream = new_streams(seed, 1)
         return twin
+
+    def draw_from(self, streams: Streams) -> None:
+        """Let each row of the next call draw from its own stream, and advance it."""
+        self._stream = streams
 
     def _choose(self, allowed: Masks) -> Actions:
         """One allowed action for each row, uniformly."""

@@ -5,9 +5,10 @@ import inspect
 import os
 from collections.abc import Callable
 from importlib import metadata
+from pathlib import PurePath
 from typing import Any
 
-from fw_env.errors import InputError, check_flag, check_seed, quote, unknown
+from fw_env.errors import InputError, check_flag, check_seed, listing, quote, unknown
 from fw_env.options import IMPORT_PATH, import_attribute, read_arguments, read_pairs
 from fw_env.policy import Policy, RandomPolicy, check_fit, reseed
 from fw_env.rules import Rules, Side, check_rules, check_side
@@ -59,11 +60,26 @@ def load(
         raise InputError(
             f"{quote(spec)} is no policy: expected a spec, or a callable (observations, masks)"
         )
+    _check_parameters(policy, spec)
     if not check_flag("allow_other_rules", allow_other_rules):
         check_fit(policy, None if rules is None else checked, side)
     elif hasattr(policy, "with_rules"):  # It searches, so it must know the rules in force.
         policy = policy.with_rules(checked)
     return reseed(policy, seed)
+
+
+def _check_parameters(policy: Policy, spec: PolicySpec) -> None:
+    try:
+        signature = inspect.signature(policy, follow_wrapped=False)
+    except (TypeError, ValueError):  # Compiled code may have none.
+        return
+    try:
+        signature.bind("observations", "masks")
+    except TypeError:
+        raise InputError(
+            f"{quote(spec)} takes ({listing(signature.parameters)}), but a policy takes a batch:"
+            " (observations [n, 84], masks [n, 7]), and returns n actions"
+        ) from None
 
 
 def is_named(spec: PolicySpec) -> bool:
@@ -86,11 +102,16 @@ def _resolve(given: str | os.PathLike[str], context: dict[str, Any], *, trust: b
     name, _, options = spec.partition(":")
     if is_named(given):
         return _build(name, context, read_pairs(options.split(",")), trust)
-    path, _, options = spec.rpartition(":")
-    if os.path.exists(spec):  # noqa: PTH110 (Path.exists raises on a name that is too long)
-        return _build(_PATH_ENTRY, context, {"path": spec}, trust)
+    whole = os.path.expanduser(spec)  # noqa: PTH111 (Path's raises on an unknown user)
+    path, _, options = whole.rpartition(":")
+    if whole.endswith(".py") and os.path.isfile(whole):  # noqa: PTH113
+        raise _python_file(whole, "NAME")
+    if os.path.exists(whole):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+        return _build(_PATH_ENTRY, context, {"path": whole}, trust)
     if "=" in options and os.path.exists(path):  # noqa: PTH110
         return _build(_PATH_ENTRY, context, {**read_pairs(options.split(",")), "path": path}, trust)
+    if path.endswith(".py") and not os.path.isdir(path.removesuffix(".py")):  # noqa: PTH112
+        raise _python_file(path, options)
     if not is_path and IMPORT_PATH.fullmatch(spec):
         policy: Policy = import_attribute(spec, "policy", [*policy_names(), "a path"])
         return policy
@@ -98,6 +119,14 @@ def _resolve(given: str | os.PathLike[str], context: dict[str, Any], *, trust: b
     problem = unknown("policy", name, policy_names())
     cause = f"no such file or folder: {quote(spec)}; {problem}" if is_path else problem
     raise InputError(f"{cause}, a path, or module:attribute")
+
+
+def _python_file(path: str, attribute: str) -> InputError:
+    file = PurePath(path)
+    return InputError(
+        f"a spec names a module, not the file {quote(path)}: write"
+        f" {quote(f'{file.stem}:{attribute}')}, with {quote(str(file.parent))} on PYTHONPATH"
+    )
 
 
 def _build(name: str, context: dict[str, Any], options: dict[str, str], trust: bool) -> Policy:

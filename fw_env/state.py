@@ -12,7 +12,7 @@ from fw_env.arrays import Floats, Positions
 from fw_env.drawing import svg
 from fw_env.engine import encoding, game
 from fw_env.engine.validity import FAULTS, fault_of
-from fw_env.errors import InputError, check_int, listing, quote
+from fw_env.errors import InputError, check_int, listing, quote, to_numpy
 from fw_env.rules import PHASES, SIDES, Phase, Rules, Side, check_rules, describe_rules
 
 
@@ -198,12 +198,11 @@ def illegal_action(action: object, position: int, *, context: str = "") -> Input
 
 def action_array(actions: object, count: int, *, what: str = "actions") -> Positions:
     """`count` integers as int64, whatever array type they come in."""
-    try:
-        array = np.asarray(actions)
-    except (TypeError, ValueError):
-        array = np.array(None)
+    array = to_numpy(what, actions)
     if array.shape != (count,) or (count and array.dtype.kind not in "iu"):
+        hint = "; choose one legal action in each row" * (array.shape == (count, game.ACTIONS))
         raise InputError(
-            f"{what} must be {count} integers from 0 to 6, not {array.dtype} {list(array.shape)}"
+            f"{what} must be {count} integers from 0 to 6,"
+            f" not {array.dtype} {list(array.shape)}{hint}"
         )
     return np.ascontiguousarray(array, np.int64)

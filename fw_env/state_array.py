@@ -11,13 +11,14 @@ from fw_env.arrays import Actions, Bools, Integers, Masks, Observations, Positio
 from fw_env.engine import encoding, expanding, game, stepping
 from fw_env.engine.openings import Openings
 from fw_env.engine.validity import FAULTS, first_fault
-from fw_env.errors import InputError, check_int, quote
+from fw_env.errors import InputError, check_int, enough_memory, quote
 from fw_env.rules import Rules, check_rules, describe_rules
 from fw_env.seeds import new_streams
 from fw_env.state import State, action_array, check_state, illegal_action, unchecked_state
 
 MAX_POSITIONS = 2**32
 _SHOWN = 3
+_needs_memory = enough_memory("that many positions")
 
 
 class StateArray:
@@ -44,6 +45,7 @@ class StateArray:
             )
 
     @classmethod
+    @_needs_memory
     def initial(
         cls, size: int, rules: Rules | None = None, *, opening_moves: int = 0, seed: int | None = 0
     ) -> "StateArray":
@@ -130,6 +132,7 @@ class StateArray:
         """int64 [n, 7], the cleaners on places 0 (the start field) to 6."""
         return np.stack([game.count_on(self._codes, p) for p in range(game.PLACES)], axis=1)
 
+    @_needs_memory
     def observations(self) -> Observations:
         """float32 [n, 84], a fresh array."""
         return encoding.observe(self._codes, self._options)[0]
@@ -146,6 +149,7 @@ class StateArray:
             raise illegal_action(checked[row], self._codes[row], context=f"position {row}: ")
         return unchecked_array(stepping.play_all(self._codes, checked, self._options), self._rules)
 
+    @_needs_memory
     def expand(self) -> "Successors":
         """A row for each legal action, by parent and then by action. Finished games have none."""
         count = expanding.count_children(self._codes)
@@ -153,6 +157,7 @@ class StateArray:
         expanding.write_children(self._codes, self._options, children, parents, actions)
         return Successors(unchecked_array(children, self._rules), parents, actions)
 
+    @_needs_memory
     def turn_ends(self) -> "Successors":
         """A row for each different end of the mover's turn, by parent. Finished games have none."""
         count = expanding.count_turn_ends(self._codes, self._options)

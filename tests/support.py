@@ -114,3 +114,15 @@ def damaged(draw, content):
     end = draw(st.one_of(st.integers(start, min(start + 4, len(content))), st.just(len(content))))
     patched = st.binary(max_size=6).map(lambda patch: content[:start] + patch + content[end:])
     return draw(st.one_of(patched, patched, patched, st.binary(max_size=60)))
+
+
+def documented_rows(page, heading):
+    """Each name in the first column of the table under a heading, with its row by column."""
+    section = (ROOT / "docs" / page).read_text().split(f"# {heading}\n")[1].split("\n#")[0]
+    lines = [line for line in section.splitlines() if line.startswith("|")]
+    header, _, *rows = ([cell.strip() for cell in line[1:-1].split("|")] for line in lines)
+    return {
+        name: dict(zip(header[1:], row[1:], strict=True))
+        for row in rows
+        for name in row[0].split("`")[1::2]
+    }

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
+import fw_env.adapters.openspiel  # noqa: F401 (it registers the game)
 from fw_env import Rules, State
-from fw_env.adapters.openspiel import SpielGame
 from fw_env.arrays import Actions, Masks, Observations
 from fw_env.errors import check_int, check_number, check_seed, import_extra
 from fw_env.rules import Side, check_rules
@@ -21,6 +21,8 @@ MAX_SIMULATIONS = 100_000
 class BotPolicy:
     """Asks a new bot in each position, since a policy keeps no memory of a game.
 
+    The bot's state has the position's information state and returns, but no history.
+
     Args:
         make_bot: From the OpenSpiel game, a player's number and a seed to a `pyspiel.Bot`.
     """
@@ -30,7 +32,7 @@ class BotPolicy:
     ) -> None:
         self.rules = check_rules(rules)
         self._make_bot = make_bot
-        self._game = SpielGame(vars(self.rules))
+        self._game = import_extra("pyspiel", "openspiel").load_game("freak_wave", vars(self.rules))
         self._generator = np.random.default_rng(check_seed(seed))
 
     def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
@@ -57,7 +59,7 @@ def mcts(
     return BotPolicy(make_bot, rules=rules, seed=seed)
 
 
-def _mcts_bot(simulations: int, uct_c: float, game: SpielGame, player: int, seed: int) -> Any:
+def _mcts_bot(simulations: int, uct_c: float, game: Any, player: int, seed: int) -> Any:
     # Not pyspiel.MCTSBot: that one crashes the process on any game that is written in Python.
     search = import_extra("open_spiel.python.algorithms.mcts", "openspiel")
     generator = np.random.RandomState(seed)

@@ -8,11 +8,12 @@ import numpy as np
 from gymnasium import spaces
 
 from fw_env.engine import encoding, game
-from fw_env.errors import InputError, check_choice
+from fw_env.errors import InputError, check_choice, check_int
 from fw_env.state import action_number, illegal_action, legal_actions_of
 
 OnIllegal = Literal["substitute", "raise"]
 KEYWORDS = ("reward", "on_illegal", "opening_moves", "render_mode", "rules")
+_NO_LIMIT = 2**62
 
 
 def observation_box() -> spaces.Space[Any]:
@@ -28,11 +29,16 @@ def start_option(options: Mapping[str, Any] | None, key: str = "state") -> Any:
     return options.get(key) if isinstance(options, Mapping) else None
 
 
+def check_limit(what: str, limit: object) -> int:
+    """A limit on a game's length. The libraries write None or -1 for none."""
+    return _NO_LIMIT if limit is None or limit == -1 else check_int(what, limit, 1, _NO_LIMIT)
+
+
 def not_started() -> InputError:
     return InputError("no game is under way: call reset() first")
 
 
-class Referee:
+class IllegalActionHandler:
     """Decides what becomes of an action that is not legal."""
 
     def __init__(self, on_illegal: OnIllegal) -> None:

@@ -9,7 +9,7 @@ from fw_env.engine import encoding, game
 from fw_env.engine.stepping import reward_for
 from fw_env.errors import InputError, import_extra
 from fw_env.rules import DEFAULT_RULES, SIDES, rules_from
-from fw_env.state import State, position_of
+from fw_env.state import State, position_of, unchecked_state
 
 if TYPE_CHECKING:
     import pyspiel
@@ -69,7 +69,9 @@ class SpielGame(pyspiel.Game):  # type: ignore[misc]
         return SpielState(self, start)
 
     def make_py_observer(self, kind: Any = None, parameters: Any = None) -> Any:
-        if kind is None or (kind.public_info and not kind.perfect_recall):
+        # The position is the information state too: how it arose has no bearing on the rest of
+        # the game, and a state that starts from text has no history.
+        if kind is None or kind.public_info:
             return _PositionObserver()
         observers = import_extra("open_spiel.python.observation", "openspiel")
         return observers.IIGObserverForPublicInfoGame(kind, parameters)
@@ -84,18 +86,26 @@ class _Progress(NamedTuple):
 
     position: State
     win_only: bool
-    last_reward: int = 0
-    total_reward: int = 0
+    last_reward: int
+    total_reward: int
+    past: tuple[tuple[int, int, int], ...] = ()  # Each move's action, position and reward before.
 
     def __deepcopy__(self, memo: object) -> Self:
         # OpenSpiel clones a state by deep copies, which would be most of a search's work.
         return self
 
 
+class _PlayerAction(NamedTuple):
+    player: int
+    action: int
+
+
 class SpielState(pyspiel.State):  # type: ignore[misc]
     def __init__(self, spiel_game: SpielGame, start: State) -> None:
         super().__init__(spiel_game)
-        self._progress = _Progress(start, spiel_game.win_only)
+        # The score so far counts, so that a position's returns do not depend on how it arose.
+        earned = 0 if spiel_game.win_only else start.saved - start.swallowed
+        self._progress = _Progress(start, spiel_game.win_only, earned, earned)
 
     @property
     def position(self) -> State:
@@ -119,10 +129,37 @@ class SpielState(pyspiel.State):  # type: ignore[misc]
         return self.position.legal_actions()
 
     def _apply_action(self, action: int) -> None:
-        before, win_only, _, total = self._progress
+        before, win_only, last_reward, total, past = self._progress
         after = before.play(action)
         reward = reward_for(position_of(before), position_of(after), win_only)
-        self._progress = _Progress(after, win_only, reward, total + reward)
+        past = (*past, (action, position_of(before), last_reward))
+        self._progress = _Progress(after, win_only, reward, total + reward, past)
+
+    def undo_action(self, player: int, action: int) -> None:
+        """Take back the last move, which the arguments must name."""
+        now, win_only, reward, total, past = self._progress
+        if not past or (player, action) != (game.mover_of(past[-1][1]), past[-1][0]):
+            raise InputError(f"action {action} of player {player} is not the last move")
+        _, position, last_reward = past[-1]
+        before = unchecked_state(position, now.rules)
+        self._progress = _Progress(before, win_only, last_reward, total - reward, past[:-1])
+
+    # Python cannot shorten the history that OpenSpiel keeps in C++, so these five read ours.
+
+    def history(self) -> list[int]:
+        return [action for action, _, _ in self._progress.past]
+
+    def full_history(self) -> list[_PlayerAction]:
+        return [_PlayerAction(game.mover_of(p), action) for action, p, _ in self._progress.past]
+
+    def history_str(self) -> str:
+        return ", ".join(map(str, self.history()))
+
+    def move_number(self) -> int:
+        return len(self._progress.past)
+
+    def is_initial_state(self) -> bool:
+        return not self._progress.past
 
     def _action_to_string(self, player: int, action: int) -> str:
         return f"step from {action}" if player == game.CLEANERS else f"wave {action}"

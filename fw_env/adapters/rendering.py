@@ -16,6 +16,10 @@ RENDER_MODES = ["ansi", "rgb_array", "human"]
 FRAMES_PER_SECOND = 4
 
 
+def render_metadata() -> dict[str, Any]:
+    return {"render_modes": list(RENDER_MODES), "render_fps": FRAMES_PER_SECOND}
+
+
 class Renderer:
     def __init__(self, mode: str | None, rules: Rules) -> None:
         self.mode = None if mode is None else check_choice("render_mode", mode, RENDER_MODES)

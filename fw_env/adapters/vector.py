@@ -1,6 +1,7 @@
 """Gymnasium's vector view: one side of many games, with no loop over them."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import gymnasium
@@ -9,30 +10,35 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from fw_env.adapters import contract
-from fw_env.adapters.rendering import FRAMES_PER_SECOND, RENDER_MODES
-from fw_env.adapters.seats import Seats
+from fw_env.adapters.gymnasium_view import GymnasiumView, check_long_seed
+from fw_env.adapters.one_sided import OneSidedGames
+from fw_env.adapters.rendering import render_metadata
 from fw_env.arrays import Bools, Floats, Masks, Observations
 from fw_env.batch import chosen_games
-from fw_env.engine import stepping
-from fw_env.errors import InputError, check_seed, unknown
-from fw_env.seeds import derive_seed
+from fw_env.errors import InputError, enough_memory, unknown
 from fw_env.state import State
 
+_VECTOR_KEYWORDS = ("num_envs", "vectorization_mode", "autoreset_mode")
 
-class VectorEnv(gymnasium.vector.VectorEnv[Observations, Any, Any]):
-    """`gymnasium.make_vec("fw_env/FreakWave-v0")`. It takes the keywords of `Seats` too."""
 
-    metadata = {  # noqa: RUF012
-        "render_modes": RENDER_MODES,
-        "render_fps": FRAMES_PER_SECOND,
-        "autoreset_mode": AutoresetMode.NEXT_STEP,
-    }
+class VectorEnv(GymnasiumView, gymnasium.vector.VectorEnv[Observations, Any, Any]):
+    """`gymnasium.make_vec("fw_env/FreakWave-v0")`. It takes the keywords of `OneSidedGames` too.
 
+    Args:
+        max_episode_steps: Truncate a game after this many steps, as `TimeLimit` does.
+        disable_env_checker: Has no effect, as no checker is applied.
+    """
+
+    metadata = {**render_metadata(), "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+
+    @enough_memory("that many games")
     def __init__(
         self,
         num_envs: int = 1,
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+        disable_env_checker: bool | None = None,
         **keywords: Any,
     ) -> None:
         try:
@@ -41,78 +47,142 @@ class VectorEnv(gymnasium.vector.VectorEnv[Observations, Any, Any]):
             raise unknown(
                 "autoreset_mode", autoreset_mode, [m.value for m in AutoresetMode]
             ) from None
-        self._seats = Seats(num_envs, **keywords)
-        self.metadata = {**self.metadata, "autoreset_mode": self._mode}
-        self.num_envs = self._seats.count
-        self.rules = self._seats.rules
-        self.side = self._seats.side
-        self.render_mode = self._seats.renderer.mode
+        self._max_steps = contract.check_limit("max_episode_steps", max_episode_steps)
+        super().__init__(OneSidedGames(num_envs, **keywords))
+        self.metadata = {**render_metadata(), "autoreset_mode": self._mode}
+        self.num_envs = self._games.count
         self.single_observation_space = contract.observation_box()
         self.single_action_space = contract.action_space()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._seeds = np.full(self.num_envs, None, object)
+        self._steps = np.zeros(self.num_envs, np.int64)
+        self._waiting = np.zeros(self.num_envs, np.bool_)  # Ended, and not yet restarted.
 
+    @enough_memory("that many games")
     def reset(
-        self, *, seed: int | Sequence[int] | None = None, options: dict[str, Any] | None = None
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
     ) -> tuple[Observations, dict[str, Any]]:
-        """Options: "reset_mask" chooses games; "state" is one `State` for all or one for each."""
-        chosen = chosen_games(contract.start_option(options, "reset_mask"), self.num_envs)
-        if isinstance(seed, Sequence | np.ndarray):
-            seeds = [check_seed(each) for each in seed if each is not None]
-            seed = derive_seed(*seeds) if seeds else None
-        if seed is not None:
-            super().reset(seed=check_seed(seed))
-            self._seats.seed(seed)
-        self._seats.reset(chosen, contract.start_option(options))
-        return self._view()
+        """Start games, each as the single environment would with its seed.
 
+        Args:
+            seed: One for each game, or the first of consecutive ones.
+            options: "reset_mask" chooses the games. "state" is one `State` for all, or a list or
+                `StateArray` with one for each.
+        """
+        chosen = chosen_games(contract.start_option(options, "reset_mask"), self.num_envs)
+        self._seed(seed, chosen)
+        self._restart(chosen, contract.start_option(options))
+        return self._view(chosen)
+
+    def _seed(self, seed: Any, chosen: Bools) -> None:
+        is_list = isinstance(seed, Sequence | np.ndarray) and np.ndim(seed) > 0
+        seeds: dict[int, int] = {}
+        if is_list:
+            if len(seed) != self.num_envs:
+                raise InputError(f"expected one seed or {self.num_envs}, not {len(seed)}")
+            given = {i: check_long_seed(each) for i, each in enumerate(seed) if each is not None}
+            seeds = {i: each for i, each in given.items() if chosen[i]}
+            seed = seeds.get(0) if len(seeds) == self.num_envs else None
+        if (first := self._seed_for_reset(seed)) is not None:
+            seeds = {i: first + i for i in np.flatnonzero(chosen).tolist()} | seeds
+        if seeds:
+            self._games.seed(seeds, one_by_one=is_list or not chosen.all())
+            self._seeds[list(seeds)] = list(seeds.values())
+
+    def _restart(self, chosen: Bools, states: object = None) -> None:
+        self._games.reset(chosen, states)
+        self._steps[chosen], self._waiting[chosen] = 0, False
+
+    @enough_memory("that many games")
     def step(self, actions: Any) -> tuple[Observations, Floats, Bools, Bools, dict[str, Any]]:
-        ended_before = stepping.finished(self._seats.positions)
-        if self._mode is AutoresetMode.DISABLED and ended_before.any():
+        waiting = self._waiting if self._waiting.any() else None
+        if waiting is not None and self._mode is AutoresetMode.DISABLED:
             raise InputError(
-                f"game {ended_before.argmax()} is over and autoreset is disabled:"
-                " call reset(options={'reset_mask': terminated})"
+                f"game {waiting.argmax()} is over and autoreset is disabled:"
+                " call reset(options={'reset_mask': terminated | truncated})"
             )
-        rewards, finished = self._seats.step(actions)
-        finished &= ~ended_before
+        rewards, terminated = self._games.step(actions, skipped=waiting)
+        self._steps += 1
+        if waiting is not None:
+            terminated &= ~waiting
+            self._restart(waiting.copy())
+        truncated = self._steps >= self._max_steps
+        self._waiting = terminated | truncated
         finals: dict[str, Any] = {}
-        if self._mode is AutoresetMode.SAME_STEP and finished.any():
-            finals = self._finals(finished)
-            self._seats.reset(finished)
-        elif ended_before.any():
-            self._seats.reset(ended_before)
+        if self._mode is AutoresetMode.SAME_STEP and self._waiting.any():
+            finals = self._finals(self._waiting)
+            self._restart(self._waiting.copy())
         observations, infos = self._view()
-        return observations, rewards, finished, np.zeros_like(finished), infos | finals
+        return observations, rewards, terminated, truncated, infos | finals
 
     def _view(self, present: Bools | None = None) -> tuple[Observations, dict[str, Any]]:
         if self.render_mode == "human":
-            self.render()
-        observations, masks = self._seats.observe()
-        infos: dict[str, Any] = {**self._seats.infos(), "action_mask": masks}
+            self._games.frames([0])
+        observations, masks = self._games.observe()
+        infos: dict[str, Any] = {**self._games.infos(), "action_mask": masks}
         present = np.ones(self.num_envs, np.bool_) if present is None else present
         return observations, infos | {f"_{key}": present.copy() for key in infos}
 
-    def _finals(self, finished: Bools) -> dict[str, Any]:
-        observations, infos = self._view(finished)
+    def _finals(self, ended: Bools) -> dict[str, Any]:
+        observations, infos = self._view(ended)
         final_observations = np.full(self.num_envs, None, object)
-        for index in np.flatnonzero(finished):
+        for index in np.flatnonzero(ended):
             final_observations[index] = observations[index].copy()
         return {
             "final_obs": final_observations,
-            "_final_obs": finished.copy(),
+            "_final_obs": ended.copy(),
             "final_info": infos,
-            "_final_info": finished.copy(),
+            "_final_info": ended.copy(),
         }
 
     def action_masks(self) -> Masks:
-        return self._seats.observe()[1]
+        return self._games.masks()
 
     def states(self) -> list[State]:
-        return self._seats.states()
+        return self._games.states()
+
+    def call(self, name: str) -> tuple[Any, ...]:
+        """For each game, the single environment's attribute `name`, or its method's result."""
+        games = range(self.num_envs)
+        by_game: dict[str, Callable[[], Iterable[Any]]] = {
+            "action_masks": self.action_masks,
+            "position": self.states,
+            "moves": lambda: map(self._games.moves, games),
+            "render": lambda: self._games.frames(games),
+            "np_random_seed": self._seeds.tolist,
+        }
+        if name in by_game:
+            return tuple(by_game[name]())
+        shared = {
+            **{key: getattr(self, key) for key in ("rules", "side", "render_mode", "np_random")},
+            "observation_space": self.single_observation_space,
+            "action_space": self.single_action_space,
+            "metadata": render_metadata(),
+            "spec": self._single_spec(),
+        }
+        if name not in shared:
+            raise AttributeError(str(unknown("attribute", name, [*by_game, *shared])))
+        return (shared[name],) * self.num_envs
+
+    get_attr = call  # As in Gymnasium's own vector environments.
+
+    def _single_spec(self) -> gymnasium.envs.registration.EnvSpec | None:
+        if self.spec is None:
+            return None
+        keywords = {k: v for k, v in self.spec.kwargs.items() if k not in _VECTOR_KEYWORDS}
+        limit = keywords.pop("max_episode_steps", None)
+        unchecked = bool(keywords.pop("disable_env_checker", False))
+        return dataclasses.replace(
+            self.spec, kwargs=keywords, max_episode_steps=limit, disable_env_checker=unchecked
+        )
 
     def render(self) -> tuple[Any, ...] | None:
-        frames = tuple(self._seats.frames())
+        frames = self.call("render")
         return frames if self.render_mode in ("ansi", "rgb_array") else None
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._seats.renderer.close()
+        self._games.renderer.close()

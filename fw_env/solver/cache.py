@@ -3,12 +3,14 @@
 import functools
 import os
 import shutil
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
 from fw_env.arrays import Bytes
-from fw_env.errors import ResourceError, check_int
+from fw_env.errors import ResourceError, check_int, enough_memory
 from fw_env.folders import cache_folder
+from fw_env.locks import file_lock
 from fw_env.machine import MAX_THREADS, available_memory, megabytes, usable_cores
 from fw_env.progress import Progress, progress_bar
 from fw_env.rules import DEFAULT_RULES, RULES_REVISION, Rules, check_rules, describe_rules
@@ -35,8 +37,6 @@ def solve(
         progress: Show a bar while solving, if standard error is a terminal. A function is
             called with the task's name, the work done and the work in all instead.
     """
-    import filelock  # Here, to keep `import fw_env` quick.
-
     check_oracle_allowed()
     rules = check_rules(rules)
     threads = usable_cores() if threads is None else check_int("threads", threads, 1, MAX_THREADS)
@@ -44,16 +44,17 @@ def solve(
         return oracle
     path = table_path(rules)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(path.with_suffix(".lock")):
+        with file_lock(path.with_suffix(".lock")) as is_alone, enough_memory("solving the game"):
             # Another process may have solved it while we waited.
             if not force and (oracle := cached_oracle(rules)):
                 return oracle
+            for left_behind in path.parent.glob(f"{path.stem}.*partial") if is_alone else ():
+                left_behind.unlink()
             _write(path, make_plan(rules), threads, progress)
             return open_oracle(path, rules)
     except OSError as error:
         raise ResourceError(
-            f"cannot write the table to {path.parent}: {error.strerror or error};"
+            f"cannot write the table {path}: {error.strerror or error};"
             " FW_CACHE_DIR chooses another folder"
         ) from error
 
@@ -102,18 +103,29 @@ def _check_room(plan: Plan, folder: Path) -> None:
 
 
 def _write(path: Path, plan: Plan, threads: int, progress: Progress) -> None:
-    """Under the lock. The table gets its name only when it is whole."""
-    unfinished = path.with_suffix(".partial")
-    unfinished.unlink(missing_ok=True)
+    """The table gets its name only when it is whole."""
+    unfinished = path.with_suffix(f".{uuid.uuid4().hex}.partial")
     _check_room(plan, path.parent)
     try:
         with unfinished.open("wb") as file:
             write_table(file, plan.rules, plan.stored_rows, _blocks(plan, threads, progress))
             file.flush()
             os.fsync(file.fileno())
-        unfinished.replace(path)
+        _replace(path, unfinished)
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+def _replace(path: Path, new: Path) -> None:
+    try:
+        new.replace(path)
+    except PermissionError:
+        # Windows will not replace a file that is mapped, but lets us write into it. That cannot
+        # disturb its readers, as all sound tables for the same rules are the same bytes.
+        with new.open("rb") as source, path.open("r+b") as target:
+            shutil.copyfileobj(source, target)
+            if target.tell() < path.stat().st_size:
+                target.truncate()
 
 
 def _blocks(plan: Plan, threads: int, progress: Progress) -> Iterator[tuple[int, Bytes]]:

@@ -1,4 +1,5 @@
 import copy
+import functools
 import pickle
 import random
 import warnings
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from pettingzoo import test as checks
 
 import fw_env
-from fw_env import Rules, State
+from fw_env import Rules, State, StateArray
 from support import SIDES, any_rules, random_game, seeds
 
 
@@ -36,7 +37,14 @@ def play(env, seed, moves=10**6):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("keywords", [{}, {"reward": "win", "opening_moves": 5, "cleaners": 4}])
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {},
+        {"reward": "win", "opening_moves": 5, "cleaners": 4},
+        {"mask_in": "info", "max_cycles": 4},
+    ],
+)
 def test_pettingzoo_checks_pass(keywords):
     def make(**more):
         return pettingzoo.make("aec", "fw_env/freak_wave-v0", **keywords, **more)
@@ -47,6 +55,10 @@ def test_pettingzoo_checks_pass(keywords):
 
     test_state_space(make())
     test_state(make(), 300)
+    parallel = functools.partial(pettingzoo.make, "parallel", "fw_env/freak_wave-v0", **keywords)
+    checks.parallel_api_test(parallel(), num_cycles=300)
+    checks.parallel_seed_test(parallel)
+    assert fw_env.raw_env(**keywords).rules == parallel().rules == make().rules
     assert make().rules.cleaners == keywords.get("cleaners", 11)
 
 
@@ -145,9 +157,58 @@ def test_reset_to_a_state():
     for action in (4, 6, 0):
         env.step(action)
     assert env.moves == "46 0"
+    env.reset(options={"state": StateArray.of([state])})
+    assert env.position == state
     for wrong in (State.initial(Rules(cleaners=2)), random_game(Rules(), 0)[-1], "012"):
         with pytest.raises(ValueError, match=r"cleaners=2|finished|expected a"):
             env.reset(options={"state": wrong})
+
+
+@pytest.mark.parametrize("flags", ["truncations", "terminations"])
+@pytest.mark.parametrize("agents", [SIDES, ("cleaners",), ("waves",)])
+def test_a_wrapper_can_end_the_game(flags, agents):
+    env, seen = started(), []
+    env.step(0)
+    getattr(env, flags).update(dict.fromkeys(agents, True))
+    for agent in env.agent_iter(20):
+        observation, _, terminated, truncated, _ = env.last()
+        np.testing.assert_equal(observation, env.observe(agent))
+        assert observation["action_mask"].any() != (terminated or truncated)
+        seen += [agent] * (terminated or truncated)
+        env.step(None if terminated or truncated else 0)
+    assert (sorted(seen), env.agents) == (list(SIDES), [])
+    assert env.moves == ("0" if "cleaners" in agents else "000")
+    env.reset()
+    assert play(env, 0) == play(started(), 0)
+
+
+def test_the_mask_can_be_in_the_info():
+    env, reference = started(mask_in="info"), started()
+    for _ in env.agent_iter():
+        (observation, *rest, info), (expected, *expected_rest, _) = env.last(), reference.last()
+        assert rest == expected_rest
+        assert np.array_equal(observation, expected["observation"])
+        assert np.array_equal(info["action_mask"], expected["action_mask"])
+        for each in (env, reference):
+            each.step(None if rest[1] else info["action_mask"].argmax())
+    assert env.position.is_over
+
+
+def test_the_parallel_env_plays_the_movers_action_alone():
+    env, state, total = fw_env.parallel_env(cleaners=3, on_illegal="raise"), None, 0
+    observations, infos = env.reset()
+    while env.agents:
+        (mover,) = [agent for agent in SIDES if infos[agent]["is_to_move"]]
+        (other,) = set(SIDES) - {mover}
+        state, action = env.position, observations[mover]["action_mask"].argmax()
+        assert observations[other]["action_mask"].tolist() == [0, 1, 0, 0, 0, 0, 0]
+        with pytest.raises(ValueError, match=f"an action for '{mover}'"):
+            env.step({other: 1})
+        observations, rewards, terminated, _, infos = env.step({mover: action, other: 0})
+        assert (mover, env.position) == (state.to_move, state.play(action))
+        total += rewards["waves"]
+    assert terminated == dict.fromkeys(SIDES, True)
+    assert total == env.position.swallowed - env.position.saved
 
 
 def test_openings_are_seeded():

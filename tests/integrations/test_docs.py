@@ -10,4 +10,4 @@ def test_the_python_samples_run(freakwave):
     page, names = (ROOT / "docs" / "integrations.md").read_text(), {}
     for sample in re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE):
         exec(sample, names)
-    assert {"game", "policy", "dataset"} <= set(names)
+    assert {"models", "game", "policy", "dataset"} <= set(names)

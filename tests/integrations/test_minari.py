@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import gymnasium
 import minari
 import numpy as np
 import pytest
@@ -87,6 +88,28 @@ def test_the_environment_can_be_made_again(write):
     assert (state.rules, state.to_move, state.round) == (Rules(cleaners=3), "waves", 2)
     assert env.spec.kwargs["opponent"] == "lookahead:depth=1"
     assert set(dataset[0].infos) == set(info)
+
+
+def test_an_id_can_have_a_namespace(freakwave, write, tmp_path, monkeypatch):
+    names = ["ours/small/games-v0", "ours/small/games-v1", "ours/games-v0"]
+    assert [write(name, "--episodes", 1, *SMALL).id for name in names] == names
+    assert set(minari.list_local_datasets()) == set(names)
+    assert minari.namespace.list_local_namespaces() == ["ours", "ours/small"]
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "elsewhere"))
+    (tmp_path / "plain").mkdir()
+    for name, expected in [("new/games-v0",) * 2, ("new/a-v1",) * 2, ("plain/a-v0", "a-v0")]:
+        assert freakwave("dataset", name, *MINARI, "--episodes", 1, *SMALL)[0] == 0
+        assert minari.MinariDataset(tmp_path / name / "data").id == expected
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_minaris_own_collector_keeps_the_rules(write):
+    env = minari.DataCollector(gymnasium.make("fw_env/FreakWave-v0", rules=Rules(cleaners=4)))
+    env.reset(seed=0)
+    while not env.step(env.unwrapped.action_masks().argmax())[2]:
+        pass
+    env.create_dataset("mine/games-v0")
+    assert minari.load_dataset("mine/games-v0").recover_environment().unwrapped.rules.cleaners == 4
 
 
 def test_the_seed_decides_the_games_and_none_repeats(write):

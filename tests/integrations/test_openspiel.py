@@ -5,8 +5,10 @@ import gymnasium
 import numpy as np
 import pyspiel
 import pytest
+from open_spiel.python import policy as spiel_policy
 from open_spiel.python.algorithms.minimax_solver import MinimaxSolver
 from open_spiel.python.algorithms.random_agent import RandomAgent
+from open_spiel.python.bots.policy import PolicyBot
 
 import fw_agents
 import fw_env.adapters.openspiel
@@ -14,6 +16,7 @@ from examples import openspiel_dqn as example
 from fw_agents.openspiel import BotPolicy
 from fw_env import FreakWaveError, Rules, State
 from integrations.truth import true_margin
+from support import inputs_for, random_game
 
 VARIANT = "cleaners=4,first_wave=rising,barrel_target=leader,barrel=False,jet_ski=False"
 VARIANT_RULES = Rules(
@@ -53,10 +56,63 @@ def test_copies_continue_the_game_independently():
     state.apply_action(6)
     _, restored = pyspiel.deserialize_game_and_state(pyspiel.serialize_game_and_state(game, state))
     for twin in (state.clone(), copy.deepcopy(state), pickle.loads(pickle.dumps(state)), restored):
-        assert (str(twin), twin.returns()) == (str(state), [1, -1])
+        assert (str(twin), twin.returns()) == (str(state), [2, -2])
         twin.apply_action(0)
         assert twin.position == state.position.play(0)
     assert pickle.loads(pickle.dumps(game)).new_initial_state().position.counts[0] == 3
+
+
+@pytest.mark.parametrize("reward", ["score", "win"])
+def test_a_position_is_the_same_from_text_as_from_its_moves(reward):
+    game = pyspiel.load_game(f"freak_wave(reward={reward})")
+    state, scores = game.new_initial_state(), set()
+    while not state.is_terminal():
+        twin = game.new_initial_state(str(state))
+        assert twin.returns() == state.returns()
+        assert twin.information_state_string() == state.information_state_string() == str(state)
+        scores.add(state.returns()[0])
+        state.apply_action(state.legal_actions()[-1])
+    assert len(scores) > 1 or reward == "win"
+    pyspiel.random_sim_test_with_specific_initial_state(game, 1, twin, serialize=False)
+
+
+def test_undo_restores_all_that_a_state_tells():
+    def told(state):
+        moves = [(move.player, move.action) for move in state.full_history()]
+        history = state.history(), state.history_str(), state.move_number(), moves
+        return str(state), state.rewards(), state.returns(), state.is_initial_state(), history
+
+    state, before = pyspiel.load_game("freak_wave(cleaners=3,reward=score)").new_initial_state(), []
+    while not state.is_terminal():
+        before.append((told(state), state.current_player(), state.legal_actions()[-1]))
+        state.apply_action(before[-1][2])
+    assert state.history_str() == pyspiel.State.history_str(state)
+    with pytest.raises(FreakWaveError, match="not the last move"):
+        state.undo_action(1 - before[-1][1], before[-1][2])
+    for expected, player, action in reversed(before):
+        state.undo_action(player, action)
+        assert told(state) == told(state.clone()) == expected
+    assert state.child(0).history() == [0]
+
+
+def test_a_bot_that_is_keyed_on_information_states_plays_its_own_moves():
+    game, rules = pyspiel.load_game("freak_wave(cleaners=1)"), Rules(cleaners=1)
+    states, queue = {}, [game.new_initial_state()]
+    while queue:
+        if (
+            not (state := queue.pop()).is_terminal()
+            and states.setdefault(str(state), state) is state
+        ):
+            queue += [state.child(action) for action in state.legal_actions()]
+    table, chosen = spiel_policy.TabularPolicy(game, states=states), {}
+    for number, (text, state) in enumerate(states.items()):
+        chosen[text] = state.legal_actions()[number % len(state.legal_actions())]
+        table.policy_for_key(state.information_state_string())[:] = np.eye(7)[chosen[text]]
+    bot = BotPolicy(
+        lambda _, p, seed: PolicyBot(p, np.random.RandomState(seed), table), rules=rules
+    )
+    asked = [state for state in random_game(rules, 0)[:-1] if state.to_move == "waves"]
+    assert bot(*inputs_for(asked)).tolist() == [chosen[str(state)] for state in asked]
 
 
 def test_wrong_input_is_our_own_error():

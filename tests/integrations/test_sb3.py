@@ -3,6 +3,7 @@ from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
 
+import fw_env
 from examples import sb3_maskable_ppo as example
 from fw_env import State
 from integrations.truth import true_margin, whole_games
@@ -48,3 +49,15 @@ def test_masks_are_found_through_the_wrappers():
 def test_the_example_learns(saved_against_random):
     example.train(steps=10_000)
     assert saved_against_random(f"{example.FOLDER}/best_model.zip", "cleaners") > 6
+
+
+def test_a_movers_own_move_never_costs_it_a_point():
+    """Which is why the docs warn of the wrapper in PettingZoo's SB3 tutorial."""
+    env, earned, suffered = fw_env.env(), set(), set()
+    env.reset(seed=0)
+    while not env.position.is_over:
+        mover = env.agent_selection
+        env.step(env.position.legal_actions()[-1])
+        earned.add(env.rewards.pop(mover))
+        suffered.update(env.rewards.values())
+    assert (earned, suffered) == ({0, 1}, {0, -1})

@@ -1,9 +1,11 @@
 import errno
+import fcntl
 import os
 import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -95,9 +97,38 @@ def test_a_full_disk_is_a_clear_error_and_leaves_nothing(monkeypatch, tables):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(FreakWaveError, match=r"No space left.*FW_CACHE_DIR"):
+    with pytest.raises(FreakWaveError, match=r"2-falling.*\.table: No space left.*FW_CACHE_DIR"):
         fw_env.solve(RULES)
     assert {path.suffix for path in tables.iterdir()} <= {".lock"}
+
+
+def test_a_mapped_table_is_solved_again_where_it_cannot_be_replaced(monkeypatch, tables):
+    def as_on_windows(*_):
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    oracle = fw_env.solve(RULES)
+    content = oracle.path.read_bytes()
+    with oracle.path.open("r+b") as file:
+        file.write(b"\x22" * 2048)
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    assert fw_env.solve(RULES, force=True).value(START) == oracle.value(START) == 1
+    with oracle.path.open("ab") as file:
+        file.write(b"more")
+    assert fw_env.solve(RULES).path.read_bytes() == content
+    assert not list(tables.glob("*.partial"))
+
+
+def test_solving_works_on_a_file_system_without_locks(monkeypatch, tables):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    tables.mkdir()
+    someone_elses = cache.table_path(RULES).with_suffix(".1.partial")
+    someone_elses.touch()
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    with pytest.warns(UserWarning, match="no locks"):
+        assert fw_env.solve(RULES).value(START) == 1
+    assert someone_elses.exists()
 
 
 def test_two_processes_at_once_share_one_table():

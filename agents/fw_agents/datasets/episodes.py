@@ -1,6 +1,8 @@
 """One side's episodes, as a Minari dataset. It needs the extra `minari`."""
 
 import dataclasses
+import itertools
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -10,29 +12,26 @@ import minari
 import numpy as np
 from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
+from minari.namespace import NAMESPACE_METADATA_FILENAME, NAMESPACE_REGEX
 
 from fw_agents.datasets.source import METADATA_KEY, Source
 from fw_agents.files import new_folder
+from fw_agents.policies.interface import ask, reseed
 from fw_env import Policy, StateArray
-from fw_env.adapters import contract
-from fw_env.adapters.seats import Seats
 from fw_env.errors import InputError, import_extra, quote
-from fw_env.policy import ask, reseed
 from fw_env.progress import progress_bar
 from fw_env.rules import Side, other_side
 from fw_env.seeds import derive_seed
 
 _GAMES_AT_ONCE = 256
-_DATASET_ID = re.compile(r"[-\w]+-v(0|[1-9][0-9]*)")
+_ENV_ID = "fw_env/FreakWave-v0"
+_NAME = re.compile(r"[-\w]+-v(0|[1-9][0-9]*)")
 
 
 def write_episodes(path: Path, source: Source, side: Side, episodes: int) -> int:
-    """Write `side`'s episodes into a new folder, whose name is their id. Returns their steps."""
-    if not _DATASET_ID.fullmatch(path.name):
-        raise InputError(
-            "a Minari dataset's folder is named for its id, such as perfect-cleaners-v0,"
-            f" not {quote(path.name)}"
-        )
+    """Write `side`'s episodes into a new folder, which gives them their id. Returns their steps."""
+    namespaces = _namespace_folders(path)
+    dataset_id = _dataset_id(path, namespaces)
     import_extra("h5py", "minari")  # Minari itself would miss it only later, with a traceback.
     # Plain values alone, as Minari stores them as JSON to make the environment again.
     keywords: dict[str, Any] = {
@@ -42,18 +41,23 @@ def write_episodes(path: Path, source: Source, side: Side, episodes: int) -> int
         "allow_other_rules": source.allow_other_rules,
         **vars(source.rules),
     }
+    envs = gymnasium.make_vec(_ENV_ID, min(_GAMES_AT_ONCE, episodes), **keywords)
+    player = reseed(source.policy_of(side), derive_seed(source.seed, 0))
+    for namespace in namespaces:
+        namespace.mkdir(parents=True, exist_ok=True)
+        if not (namespace / NAMESPACE_METADATA_FILENAME).exists():
+            (namespace / NAMESPACE_METADATA_FILENAME).write_text("{}")
     with new_folder(path) as folder:
-        player = reseed(source.policy_of(side), derive_seed(source.seed, 0))
         storage = MinariStorage.new(
             folder.absolute() / "data",  # Minari cannot measure a dataset at a relative path.
-            contract.observation_box(),
-            contract.action_space(),
-            dataclasses.replace(gymnasium.spec("fw_env/FreakWave-v0"), kwargs=keywords),
+            envs.single_observation_space,
+            envs.single_action_space,
+            dataclasses.replace(gymnasium.spec(_ENV_ID), kwargs=keywords),
             "hdf5",
         )
         storage.update_metadata(
             {
-                "dataset_id": path.name,
+                "dataset_id": dataset_id,
                 "minari_version": minari.__version__,
                 "algorithm_name": source.spec_of(side),
                 METADATA_KEY: source.describe("episodes", side=side),
@@ -61,42 +65,63 @@ def write_episodes(path: Path, source: Source, side: Side, episodes: int) -> int
         )
         with progress_bar("Writing episodes", episodes) as advance:
             for first in range(0, episodes, _GAMES_AT_ONCE):
-                seats = Seats(min(_GAMES_AT_ONCE, episodes - first), **keywords)
-                seats.seed(derive_seed(source.seed, 1, first))
-                storage.update_episodes(_play(player, seats))
-                advance(seats.count)
+                played = _play(player, envs, derive_seed(source.seed, 1) + first)
+                storage.update_episodes(played[: episodes - first])
+                advance(len(played))
         return int(storage.total_steps)
 
 
-def _play(player: Policy, seats: Seats) -> list[EpisodeBuffer]:
-    """One game in each seat, with what the Gymnasium environment would have returned."""
-    seats.reset()
-    views, steps = [_view(seats)], []
-    finished = np.zeros(seats.count, np.bool_)
-    while not finished.all():
-        actions = np.zeros(seats.count, np.int64)
-        actions[~finished] = ask(
-            player, StateArray.from_codes(seats.positions[~finished], seats.rules)
+def _namespace_folders(path: Path) -> list[Path]:
+    """The folders around `path` that belong to its id, outermost first.
+
+    They lie in Minari's own folder, are marked as a namespace, or are the new part of a relative
+    path such as `mine/perfect-v0`.
+    """
+    root = Path(os.environ.get("MINARI_DATASETS_PATH", Path.home() / ".minari/datasets")).resolve()
+
+    def is_namespace(folder: Path) -> bool:
+        is_new = not path.is_absolute() and not folder.exists()
+        is_marked = (folder / NAMESPACE_METADATA_FILENAME).exists()
+        return folder != root and (root in folder.parents or is_marked or is_new)
+
+    return list(itertools.takewhile(is_namespace, path.resolve().parents))[::-1]
+
+
+def _dataset_id(path: Path, namespaces: list[Path]) -> str:
+    namespace = "/".join(folder.name for folder in namespaces)
+    dataset_id = f"{namespace}/{path.name}".removeprefix("/")
+    if not _NAME.fullmatch(path.name) or (namespace and not NAMESPACE_REGEX.fullmatch(namespace)):
+        raise InputError(
+            "a Minari dataset's folder is named for its id, such as perfect-cleaners-v0 or"
+            f" mine/perfect-cleaners-v0, not {quote(dataset_id)}"
         )
-        rewards, finished = seats.step(actions)
-        views.append(_view(seats))
-        steps.append((actions, rewards, finished))
-    infos = {key: np.stack([view[key] for view in views]) for key in views[0]}
-    observations = infos.pop("observation")
+    return dataset_id
+
+
+def _play(player: Policy, envs: Any, seed: int) -> list[EpisodeBuffer]:
+    """The first game of each of the environments."""
+    views, steps = [envs.reset(seed=seed)], []
+    playing = np.ones(envs.num_envs, np.bool_)
+    while playing.any():
+        observations, infos = views[-1]
+        actions = infos["action_mask"].argmax(axis=1)  # For the later games, which are dropped.
+        states = StateArray.from_observations(observations[playing], envs.rules)
+        actions[playing] = ask(player, states)
+        observations, rewards, terminated, _, infos = envs.step(actions)
+        views.append((observations, infos))
+        steps.append((actions, rewards, terminated))
+        playing &= ~terminated
+    all_observations = np.stack([view[0] for view in views])
+    all_infos = {key: np.stack([view[1][key] for view in views]) for key in infos if key[0] != "_"}
     all_actions, all_rewards, terminations = map(np.stack, zip(*steps, strict=True))
     return [
         EpisodeBuffer(
-            observations=observations[: length + 1, seat],
-            actions=all_actions[:length, seat],
-            rewards=all_rewards[:length, seat],
-            terminations=terminations[:length, seat],
+            observations=all_observations[: length + 1, game],
+            actions=all_actions[:length, game],
+            rewards=all_rewards[:length, game],
+            terminations=terminations[:length, game],
             truncations=np.zeros(length, np.bool_),
-            infos={key: values[: length + 1, seat] for key, values in infos.items()},
+            infos={key: values[: length + 1, game] for key, values in all_infos.items()},
         )
-        for seat, length in enumerate(terminations.argmax(axis=0) + 1)
+        for game, length in enumerate(terminations.argmax(axis=0) + 1)
     ]
-
-
-def _view(seats: Seats) -> dict[str, Any]:
-    observations, masks = seats.observe()
-    return {"observation": observations, "action_mask": masks, **seats.infos()}

@@ -1,128 +1,179 @@
-"""SB3's `VecEnv` over the batch engine."""
+"""SB3's `VecEnv` over the Gymnasium vector environment."""
 
-from collections.abc import Callable, Sequence
+import functools
+import time
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.vector import AutoresetMode
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from fw_env.adapters import contract
-from fw_env.adapters.seats import Seats
 from fw_env.arrays import Masks, Observations
-from fw_env.errors import InputError
+from fw_env.errors import InputError, check_seed
+
+_METHODS = ("action_masks", "render")
+_KEYWORDS = ("opponent", "reward", "on_illegal", "opening_moves")
+
+
+class _EpisodeLog:
+    """What SB3's `Monitor` keeps about one environment, under its names."""
+
+    def __init__(self) -> None:
+        self.episode_returns: list[float] = []
+        self.episode_lengths: list[int] = []
+        self.episode_times: list[float] = []
+        self.total_steps = 0
+
+    def get_episode_rewards(self) -> list[float]:
+        return self.episode_returns
+
+    def get_episode_lengths(self) -> list[int]:
+        return self.episode_lengths
+
+    def get_episode_times(self) -> list[float]:
+        return self.episode_times
+
+    def get_total_steps(self) -> int:
+        return self.total_steps
 
 
 class FreakWaveVecEnv(VecEnv):
-    """One side of many games. A game that ends restarts in the same step."""
+    """Acts as a `DummyVecEnv` of single environments that each have a `Monitor`."""
 
-    def __init__(self, seats: Seats) -> None:
-        self.seats = seats
-        self.render_mode = seats.renderer.mode
-        self.rules, self.side = seats.rules, seats.side
-        super().__init__(seats.count, contract.observation_box(), contract.action_space())
+    def __init__(self, num_envs: int, **keywords: Any) -> None:
+        games: Any = gymnasium.make_vec(
+            "fw_env:fw_env/FreakWave-v0",
+            num_envs,
+            "vector_entry_point",
+            autoreset_mode=AutoresetMode.DISABLED,
+            **keywords,
+        )
+        self._games = games
+        self.rules, self.side = games.rules, games.side
+        self._logs = [_EpisodeLog() for _ in range(num_envs)]
+        self._steps, self._started = 0, time.time()
+        super().__init__(num_envs, games.single_observation_space, games.single_action_space)
+        self.metadata = self.get_attr("metadata")[0]
         self._actions: object = None
-        self._masks = seats.observe()[1]
-        self._returns = np.zeros(seats.count)
-        self._lengths = np.zeros(seats.count, np.int64)
+        self._returns = np.zeros(num_envs)
+        self._lengths = np.zeros(num_envs, np.int64)
 
     def reset(self) -> Observations:
-        if self._seeds[0] is not None:
-            self.seats.seed(self._seeds[0])
-        self.seats.reset()
-        states = [contract.start_option(options) for options in self._options]
-        if given := [state for state in states if state is not None]:
-            chosen = np.array([state is not None for state in states])
-            self.seats.reset(chosen, [state or given[0] for state in states])
+        states = [(options or {}).get("state") for options in self._options]
+        # SB3's seeds are consecutive, as the vector environment's are.
+        observations, infos = self._games.reset(seed=self._seeds[0], options={"state": states})
         self._reset_seeds()
         self._reset_options()
-        self.reset_infos = self._infos()
-        return self.take_up()
-
-    def take_up(self) -> Observations:
-        """Go on from wherever the seats stand."""
+        self.reset_infos = _by_game(infos, slice(None))
         self._returns[:] = self._lengths[:] = 0
-        observations, self._masks = self.seats.observe()
-        return observations
+        return np.asarray(observations)
 
     def step_async(self, actions: object) -> None:
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        rewards, finished = self.seats.step(self._actions)
+        observations, rewards, terminated, truncated, columns = self._games.step(self._actions)
+        self._steps += 1
         self._returns += rewards
         self._lengths += 1
-        infos = self._infos()
-        observations, self._masks = self.seats.observe()
-        if finished.any():
-            for index in np.flatnonzero(finished):
-                infos[index]["terminal_observation"] = observations[index].copy()
-                infos[index]["TimeLimit.truncated"] = False
-                # What SB3's Monitor adds, so that its logger has episode figures.
-                episode = {"r": float(self._returns[index]), "l": int(self._lengths[index])}
-                infos[index]["episode"] = episode
-            self._returns[finished] = self._lengths[finished] = 0
-            self.seats.reset(finished)
-            observations, self._masks = self.seats.observe()
-        return observations, rewards, finished, infos
+        infos, ended = _by_game(columns, slice(None)), terminated | truncated
+        for info in infos:
+            info["TimeLimit.truncated"] = False
+        if ended.any():
+            last_observations = observations[ended]
+            observations, columns = self._games.reset(options={"reset_mask": ended})
+            endings = np.flatnonzero(ended).tolist(), last_observations, _by_game(columns, ended)
+            for index, last_observation, reset_info in zip(*endings, strict=True):
+                infos[index]["TimeLimit.truncated"] = not terminated[index]
+                infos[index]["terminal_observation"] = last_observation
+                infos[index]["episode"] = self._log_episode(index)
+                self.reset_infos[index] = reset_info
+            self._returns[ended] = self._lengths[ended] = 0
+        return observations, rewards, ended, infos
 
-    def _infos(self) -> list[dict[str, Any]]:
-        columns = (values.tolist() for values in self.seats.infos().values())
-        return [
-            {
-                "saved": saved,
-                "swallowed": swallowed,
-                "start_margin": start,
-                "illegal_actions": faults,
-            }
-            for saved, swallowed, start, faults in zip(*columns, strict=True)
-        ]
+    def _log_episode(self, index: int) -> dict[str, float]:
+        log, seconds = self._logs[index], time.time() - self._started
+        log.episode_returns.append(float(self._returns[index]))
+        log.episode_lengths.append(int(self._lengths[index]))
+        log.episode_times.append(seconds)
+        return {"r": log.episode_returns[-1], "l": log.episode_lengths[-1], "t": round(seconds, 6)}
 
     def action_masks(self) -> Masks:
-        return self._masks.copy()
+        return np.asarray(self._games.action_masks())
 
     def env_method(
         self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        methods: dict[str, Callable[[], Any]] = {
-            "action_masks": self.action_masks,
-            "render": self.seats.frames,
-        }
-        if method_name not in methods:
-            raise AttributeError(f"no method {method_name!r}; there are {', '.join(methods)}")
-        results = list(methods[method_name]())
-        return results if indices is None else [results[i] for i in self._get_indices(indices)]
+        if method_name in _METHODS:
+            return self._chosen(self._games.call(method_name), indices)
+        return [method(*method_args, **kwargs) for method in self.get_attr(method_name, indices)]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        if attr_name == "position":
-            states = self.seats.states()
-            return [states[index] for index in self._get_indices(indices)]
-        return [getattr(self, attr_name)] * len(list(self._get_indices(indices)))
+        chosen = list(self._get_indices(indices))
+        if attr_name in _METHODS:
+            return [functools.partial(self._call_one, attr_name, index) for index in chosen]
+        logs = self._chosen(self._logs, chosen)
+        if not all(hasattr(log, attr_name) for log in logs):
+            return self._chosen(self._games.get_attr(attr_name), chosen)
+        for log in logs:
+            log.total_steps = self._steps
+        return [getattr(log, attr_name) for log in logs]
+
+    def _call_one(self, method_name: str, index: int) -> Any:
+        return self.env_method(method_name, indices=index)[0]
+
+    def _chosen(self, values: Sequence[Any], indices: VecEnvIndices) -> list[Any]:
+        return list(values) if indices is None else [values[i] for i in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        raise InputError(f"cannot set {attr_name!r}: make a new environment with other keywords")
+        """Keeps the value for `get_attr`. No game reads it, so the games' settings are refused."""
+        if attr_name in (*_KEYWORDS, "side", "rules", "render_mode", *vars(self.rules)):
+            raise InputError(f"cannot set {attr_name!r}: make a new environment with that keyword")
+        for log in self._chosen(self._logs, indices):
+            setattr(log, attr_name, value)
 
     def env_is_wrapped(
         self,
         wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]],
         indices: VecEnvIndices = None,
     ) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
+        return [issubclass(Monitor, wrapper_class) for _ in self._get_indices(indices)]
 
     def get_images(self) -> Sequence[Any]:
-        return self.seats.frames()
+        has_images = self.render_mode == "rgb_array"
+        return self.env_method("render") if has_images else [None] * self.num_envs
 
     def close(self) -> None:
-        self.seats.renderer.close()
+        self._games.close()
+
+
+def _by_game(infos: dict[str, Any], rows: Any) -> list[dict[str, Any]]:
+    keys = ("saved", "swallowed", "start_margin", "illegal_actions")
+    columns = (*(infos[key][rows].tolist() for key in keys), infos["action_mask"][rows])
+    return [
+        {
+            "saved": saved,
+            "swallowed": swallowed,
+            "start_margin": margin,
+            "illegal_actions": faults,
+            "action_mask": mask,
+        }
+        for saved, swallowed, margin, faults, mask in zip(*columns, strict=True)
+    ]
 
 
 def make_vec_env(num_envs: int = 512, *, seed: int | None = None, **keywords: Any) -> VecEnv:
-    """`num_envs` games of one side for MaskablePPO.
+    """`num_envs` games of one side, as SB3's own `make_vec_env` gives them but without a loop.
 
     It takes the keywords of the Gymnasium view: `side`, `opponent`, `reward`, `on_illegal`,
-    `opening_moves`, `render_mode`, `allow_other_rules`, and `rules` or its fields.
+    `opening_moves`, `render_mode` ("rgb_array" by default, as in SB3), `max_episode_steps`,
+    `allow_other_rules`, and `rules` or its fields. Game i has the seed `seed + i`.
     """
-    env = FreakWaveVecEnv(Seats(num_envs, **keywords))
+    env = FreakWaveVecEnv(num_envs, **{"render_mode": "rgb_array", **keywords})
     if seed is not None:
-        env.seed(seed)
+        env.seed(check_seed(seed))
+        env.action_space.seed(check_seed(seed))
     return env

@@ -1,0 +1,195 @@
+"""Games as one side sees them, with the opponent's turns folded in.
+
+Gymnasium's single and vector views are thin layers over this.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fw_env import notation, specs
+from fw_env.adapters import contract
+from fw_env.adapters.contract import IllegalActionHandler, OnIllegal
+from fw_env.adapters.opponent import Opponent
+from fw_env.adapters.rendering import Frame, Renderer
+from fw_env.arrays import Actions, Bools, Bytes, Floats, Integers, Masks, Observations, Positions
+from fw_env.batch import MAX_GAMES, Reward, memory_for_games, pays_wins_only, states_of_chosen
+from fw_env.engine import encoding, game, stepping
+from fw_env.engine.openings import Openings
+from fw_env.errors import InputError, check_int
+from fw_env.rules import SIDES, Rules, Side, check_side, other_side, rules_from, sign_of
+from fw_env.seeds import derive_seed, new_streams
+from fw_env.state import State, action_array, unchecked_state
+from fw_env.state_array import start_positions
+
+_KEYWORDS = ("side", "opponent", "allow_other_rules", *contract.KEYWORDS)
+_BYTES_A_GAME = 2500  # With its record, and the bounds that a Gymnasium space keeps.
+_NO_GAME = 0  # The position without a cleaner, which counts as finished.
+
+
+class OneSidedGames:
+    """`count` games in which the caller plays `side`. Every unfinished one waits for the caller.
+
+    A call that raises leaves the positions as they were.
+    """
+
+    def __init__(
+        self,
+        count: int,
+        *,
+        side: Side = "cleaners",
+        opponent: specs.PolicySpec = "random",
+        reward: Reward = "score",
+        on_illegal: OnIllegal = "substitute",
+        opening_moves: int = 0,
+        render_mode: str | None = None,
+        allow_other_rules: bool = False,
+        rules: Rules | Mapping[str, Any] | None = None,
+        **rule_fields: Any,
+    ) -> None:
+        self.count = check_int("num_envs", count, 1, MAX_GAMES)
+        self.side = check_side(side)
+        self.rules = rules_from(rule_fields, rules, _KEYWORDS)
+        self.renderer = Renderer(render_mode, self.rules)
+        self._options = game.options_of(self.rules)
+        self._win_only = pays_wins_only(reward)
+        self._illegal = IllegalActionHandler(on_illegal)
+        self._openings = Openings(self.rules, opening_moves)
+        self._other = SIDES.index(other_side(self.side))
+        policy = specs.load(
+            opponent,
+            rules=self.rules,
+            side=other_side(self.side),
+            allow_other_rules=allow_other_rules,
+        )
+        self._has_started = False
+        with memory_for_games(self.count, _BYTES_A_GAME):
+            self._opponent = Opponent(policy, self.rules, self.count)
+            self._streams = new_streams(None, self.count)
+            self._all = np.arange(self.count)
+            self.positions: Positions = np.full(self.count, game.initial_position(self.rules))
+            self._records = _new_records(self.count)
+            self._first_moves = np.zeros(self.count, np.int64)
+            self._start_margins = np.zeros(self.count, np.int64)
+            self._illegal_actions = np.zeros(self.count, np.int64)
+
+    def seed(self, seeds: Mapping[int, int], *, one_by_one: bool = False) -> None:
+        """`seeds` are by game, and fix its openings and its opponent."""
+        seeds = {index: seed % 2**64 for index, seed in seeds.items()}
+        if self._openings.moves:
+            streams = [new_streams(derive_seed(seed, 0), 1)[0] for seed in seeds.values()]
+            self._streams[list(seeds)] = streams
+        derived = {index: derive_seed(seed, 1) for index, seed in seeds.items()}
+        self._opponent.seed(derived, one_by_one=one_by_one)
+
+    def reset(self, where: Bools | None = None, states: object = None) -> None:
+        """Start the chosen games: from `states` as a `Batch` takes them, or where None, anew."""
+        if where is not None and not self._has_started and not where.all():
+            raise contract.not_started()
+        chosen = self._all if where is None else np.flatnonzero(where)
+        given = self._given_positions(states_of_chosen(states, chosen, self.count), len(chosen))
+        starts, records = self._reach_first_turn(chosen, given)
+        self.positions[chosen], self._records[chosen] = starts, records
+        self._first_moves[chosen] = 0
+        for row in np.flatnonzero(given != _NO_GAME):
+            self._first_moves[chosen[row]] = game.moves_before(given[row])
+        self._start_margins[chosen] = sign_of(self.side) * game.margin_of(starts)
+        self._illegal_actions[chosen] = 0
+        self._has_started = True
+
+    def _given_positions(self, states: object, count: int) -> Positions:
+        given = np.full(count, _NO_GAME, np.int64)
+        if isinstance(states, Sequence) and not isinstance(states, str) and len(states) == count:
+            rows = [row for row, state in enumerate(states) if state is not None]
+            given[rows] = start_positions([states[row] for row in rows], self.rules, len(rows))
+        elif states is not None:
+            given[:] = start_positions(states, self.rules, count)
+        return given
+
+    def _reach_first_turn(self, games: Integers, given: Positions) -> tuple[Positions, Bytes]:
+        """An opening is drawn again if the opponent's first turn ends the game."""
+        starts, records = given.copy(), _new_records(len(games))
+        missing = np.flatnonzero(given == _NO_GAME)
+        for _ in range(stepping.OPENING_TRIES):
+            streams, openings = self._streams[games[missing]], _new_records(len(missing))
+            starts[missing] = self._openings.draw_recorded(streams, openings)
+            self._streams[games[missing]], records[missing] = streams, openings
+            self._reply(games, starts, records)
+            missing = np.flatnonzero(stepping.finished(starts))
+            if not len(missing):
+                return starts, records
+            if (given[missing] != _NO_GAME).any():
+                raise InputError(f"from that state the game ends before the {self.side} can move")
+        raise self._openings.too_long()
+
+    def step(self, actions: object, skipped: Bools | None = None) -> tuple[Floats, Bools]:
+        """The rewards, and which games are over.
+
+        A finished game ignores its action. So does a skipped one, which must be reset next.
+        """
+        if not self._has_started:
+            raise contract.not_started()
+        before = self.positions if skipped is None else np.where(skipped, _NO_GAME, self.positions)
+        legal, substituted = self._make_legal(before, action_array(actions, self.count))
+        after = before.copy()
+        stepping.play_recorded(after, self._all, legal, self._options, self._records)
+        self._reply(self._all, after, self._records)
+        self.positions = after
+        if substituted:
+            self._illegal_actions[substituted] += 1
+        rewards = stepping.rewards_for(before, after, self._win_only, sign_of(self.side))
+        return rewards, stepping.finished(after)
+
+    def _make_legal(self, positions: Positions, actions: Actions) -> tuple[Actions, list[int]]:
+        substituted: list[int] = []
+        index = 0
+        while (offset := stepping.first_illegal(positions[index:], actions[index:])) >= 0:
+            index += offset
+            actions = actions if substituted else actions.copy()
+            context = f"game {index}: " if self.count > 1 else ""
+            actions[index] = self._illegal.substitute(actions[index], positions[index], context)
+            substituted.append(index)
+        return actions, substituted
+
+    def _reply(self, games: Integers, positions: Positions, records: Bytes) -> None:
+        """Let the opponent finish its turn, in place."""
+        while len(waiting := stepping.waiting_for(positions, self._other)):
+            actions = self._opponent.actions(games[waiting], positions[waiting])
+            stepping.play_recorded(positions, waiting, actions, self._options, records)
+
+    def observe(self) -> tuple[Observations, Masks]:
+        return encoding.observe(self.positions, self._options)
+
+    def masks(self) -> Masks:
+        return encoding.masks_of(self.positions)
+
+    def infos(self) -> dict[str, Integers]:
+        return {
+            "saved": game.saved_of(self.positions),
+            "swallowed": game.swallowed_of(self.positions),
+            "start_margin": self._start_margins.copy(),
+            "illegal_actions": self._illegal_actions.copy(),
+        }
+
+    def states(self) -> list[State]:
+        return [unchecked_state(position, self.rules) for position in self.positions.tolist()]
+
+    def moves(self, index: int) -> str:
+        """A game's record, opening included. After a reset to a state, the moves since."""
+        position, first = int(self.positions[index]), int(self._first_moves[index])
+        actions = self._records[index, first : game.moves_before(position) + game.is_over(position)]
+        return notation.write_record(actions.tolist(), first_ply=first % (2 * game.TURN))
+
+    def frames(self, games: Iterable[int]) -> list[Frame]:
+        """A window shows the first game alone."""
+        has_window = self.renderer.mode == "human"
+        return [
+            None if has_window and index else self.renderer.render(int(self.positions[index]))
+            for index in games
+        ]
+
+
+def _new_records(count: int) -> Bytes:
+    """For each game, its action at each move."""
+    return np.zeros((count, game.LONGEST_GAME), np.uint8)
