@@ -129,13 +129,13 @@ class ImitationSection(Section):
 class ValueIterationSection(Section):
     games: Count = Field(default=256, ge=1, le=2**16)
     turns: Count = Field(default=16, ge=1, le=1024)
-    exploration: Share = 0.6
-    temperature: float = Field(default=0.1, gt=0, le=10)
+    exploration: Share = 1.0
+    temperature: float = Field(default=0.2, gt=0, le=10)
     td_lambda: Share = 0.7
     replay: Count = Field(default=200_000, ge=1, le=100_000_000)
-    reuse: Count = Field(default=6, ge=1, le=1000)
-    batch_size: Count = Field(default=1024, ge=1, le=2**18)
-    learning_rate: float = Field(default=0.02, gt=0, le=1)
+    reuse: Count = Field(default=4, ge=1, le=1000)
+    batch_size: Count = Field(default=2048, ge=1, le=2**18)
+    learning_rate: float = Field(default=0.04, gt=0, le=1)
     bfloat16: bool = False
     distil: bool = False
 
