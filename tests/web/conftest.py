@@ -6,9 +6,10 @@ import pytest
 import uvicorn
 
 import fw_env
+from fw_agents.cli.playing import offered_players
 from fw_agents.playing.solving import BackgroundTable
+from fw_agents.web.agents import OfferedAgents
 from fw_agents.web.app import make_app
-from fw_agents.web.roster import Roster
 from fw_agents.web.server import listen
 
 
@@ -20,8 +21,9 @@ def small_oracle():
 @contextlib.contextmanager
 def _serving(rules, *specs, seed=0, width=1000, allow_other_rules=False):
     with listen(0) as listener, BackgroundTable(rules) as table:
-        roster = Roster(specs, table, seed=seed, width=width, allow_other_rules=allow_other_rules)
-        server = uvicorn.Server(uvicorn.Config(make_app(roster, table), log_config=None, ws="none"))
+        players, _ = offered_players(specs, rules, allow_other_rules=allow_other_rules, trust=False)
+        agents = OfferedAgents(players, table, seed=seed, width=width)
+        server = uvicorn.Server(uvicorn.Config(make_app(agents, table), log_config=None, ws="none"))
         thread = threading.Thread(target=server.run, args=([listener],))
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread.start()

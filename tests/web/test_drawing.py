@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from fw_agents.playing.games import Game, events_after
+from fw_agents.drawing import events_of
+from fw_agents.playing.lines import Line
 from fw_env import Rules, State
 from fw_env.drawing import raster, svg
 from fw_env.state import position_of
@@ -35,7 +36,7 @@ def test_a_state_draws_each_cleaner_and_wave_in_a_notebook(rules, seed):
 def test_events_account_for_every_cleaner_that_moves(rules, seed):
     for state in random_game(rules, seed)[:-1]:
         for action in state.legal_actions():
-            after, events = state.play(action), events_after(state, action)
+            after, events = state.play(action), events_of(state, action)
             places = whereabouts(state)
             places.subtract(event.source for event in events if event.source is not None)
             places.update(event.target for event in events if event.target is not None)
@@ -56,7 +57,7 @@ def test_events_account_for_every_cleaner_that_moves(rules, seed):
 )
 def test_notable_events_get_a_sign_in_words(position, action, kind, words, sign):
     rules = Rules(cleaners=2)
-    game = Game.of(State.parse(position, rules)).then(action)
+    game = Line.of(State.parse(position, rules)).then(action)
     events, after = game.events(1), position_of(game.end)
     assert words in events[-1].text
     assert sign in groups_of(svg.draw(after, rules, events))[f"mark-{kind}"][-1].text

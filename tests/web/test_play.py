@@ -1,12 +1,15 @@
 import io
 import re
+import shlex
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from fw_agents.playing.games import Game
+from fw_agents import save
+from fw_agents.playing.lines import Line
 from fw_env import State
+from networks import random_layers
 from support import inputs_for, lowest
 
 SMALL = ("--rule", "cleaners=3")
@@ -25,13 +28,13 @@ def play(freakwave, monkeypatch):
 
 
 def record_in(out):
-    found = re.search(r'freakwave replay "(.*)"', out)
-    return found[1] if found else ""
+    found = re.search(r"freakwave replay (.*)", out)
+    return shlex.split(found[1])[0] if found else ""
 
 
 @pytest.mark.parametrize("side", ["cleaners", "waves"])
 def test_a_whole_game(play, small_oracle, side):
-    game, typed = Game.of(State.initial(small_oracle.rules)), ""
+    game, typed = Line.of(State.initial(small_oracle.rules)), ""
     while not game.end.is_over:
         if game.end.to_move == side:
             action = game.end.legal_actions()[-1]
@@ -40,7 +43,7 @@ def test_a_whole_game(play, small_oracle, side):
             action = lowest(*inputs_for([game.end]))[0]
         game = game.then(action)
     out = play(typed, "support:lowest", "--side", side, *SMALL)
-    assert out.endswith(f'freakwave replay "{game}" --rule cleaners=3\n')
+    assert out.endswith(f"freakwave replay '{game}' --rule cleaners=3\n")
     assert f"The {game.end.winner} win" in out
 
 
@@ -82,6 +85,21 @@ def test_without_a_table_a_hint_is_called_a_guess(play, tmp_path, monkeypatch):
 def test_the_rules_are_those_in_play(play):
     assert "Barrel: After rounds 4" in play("rules\n")
     assert "Barrel:" not in play("rules\n", "--rule", "barrel=false")
+
+
+def test_an_agent_in_the_home_folder_brings_its_rules(
+    freakwave, small_oracle, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO()))
+    save(random_layers(0), tmp_path / "mine", rules=small_oracle.rules, side="waves")
+    (tmp_path / "game").write_text("2/0/0/1/0/0/0 frfrfr w1 - 1 0 0")
+    status, out, _ = freakwave("play", "~/mine", "--start", "~/game", "--trust")
+    assert status == 0
+    assert out.endswith("--rule cleaners=3\n")
+    assert freakwave(*shlex.split(out.rpartition("freakwave")[2]), "--gif", "~/a.gif")[0] == 0
+    assert (tmp_path / "a.gif").exists()
+    assert "is for cleaners=3" in freakwave("play", "~/mine", "--start", "#v=1&moves=0")[2]
 
 
 def test_a_seed_repeats_the_game(play):

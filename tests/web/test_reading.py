@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fw_agents.playing.games import Game
+from fw_agents.playing.lines import Line
 from fw_agents.playing.links import Link, read_link, write_link
-from fw_agents.playing.reading import MAX_FILE_BYTES, read_game, read_pasted
+from fw_agents.playing.reading import MAX_FILE_BYTES, read_argument, read_line, read_pasted
 from fw_env import Rules, State
 from fw_env.errors import InputError
 from support import any_rules, damaged, random_game, seeds
@@ -17,9 +17,13 @@ LINK_V1 = (
 )
 
 
+def read_game(argument, rules):
+    return read_line(read_argument(argument), rules)
+
+
 def test_version_1_of_the_link_is_pinned():
     start = State.from_moves("012", Rules(cleaners=5, jet_ski=False))
-    link = Link(Game.of(start, "246 01"), 4, "runs/a b&c", "lookahead:depth=3", "perfect", True)
+    link = Link(Line.of(start, "246 01"), 4, "runs/a b&c", "lookahead:depth=3", "perfect", True)
     assert read_link(LINK_V1) == link
     assert write_link(link) == LINK_V1
 
@@ -28,7 +32,7 @@ def test_a_links_defaults_are_pinned():
     rules = Rules(
         cleaners=11, first_wave="falling", barrel_target="water", barrel=True, jet_ski=True
     )
-    link = Link(Game.of(State.initial(rules), "012"), at=3)
+    link = Link(Line.of(State.initial(rules), "012"), at=3)
     assert read_link("v=1&moves=012") == link
     assert write_link(link) == "v=1&moves=012"
 
@@ -37,7 +41,7 @@ def test_a_links_defaults_are_pinned():
 @given(any_rules, seeds, st.integers(0, 12), st.text(min_size=1))
 def test_what_is_written_reads_back(rules, seed, skipped, name):
     states = random_game(rules, seed)
-    game = Game.of(states[min(skipped, len(states) - 1)])
+    game = Line.of(states[min(skipped, len(states) - 1)])
     while not game.end.is_over and len(game.actions) < 8:
         game = game.then(game.end.legal_actions()[-1])
     link = Link(game, len(game.actions) // 2, waves=name)
@@ -55,7 +59,7 @@ def test_what_is_written_reads_back(rules, seed, skipped, name):
     ],
 )
 def test_a_position_with_moves_reads_the_same_however_it_is_pasted(text):
-    assert read_pasted(text, None) == Game.of(State.from_moves("012 2"), "460")
+    assert read_pasted(text, None) == Line.of(State.from_moves("012 2"), "460")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

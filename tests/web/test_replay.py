@@ -4,7 +4,7 @@ import re
 import numpy as np
 from PIL import Image, ImageSequence
 
-from fw_agents.playing.games import Game
+from fw_agents.playing.lines import Line
 from fw_env import State
 from fw_env.drawing import raster
 from fw_env.state import position_of
@@ -15,7 +15,7 @@ SMALL = ("--rule", "cleaners=3")
 
 def test_text_marks_exactly_the_moves_that_change_the_value(freakwave, oracle):
     played = next(game for game in vectors("games.jsonl") if not game["rules"])
-    states = Game.of(State.initial(), played["moves"]).states
+    states = Line.of(State.initial(), played["moves"]).states
     values = [oracle.value(state) for state in states]
     changes = [(n, *values[n - 1 : n + 1]) for n in range(1, len(values))]
     blunders = [change for change in changes if change[1] != change[2]]
@@ -68,7 +68,7 @@ def test_a_position_that_cannot_arise_is_shown_unmarked(freakwave, small_oracle)
 
 
 def test_the_gif_shows_each_position_and_lingers_on_a_swallow(freakwave, small_oracle, tmp_path):
-    game = Game.of(State.initial(small_oracle.rules), "001 21")
+    game = Line.of(State.initial(small_oracle.rules), "001 21")
     assert freakwave("replay", game, "--gif", tmp_path / "game.gif", *SMALL)[0] == 0
     with Image.open(tmp_path / "game.gif") as gif:
         frames = [(f.convert("RGB"), f.info["duration"]) for f in ImageSequence.Iterator(gif)]

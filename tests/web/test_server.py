@@ -7,7 +7,7 @@ import pytest
 
 import fw_agents
 from fw_agents import save
-from fw_agents.playing.games import Game
+from fw_agents.playing.lines import Line
 from fw_env import Rules, State, solve
 from networks import random_layers
 from support import inputs_for, lowest, minimax
@@ -26,7 +26,7 @@ def attack(client, agent, side):
 
 
 def test_analysis_gives_exact_values_beside_the_agents_probabilities(client, small_oracle):
-    game = Game.of(State.initial(small_oracle.rules), "001456011")
+    game = Line.of(State.initial(small_oracle.rules), "001456011")
     state, values = game.states[3], [small_oracle.value(state) for state in game.states]
     view = view_of(client, game.digits, at=3, agent="lookahead", analysis=True)
     expected = fw_agents.load("lookahead", rules=state.rules).probabilities(*inputs_for([state]))
@@ -81,7 +81,7 @@ def test_an_attack_opens_the_worst_game_at_its_first_blunder(serving, side):
     oracle = solve(rules)
     with serving(rules, "support:lowest", width=100_000) as client:
         found = attack(client, "support:lowest", side)
-    game = Game.of(State.initial(rules), found["sheet"]["moves"])
+    game = Line.of(State.initial(rules), found["sheet"]["moves"])
     blunders = [
         at
         for at, state in enumerate(game.states[:-1])

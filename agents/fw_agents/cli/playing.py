@@ -1,28 +1,31 @@
 """The commands that show games to people."""
 
+import functools
+import os
 import secrets
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from fw_agents.cli import options
-from fw_agents.cli.options import AllowOtherRules, RuleOptions
+from fw_agents.cli.options import AllowOtherRules, RuleOptions, Trust
 from fw_agents.files import check_new_file, write_atomically
+from fw_agents.oracles import oracle_for
 from fw_agents.playing.commentary import Judgement, judge
-from fw_agents.playing.games import Game
-from fw_agents.playing.reading import read_game
+from fw_agents.playing.reading import linked_rules, read_argument, read_line
 from fw_agents.playing.solving import BackgroundTable
-from fw_agents.playing.terminal import TerminalGame
+from fw_agents.playing.terminal import TerminalPlay
 from fw_agents.playing.transcript import transcript
+from fw_agents.policies.interface import Player, load_players
 from fw_agents.search.attacks import DEFAULT_WIDTH, MAX_WIDTH
-from fw_env import Rules
+from fw_env import FreakWaveError, Rules
 from fw_env.errors import check_int, check_seed, import_extra
-from fw_env.rules import other_side
-from fw_env.solver.cache import oracle_for
-from fw_env.specs import load
+from fw_env.rules import SIDES, other_side
 
+_BUILT_IN = ("lookahead", "random", "champion", "expert", "perfect")
 _GAME_HELP = "A record, a position with or without moves after it, a link, or a file with one"
 FreshSeed = Annotated[
     int | None, typer.Option(help="Makes the agents' choices repeatable. By default they vary.")
@@ -41,16 +44,42 @@ def serve(
     rule: RuleOptions = None,
     seed: FreshSeed = None,
     allow_other_rules: AllowOtherRules = False,
+    trust: Trust = False,
 ) -> None:
     """Play and analyse games on a local web page."""
-    import_extra("fw_agents.web.server", "web").serve(
-        agents or [],
-        port=check_int("port", port, 0, 65_535),
-        width=check_int("width", width, 1, MAX_WIDTH),
-        rules=options.read_rules(rule) or Rules(),
-        seed=None if seed is None else check_seed(seed),
-        allow_other_rules=allow_other_rules,
-    )
+    server = import_extra("fw_agents.web.server", "web")
+    port, width = check_int("port", port, 0, 65_535), check_int("width", width, 1, MAX_WIDTH)
+    seed = None if seed is None else check_seed(seed)
+    with server.listen(port) as listener:
+        players, rules = offered_players(
+            agents or [], options.read_rules(rule), allow_other_rules=allow_other_rules, trust=trust
+        )
+        server.serve(listener, players, width=width, rules=rules, seed=seed)
+
+
+def offered_players(
+    specs: Sequence[str], rules: Rules | None, *, allow_other_rules: bool, trust: bool
+) -> tuple[dict[str, Player | None], Rules]:
+    """`specs` and the built-in agents, with the rules that they play under.
+
+    `perfect` is left as None, since loading it would wait for the table.
+    """
+    load = functools.partial(load_players, allow_other_rules=allow_other_rules, trust=trust)
+    players: dict[str, Player | None] = dict.fromkeys([*specs, *_BUILT_IN])
+    ready = [name for name in players if name.partition(":")[0] != "perfect"]
+    given = [name for name in ready if name in specs]
+    loaded = load([(name, None) for name in given], rules)
+    rules = loaded[0].rules if loaded else rules or Rules()
+    found = dict(zip(given, loaded, strict=True))
+    for name in ready[len(given) :]:
+        try:
+            (found[name],) = load([(name, None)], rules)
+        except FreakWaveError as error:
+            del players[name]
+            typer.echo(f"{name} is not offered: {error}", err=True)
+    for name, player in found.items():
+        players[name] = player._replace(sides=SIDES) if allow_other_rules else player
+    return players, rules
 
 
 def play(
@@ -62,18 +91,25 @@ def play(
     rule: RuleOptions = None,
     seed: FreshSeed = None,
     allow_other_rules: AllowOtherRules = False,
+    trust: Trust = False,
 ) -> None:
     """Play in the terminal, with hints and undo."""
-    game, yours = _read(start, rule), options.read_side(side)
-    rules = game.start.rules
+    text, yours = read_argument(start), options.read_side(side)
     seed = secrets.randbits(63) if seed is None else check_seed(seed)
-    agents = {
-        seat: load(opponent, rules=rules, side=seat, allow_other_rules=allow_other_rules)
-        for seat in ([other_side(yours)] if yours else [])
-    }
+    rules = options.read_rules(rule) or linked_rules(text)
+    agents = {}
+    if yours:
+        (player,) = load_players(
+            [(opponent, other_side(yours))],
+            rules,
+            allow_other_rules=allow_other_rules,
+            trust=trust,
+        )
+        agents, rules = {other_side(yours): player.policy}, player.rules
+    line = read_line(text, rules)
     typer.echo(f"You play the {yours} against {opponent}." if yours else "You play both sides.")
-    with BackgroundTable(rules) as table:
-        TerminalGame(game, agents, table, seed).run(sys.stdin.buffer)
+    with BackgroundTable(line.start.rules) as table:
+        TerminalPlay(line, agents, table, seed).run(sys.stdin.buffer)
 
 
 def replay(
@@ -88,20 +124,17 @@ def replay(
     rule: RuleOptions = None,
 ) -> None:
     """Show a game with its blunders, as text or as an animated GIF."""
-    game = _read(record, rule)
+    line = read_line(read_argument(record), options.read_rules(rule))
     if gif is not None:
+        gif = Path(os.path.expanduser(gif))  # noqa: PTH111 (Path's raises on an unknown user)
         check_new_file(gif)
-    judgement = judge(game, lambda: oracle_for(game.start.rules)) if values else Judgement([], [])
+    judgement = judge(line, lambda: oracle_for(line.start.rules)) if values else Judgement([], [])
     if judgement.problem:
         typer.echo(f"Blunders are not marked: {judgement.problem}", err=True)
     if gif is None:
-        typer.echo("\n".join(transcript(game, judgement, boards=boards)))
+        typer.echo("\n".join(transcript(line, judgement, boards=boards)))
         return
     from fw_agents.playing.animation import animation  # Here, as Pillow is slow to import.
 
-    write_atomically(gif, animation(game, judgement))
+    write_atomically(gif, animation(line, judgement))
     typer.echo(f"The animation is in {gif}")
-
-
-def _read(argument: str, rule: list[str] | None) -> Game:
-    return read_game(argument, options.read_rules(rule))

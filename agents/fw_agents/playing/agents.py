@@ -2,15 +2,13 @@
 
 import numpy as np
 
-from fw_agents.playing.games import Game
+from fw_agents.playing.lines import Line
+from fw_agents.policies.interface import ask, policy_fault, reseed
 from fw_env import HasProbabilities, Policy, State, StateArray
-from fw_env.engine import encoding, game
-from fw_env.policy import ask, policy_fault, reseed
 from fw_env.seeds import derive_seed
-from fw_env.state import position_of
 
 
-def next_move(policy: Policy, played: Game, seed: int) -> int:
+def next_move(policy: Policy, played: Line, seed: int) -> int:
     """With the same seed, the same game gets the same move, whatever was asked in between."""
     return _move(reseed(policy, derive_seed(seed, len(played.actions))), played.end)
 
@@ -20,10 +18,10 @@ def probabilities(policy: Policy, state: State) -> dict[int, float]:
     if not isinstance(policy, HasProbabilities):
         move = _move(reseed(policy, 0), state)
         return {action: float(action == move) for action in state.legal_actions()}
-    position = position_of(state)
-    inputs = encoding.observe(np.array([position]), game.options_of(state.rules))
-    rows = np.asarray(policy.probabilities(*inputs), np.float64)
-    if rows.shape != (1, game.ACTIONS) or not np.isfinite(rows).all():
+    states = StateArray.of([state])
+    masks = states.masks()
+    rows = np.asarray(policy.probabilities(states.observations(), masks), np.float64)
+    if rows.shape != masks.shape or not np.isfinite(rows).all():
         raise policy_fault(state, "its probabilities are not [n, 7] finite numbers")
     return {action: float(rows[0, action]) for action in state.legal_actions()}
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fw_agents.evaluation.review import ReviewedMove, review
-from fw_agents.playing.games import Game
+from fw_agents.playing.lines import Line
 from fw_env import FreakWaveError, Oracle, State
 from fw_env.errors import listing
 
@@ -27,11 +27,11 @@ class Judgement(NamedTuple):
         )
 
 
-def judge(game: Game, get_oracle: Callable[[], Oracle]) -> Judgement:
+def judge(line: Line, get_oracle: Callable[[], Oracle]) -> Judgement:
     try:
         oracle = get_oracle()
-        moves = review(game.digits, oracle, game.start)
-        first = oracle.value(game.start)
+        moves = review(line.digits, oracle, line.start)
+        first = oracle.value(line.start)
     except FreakWaveError as error:  # No table, a damaged one, or a position that cannot arise.
         return Judgement([], [], str(error))
     return Judgement([first, *(move.values[move.action] for move in moves)], moves)
@@ -42,5 +42,5 @@ def best_actions(state: State, values: dict[int, int]) -> list[int]:
     return [action for action, value in values.items() if value == best]
 
 
-def narration(game: Game, number: int) -> str:
-    return ". ".join(event.text for event in game.events(number))
+def narration(line: Line, number: int) -> str:
+    return ". ".join(event.text for event in line.events(number))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, urlencode
 
-from fw_agents.playing.games import Game
+from fw_agents.playing.lines import Line
 from fw_env import State
 from fw_env.errors import InputError, check_int, quote, unknown
 from fw_env.options import read_value
@@ -24,7 +24,7 @@ class Link:
         analysis: Whether exact values are shown.
     """
 
-    game: Game
+    line: Line
     at: int
     cleaners: str | None = None
     waves: str | None = None
@@ -34,13 +34,13 @@ class Link:
 
 def write_link(link: Link) -> str:
     """The part of the address after `#`. Fields at their default are left out."""
-    game = link.game
+    line = link.line
     fields = {
         "v": VERSION,
-        "rules": ",".join(changed_rules(game.start.rules)),
-        "start": game.setup,
-        "moves": game.digits,
-        "at": str(link.at) if link.at < len(game.actions) else None,
+        "rules": ",".join(changed_rules(line.start.rules)),
+        "start": line.setup,
+        "moves": line.digits,
+        "at": str(link.at) if link.at < len(line.actions) else None,
         "cleaners": link.cleaners,
         "waves": link.waves,
         "agent": link.agent,
@@ -64,11 +64,11 @@ def read_link(fragment: str) -> Link:
         raise InputError(f"analysis must be 0 or 1, not {quote(fields['analysis'])}")
     rules = parse_rules(fields.get("rules", ""))
     start = State.parse(fields["start"], rules) if "start" in fields else State.initial(rules)
-    game = Game.of(start, fields.get("moves", ""))
-    at = read_value(fields["at"], int) if "at" in fields else len(game.actions)
+    line = Line.of(start, fields.get("moves", ""))
+    at = read_value(fields["at"], int) if "at" in fields else len(line.actions)
     return Link(
-        game,
-        check_at(at, game),
+        line,
+        check_at(at, line),
         fields.get("cleaners") or None,
         fields.get("waves") or None,
         fields.get("agent") or None,
@@ -76,5 +76,5 @@ def read_link(fragment: str) -> Link:
     )
 
 
-def check_at(at: object, game: Game) -> int:
-    return check_int("at (the move shown)", at, 0, len(game.actions))
+def check_at(at: object, line: Line) -> int:
+    return check_int("at (the move shown)", at, 0, len(line.actions))

@@ -6,13 +6,13 @@ import re
 import sys
 from pathlib import Path
 
+from fw_agents.drawing import MAX_TEXT
 from fw_agents.files import read_bytes
-from fw_agents.playing.games import Game
+from fw_agents.playing.lines import Line
 from fw_agents.playing.links import Link, read_link
 from fw_env import Rules, State
 from fw_env.errors import InputError, quote
-from fw_env.notation import MAX_TEXT
-from fw_env.rules import changed_rules, describe_rules
+from fw_env.rules import describe_rules, rule_flags
 
 MAX_FILE_BYTES = 4 * MAX_TEXT
 
@@ -23,35 +23,43 @@ _POSITION_END = re.compile(r"\b[erFf]{6}(?:[^\w-]+[\w-]+){5}")
 _FILE_NAME = re.compile(r"\.[^\W\d]\w*$|^[~./\\]*[^\W\d][\w./\\-]*$")
 
 
-def read_pasted(text: str, rules: Rules | None) -> Link | Game:
+def read_pasted(text: str, rules: Rules | None) -> Link | Line:
     """A link brings its own rules, which must be `rules` unless that is None."""
     if len(text) > MAX_TEXT:
         raise InputError(f"a game has at most {MAX_TEXT:,} characters, not {len(text):,}")
     if found := _LINK.search(text):
         link = read_link(found[1])
-        _check_same_rules(link.game.start.rules, rules)
+        _check_same_rules(link.line.start.rules, rules)
         return link
     if _POSITION_SIGN.search(text):
         end = found.end() if (found := _POSITION_END.search(text)) else len(text)
-        return Game.of(State.parse(text[:end], rules), text[end:])
-    return Game.of(State.initial(rules), text)
+        return Line.of(State.parse(text[:end], rules), text[end:])
+    return Line.of(State.initial(rules), text)
 
 
-def read_game(argument: str, rules: Rules | None) -> Game:
+def read_line(text: str, rules: Rules | None) -> Line:
+    pasted = read_pasted(text, rules)
+    return pasted.line if isinstance(pasted, Link) else pasted
+
+
+def linked_rules(text: str) -> Rules | None:
+    """The rules of a link. A record or a position names none."""
+    return read_line(text, None).start.rules if _LINK.search(text) else None
+
+
+def read_argument(argument: str) -> str:
     """From a command line: a file, `-` for standard input, or the text itself."""
+    path = os.path.expanduser(argument)  # noqa: PTH111 (Path.expanduser raises on an unknown user)
     if argument == "-":
         content = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise InputError(f"the input is too large: the limit is {MAX_FILE_BYTES:,} bytes")
-        text = _decode(content, "the input")
-    elif os.path.exists(argument):  # noqa: PTH110 (Path.exists raises on a name that is too long)
-        text = _decode(read_bytes(Path(argument), MAX_FILE_BYTES), argument)
-    elif len(argument) <= MAX_TEXT and "#" not in argument and _FILE_NAME.search(argument):
+        return _decode(content, "the input")
+    if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+        return _decode(read_bytes(Path(path), MAX_FILE_BYTES), argument)
+    if len(argument) <= MAX_TEXT and "#" not in argument and _FILE_NAME.search(argument):
         raise InputError(f"{quote(argument)} is neither a file nor a record such as '012 246'")
-    else:
-        text = argument
-    pasted = read_pasted(text, rules)
-    return pasted.game if isinstance(pasted, Link) else pasted
+    return argument
 
 
 def _decode(content: bytes, name: str) -> str:
@@ -62,13 +70,9 @@ def _decode(content: bytes, name: str) -> str:
     return text
 
 
-def rule_options(rules: Rules) -> str:
-    return " ".join(f"--rule {rule}" for rule in changed_rules(rules))
-
-
 def _check_same_rules(linked: Rules, rules: Rules | None) -> None:
     if rules is not None and linked != rules:
         raise InputError(
             f"the link is for {describe_rules(linked)}, not {describe_rules(rules)}:"
-            f" run the command with {rule_options(linked) or 'no --rule'}"
+            f" run the command with {rule_flags(linked) or 'no --rule'}"
         )

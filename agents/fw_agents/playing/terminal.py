@@ -1,22 +1,21 @@
 """A game at the keyboard, a line at a time."""
 
 import contextlib
+import shlex
 import textwrap
 from collections.abc import Mapping
 from typing import BinaryIO
 
+from fw_agents.drawing import board_text, events_of, read_record
 from fw_agents.playing.agents import next_move
 from fw_agents.playing.commentary import best_actions, narration
-from fw_agents.playing.games import Game, events_after
-from fw_agents.playing.reading import rule_options
+from fw_agents.playing.lines import Line
 from fw_agents.playing.rulebook import rulebook
 from fw_agents.playing.solving import BackgroundTable
-from fw_agents.playing.transcript import board_text
 from fw_agents.policies.lookahead import Lookahead
 from fw_env import FreakWaveError, Policy
 from fw_env.errors import InputError, listing, unknown
-from fw_env.notation import read_record
-from fw_env.rules import Side
+from fw_env.rules import Side, rule_flags
 
 MAX_LINE_BYTES = 1000
 _HELP = """\
@@ -26,47 +25,47 @@ Commands: hint (h), undo (u), rules (r), help (?), quit (q)."""
 _COMMANDS = {"h": "hint", "u": "undo", "r": "rules", "?": "help", "q": "quit"}
 
 
-class TerminalGame:
+class TerminalPlay:
     """`agents` holds the sides that no person plays."""
 
     def __init__(
-        self, game: Game, agents: Mapping[Side, Policy], table: BackgroundTable, seed: int
+        self, line: Line, agents: Mapping[Side, Policy], table: BackgroundTable, seed: int
     ) -> None:
-        self._game, self._agents, self._table, self._seed = game, agents, table, seed
+        self._line, self._agents, self._table, self._seed = line, agents, table, seed
 
     def run(self, keyboard: BinaryIO) -> None:
         print(_HELP)
         try:
             with contextlib.suppress(EOFError):
-                while not self._game.end.is_over:
+                while not self._line.end.is_over:
                     self._take_turn(keyboard)
-                print(f"\n{board_text(self._game.end)}")
+                print(f"\n{board_text(self._line.end)}")
         finally:  # Also after Ctrl-C or an agent's fault, so that no game is lost.
-            if record := str(self._game):
-                options = rule_options(self._game.start.rules)
-                print(f'\nTo see it again: freakwave replay "{record}" {options}'.rstrip())
+            if record := str(self._line):
+                arguments = f"{shlex.quote(record)} {rule_flags(self._line.start.rules)}"
+                print(f"\nTo see it again: freakwave replay {arguments}".rstrip())
 
     def _take_turn(self, keyboard: BinaryIO) -> None:
-        state, before = self._game.end, self._game
+        state, before = self._line.end, self._line
         if (agent := self._agents.get(state.to_move)) is not None:
             self._advance(before.then(next_move(agent, before, self._seed)))
             return
         print(f"\n{board_text(state)}")
-        while self._game is before:
+        while self._line is before:
             print(f"{state.to_move} ({listing(state.legal_actions())})> ", end="", flush=True)
             try:
-                self._obey(_read_line(keyboard))
+                self._obey(_read_typed(keyboard))
             except InputError as error:
                 print(error)
 
-    def _obey(self, line: str) -> None:
-        match _COMMANDS.get(line, line):
+    def _obey(self, typed: str) -> None:
+        match _COMMANDS.get(typed, typed):
             case "hint":
                 self._hint()
             case "undo":
                 self._undo()
             case "rules":
-                for heading, text in rulebook(self._game.start.rules):
+                for heading, text in rulebook(self._line.start.rules):
                     print(textwrap.fill(f"{heading}: {text}", 79, subsequent_indent="  "))
             case "help" | "":
                 print(_HELP)
@@ -75,53 +74,53 @@ class TerminalGame:
             case word if word.isalpha():
                 raise unknown("command", word, _COMMANDS.values())
             case _:
-                self._play(read_record(line))
+                self._play(read_record(typed))
 
     def _play(self, actions: list[int]) -> None:
         """All of them, or none."""
-        after = self._game
+        after = self._line
         for count, action in enumerate(actions):
             if after.end.to_move in self._agents and not after.end.is_over:
                 raise InputError(f"that is {len(actions)} moves, but your turn has {count} left")
             after = after.then(action)
         self._advance(after)
 
-    def _advance(self, after: Game) -> None:
-        for number in range(len(self._game.actions) + 1, len(after.actions) + 1):
+    def _advance(self, after: Line) -> None:
+        for number in range(len(self._line.actions) + 1, len(after.actions) + 1):
             mark = "!" if any(event.is_notable for event in after.events(number)) else " "
             print(f"{mark} {narration(after, number)}.")
-        self._game = after
+        self._line = after
 
     def _undo(self) -> None:
-        movers = [state.to_move for state in self._game.states[:-1]]
+        movers = [state.to_move for state in self._line.states[:-1]]
         own = [count for count, mover in enumerate(movers) if mover not in self._agents]
         if not own:
             raise InputError("you have made no move to take back")
         print(f"Move {own[-1] + 1} is taken back.")
-        self._game = self._game.until(own[-1])
+        self._line = self._line.until(own[-1])
 
     def _hint(self) -> None:
-        state = self._game.end
+        state = self._line.end
         try:
             values = self._table.oracle().action_values(state)
         except FreakWaveError as error:
-            guess = next_move(Lookahead(rules=state.rules, depth=3), self._game, self._seed)
+            guess = next_move(Lookahead(rules=state.rules, depth=3), self._line, self._seed)
             print(f"Looking three turns ahead suggests {guess}. That is a guess: {error}.")
             return
         best = best_actions(state, values)
         print("Saved in the end, if both sides play perfectly after the move:")
         for action, value in values.items():
             mark = "best" if action in best else ""
-            print(f"  {action}: {value:>2} {mark:<4}  {events_after(state, action)[0].text}")
+            print(f"  {action}: {value:>2} {mark:<4}  {events_of(state, action)[0].text}")
 
 
-def _read_line(keyboard: BinaryIO) -> str:
-    line = rest = keyboard.readline(MAX_LINE_BYTES + 1)
-    if not line:
+def _read_typed(keyboard: BinaryIO) -> str:
+    typed = rest = keyboard.readline(MAX_LINE_BYTES + 1)
+    if not typed:
         print()
         raise EOFError
-    if len(line) > MAX_LINE_BYTES:
+    if len(typed) > MAX_LINE_BYTES:
         while rest and not rest.endswith(b"\n"):
             rest = keyboard.readline(MAX_LINE_BYTES)
         raise InputError(f"a line has at most {MAX_LINE_BYTES:,} bytes")
-    return line.decode("utf-8-sig", errors="replace").strip().lower()
+    return typed.decode("utf-8-sig", errors="replace").strip().lower()

@@ -11,9 +11,9 @@ from fw_agents.playing.links import Link
 from fw_agents.playing.reading import read_pasted
 from fw_agents.playing.solving import BackgroundTable
 from fw_agents.web import views
+from fw_agents.web.agents import OfferedAgents
+from fw_agents.web.bodies import Body, Shown
 from fw_agents.web.guards import guard
-from fw_agents.web.roster import Roster
-from fw_agents.web.sheets import Body, Sheet
 from fw_agents.web.views import Json
 from fw_env.errors import InputError
 from fw_env.rules import Side
@@ -30,38 +30,38 @@ class Attack(Body):
     side: Side
 
 
-def make_app(roster: Roster, table: BackgroundTable) -> FastAPI:
+def make_app(agents: OfferedAgents, table: BackgroundTable) -> FastAPI:
     app = FastAPI(openapi_url=None)  # Its documentation pages would load scripts from elsewhere.
     guard(app)
 
     @app.get("/api/setup")
     def setup() -> Json:
-        return views.setup_view(roster, table)
+        return views.setup_view(agents, table)
 
     @app.post("/api/view")
-    def view(sheet: Sheet) -> Json:
-        return views.game_view(sheet.link(table.rules), roster, table)
+    def view(shown: Shown) -> Json:
+        return views.game_view(shown.link(table.rules), agents, table)
 
     @app.post("/api/reply")
-    def reply(sheet: Sheet) -> Json:
-        game = sheet.link(table.rules).game.until(sheet.at)
-        name = sheet.cleaners if game.end.to_move == "cleaners" else sheet.waves
+    def reply(shown: Shown) -> Json:
+        line = shown.link(table.rules).line.until(shown.at)
+        name = shown.cleaners if line.end.to_move == "cleaners" else shown.waves
         if name is None:
-            raise InputError(f"no agent plays the {game.end.to_move}")
-        return {"action": roster.move(name, game)}
+            raise InputError(f"no agent plays the {line.end.to_move}")
+        return {"action": agents.move(name, line)}
 
     @app.post("/api/open")
     def open_pasted(pasted: Pasted) -> Json:
         found = read_pasted(pasted.text, table.rules)
         if isinstance(found, Link):
-            return _with_offered_agents(found, roster)
+            return _with_offered_agents(found, agents)
         # Without players, so that the tab keeps its own.
-        sheet = Sheet.of(Link(found, len(found.actions), analysis=True))
-        return {"sheet": sheet.model_dump(exclude={"cleaners", "waves", "agent"}), "note": ""}
+        shown = Shown.of(Link(found, len(found.actions), analysis=True))
+        return {"sheet": shown.model_dump(exclude={"cleaners", "waves", "agent"}), "note": ""}
 
     @app.post("/api/attack")
     def attack(order: Attack) -> Json:
-        result = roster.attack(order.agent, order.side)
+        result = agents.attack(order.agent, order.side)
         return views.refutation_view(order.agent, result, table) if result else {"searching": True}
 
     # Browsers run a module only with this type, and on Windows the registry may give another.
@@ -70,14 +70,14 @@ def make_app(roster: Roster, table: BackgroundTable) -> FastAPI:
     return app
 
 
-def _with_offered_agents(link: Link, roster: Roster) -> Json:
+def _with_offered_agents(link: Link, agents: OfferedAgents) -> Json:
     """A link from another server may name agents that this one lacks. Its game opens anyway."""
     problems: dict[str, str] = {}
 
     def offered(name: str | None, side: Side | None) -> str | None:
         if name is not None:
             try:
-                roster.check(name, side)
+                agents.check(name, side)
             except InputError as error:
                 problems[name] = str(error)
                 return None
@@ -90,4 +90,4 @@ def _with_offered_agents(link: Link, roster: Roster) -> Json:
         agent=offered(link.agent, None),
     )
     note = f"Opened without an agent of the link: {'; '.join(problems.values())}"
-    return {"sheet": Sheet.of(link).model_dump(), "note": note if problems else ""}
+    return {"sheet": Shown.of(link).model_dump(), "note": note if problems else ""}

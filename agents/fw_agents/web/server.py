@@ -3,34 +3,31 @@
 import contextlib
 import signal
 import socket
-import sys
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import uvicorn
 
 from fw_agents.playing.solving import BackgroundTable
+from fw_agents.policies.interface import Player
+from fw_agents.web.agents import OfferedAgents
 from fw_agents.web.app import make_app
 from fw_agents.web.guards import HOST
-from fw_agents.web.roster import Roster
 from fw_env import Rules
 from fw_env.errors import InputError
 
 
 def serve(
-    specs: Sequence[str],
+    listener: socket.socket,
+    players: Mapping[str, Player | None],
     *,
-    port: int,
     width: int,
     rules: Rules,
     seed: int | None,
-    allow_other_rules: bool,
 ) -> None:
-    with listen(port) as listener, BackgroundTable(rules) as table:
-        roster = Roster(specs, table, seed=seed, width=width, allow_other_rules=allow_other_rules)
-        for name, reason in roster.left_out.items():
-            print(f"{name} is not offered: {reason}", file=sys.stderr)
+    with BackgroundTable(rules) as table:
+        agents = OfferedAgents(players, table, seed=seed, width=width)
         config = uvicorn.Config(
-            make_app(roster, table), log_level="warning", ws="none", lifespan="off"
+            make_app(agents, table), log_level="warning", ws="none", lifespan="off"
         )
         # Uvicorn raises the signal again when it has stopped. By default SIGTERM would then end
         # the process on the spot, and leave the solver behind.

@@ -4,7 +4,7 @@ from typing import Self
 
 import pydantic
 
-from fw_agents.playing.games import Game
+from fw_agents.playing.lines import Line
 from fw_agents.playing.links import Link, check_at
 from fw_agents.web.guards import MAX_BODY_BYTES
 from fw_env import Rules, State
@@ -14,7 +14,7 @@ class Body(pydantic.BaseModel, strict=True, extra="forbid", str_max_length=MAX_B
     """Measuring a text also makes pydantic refuse one that is no valid Unicode."""
 
 
-class Sheet(Body):
+class Shown(Body):
     """A `Link` as JSON."""
 
     start: str | None = None
@@ -27,11 +27,11 @@ class Sheet(Body):
 
     @classmethod
     def of(cls, link: Link) -> Self:
-        rest = {name: value for name, value in vars(link).items() if name != "game"}
-        return cls(start=link.game.setup, moves=link.game.digits, **rest)
+        rest = {name: value for name, value in vars(link).items() if name != "line"}
+        return cls(start=link.line.setup, moves=link.line.digits, **rest)
 
     def link(self, rules: Rules) -> Link:
         start = State.initial(rules) if self.start is None else State.parse(self.start, rules)
-        game = Game.of(start, self.moves)
-        at = check_at(self.at, game)
-        return Link(game, at, self.cleaners, self.waves, self.agent, self.analysis)
+        line = Line.of(start, self.moves)
+        at = check_at(self.at, line)
+        return Link(line, at, self.cleaners, self.waves, self.agent, self.analysis)
