@@ -2,10 +2,12 @@
 # RLlib pins an old gymnasium, so it has an environment of its own, where the core tests run too.
 
 INTEGRATIONS := tests/integrations
-EXTRAS_integrations := minari,openspiel,tianshou,torchrl,train
+EXTRAS_integrations := mctx,minari,openspiel,tianshou,torchrl,train,window
+# SuperSuit, and what the libraries' video and conversion wrappers import.
+TOOLS_integrations := supersuit array-api-compat moviepy opencv-python-headless
 EXTRAS_rllib := rllib,window
 
-.PHONY: test-integrations
+.PHONY: test-integrations test-lowest
 
 test-integrations: .venv-integrations/.has-libraries .venv-rllib/.has-libraries
 	.venv-integrations/bin/python -m pytest $(INTEGRATIONS) --ignore $(INTEGRATIONS)/test_rllib.py
@@ -14,5 +16,21 @@ test-integrations: .venv-integrations/.has-libraries .venv-rllib/.has-libraries
 .venv-%/.has-libraries: pyproject.toml integrations.mk $(INTEGRATIONS)/constraints-%.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --no-compile --constraint $(lastword $^) \
-		--editable ".[$(EXTRAS_$*)]" hypothesis pytest
+		--editable ".[$(EXTRAS_$*)]" hypothesis pytest $(TOOLS_$*)
+	@touch $@
+
+# `make test-lowest` tests the core with each dependency at the lower bound in pyproject.toml.
+# The commands `train` and `export` need torch.
+CORE_TESTS := tests/env tests/solver tests/agents -k "not (bad_input and (train or export))"
+PRINT_LOWEST := import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+	print("\n".join(project["dependencies"]).replace(">=", "=="))
+
+test-lowest: .venv-lowest/.has-core
+	.venv-lowest/bin/python -m pytest $(CORE_TESTS)
+
+.venv-lowest/.has-core: pyproject.toml integrations.mk
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -c '$(PRINT_LOWEST)' > $(@D)/lowest.txt
+	$(@D)/bin/python -m pip install --quiet --no-compile --only-binary :all: \
+		--constraint $(@D)/lowest.txt --editable ".[plots,window]" hypothesis pytest
 	@touch $@

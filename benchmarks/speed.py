@@ -1,5 +1,6 @@
 """Random legal play, with observation and mask, beside other libraries' Connect Four."""
 
+import argparse
 import random
 import statistics
 import subprocess
@@ -10,8 +11,8 @@ import numpy as np
 
 from measuring import REPEATS, isolated, markdown, per_second, timed
 
-LAPS = 7
 ID = "fw_env:fw_env/FreakWave-v0"
+CHILD = "one child of StateArray.expand with its observation, 1,024 parents"
 FIRST_STEP = """
 import sys, fw_env
 env = fw_env.env(); env.reset(); env.last(); env.step(0)
@@ -97,19 +98,29 @@ def batch(size: int, threads: int = 1) -> float:
     return per_second(lambda: games.step(games.random_actions()) or size)
 
 
-def buffers(size: int) -> float:
+def expand(size: int) -> float:
     import fw_env
+
+    games = fw_env.Batch(size)
+    for _ in range(300):
+        games.step(games.random_actions())
+    states = games.state_array()
+    return per_second(lambda: len(states.expand().states.observations()))
+
+
+def buffers(size: int, threads: int = 1) -> float:
+    import fw_env
+    from fw_env.engine.threads import in_parts
 
     games = fw_env.Batch(size)
     names = ("observations", "masks", "to_move", "rewards", "terminated", "final_saved")
     outputs = [getattr(games, name).view(np.uint8) for name in names]
 
-    def write() -> int:
+    def write(part: slice) -> None:
         for output in outputs:
-            output.fill(1)
-        return size
+            output[part].fill(1)
 
-    return per_second(write)
+    return per_second(lambda: in_parts(write, size, threads) and size)
 
 
 def vector(mode: str, size: int = 1024) -> float:
@@ -136,6 +147,11 @@ def first_step_seconds() -> float:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("laps", type=int, nargs="?", default=7, help="each takes half a minute")
+    count = parser.parse_args().laps
+    if count < 1:
+        parser.error("laps must be 1 or more")
     cases = {
         "AEC loop": (aec, "fw_env/freak_wave-v0"),
         "PettingZoo Connect Four": (aec, "classic/connect_four-v3"),
@@ -143,34 +159,39 @@ def main() -> None:
         "Batch, 4,096 games": (batch, 4096),
         "Pgx Connect Four, 4,096 games": (pgx_batch, 4096),
         "writing the buffers, 4,096 games": (buffers, 4096),
+        CHILD: (expand, 1024),
         "Batch, 65,536 games": (batch, 65_536),
         "Batch, 65,536 games, 2 threads": (batch, 65_536, 2),
+        "writing the buffers, 65,536 games": (buffers, 65_536),
+        "writing the buffers, 65,536 games, 2 threads": (buffers, 65_536, 2),
         "Batch, 409,600 games": (batch, 409_600),
         "writing the buffers, 409,600 games": (buffers, 409_600),
         "native vector env, 1,024 games": (vector, "vector_entry_point"),
         "SyncVectorEnv, 1,024 games": (vector, "sync"),
     }
-    isolated(batch, 1)  # Compiles, if need be, outside the measured processes.
+    isolated(expand, 1)  # Compiles, if need be, outside the measured processes.
     # In laps, so that a slow spell of a shared machine does not fall on one path alone.
     laps = [
         {name: isolated(*case, cores=1 + ("2 threads" in name)) for name, case in cases.items()}
-        for _ in range(LAPS)
+        for _ in range(count)
     ]
     rates = {name: statistics.median(lap[name][0] for lap in laps) for name in cases}
     peaks = {name: max(lap[name][1] for lap in laps) for name in cases}
     rows = [(n, f"{r:,.0f}", f"{1e9 / r:,.1f}", f"{peaks[n]:.0f}") for n, r in rates.items()]
     print(markdown(["path", "moves a second", "ns a move", "peak MB"], rows))
     comparisons = [
-        ("AEC loop", "PettingZoo Connect Four", 20),
-        ("AEC loop", "OpenSpiel Connect Four", 2),
-        ("Batch, 4,096 games", "Pgx Connect Four, 4,096 games", 12),
-        ("Batch, 4,096 games", "writing the buffers, 4,096 games", ""),
-        ("Batch, 65,536 games, 2 threads", "Batch, 65,536 games", 1.6),
-        ("Batch, 409,600 games", "Batch, 4,096 games", 1),
-        ("native vector env, 1,024 games", "SyncVectorEnv, 1,024 games", 30),
+        ("AEC loop", "PettingZoo Connect Four"),
+        ("AEC loop", "OpenSpiel Connect Four"),
+        ("Batch, 4,096 games", "Pgx Connect Four, 4,096 games"),
+        ("Batch, 4,096 games", "writing the buffers, 4,096 games"),
+        ("Batch, 4,096 games", CHILD),
+        ("Batch, 65,536 games, 2 threads", "Batch, 65,536 games"),
+        ("writing the buffers, 65,536 games, 2 threads", "writing the buffers, 65,536 games"),
+        ("Batch, 409,600 games", "Batch, 4,096 games"),
+        ("native vector env, 1,024 games", "SyncVectorEnv, 1,024 games"),
     ]
-    rows = [(a, b, f"{rates[a] / rates[b]:.2f}", target) for a, b, target in comparisons]
-    print(markdown(["path", "beside", "ratio", "target"], rows))
+    rows = [(a, b, f"{rates[a] / rates[b]:.2f}") for a, b in comparisons]
+    print(markdown(["path", "beside", "times as fast"], rows))
     for size in (65_536, 409_600):
         grown = peaks[f"Batch, {size:,} games"] - peaks["Batch, 4,096 games"]
         print(f"Memory for each game from 4,096 to {size:,}: {grown * 1e6 / (size - 4096):.0f} B")
