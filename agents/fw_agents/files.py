@@ -24,21 +24,33 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 @contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """A full disk's error names no file, and others would name a temporary one."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a file name to write to, which becomes `path` in one step if all goes well."""
     unfinished = path.with_name(f".partial-{path.name}")
-    try:
-        yield unfinished
-        with unfinished.open("rb+") as file:
-            os.fsync(file.fileno())
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
+    with naming(path):
+        try:
+            yield unfinished
+            with unfinished.open("rb+") as file:
+                os.fsync(file.fileno())
+            unfinished.replace(path)
+        finally:
+            unfinished.unlink(missing_ok=True)
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
     with replacing(path) as unfinished:
-        unfinished.write_bytes(content.encode() if isinstance(content, str) else content)
+        unfinished.write_bytes(
+            content.encode(errors="backslashreplace") if isinstance(content, str) else content
+        )
 
 
 def check_new_file(path: Path) -> None:
@@ -53,7 +65,7 @@ def check_new_file(path: Path) -> None:
 def new_folder(path: Path) -> Iterator[Path]:
     """Yields an empty folder, which becomes `path` in one step if all goes well."""
     check_new_file(path)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
+    with naming(path), tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
         # One level down, as a temporary folder is closed to other users.
         unfinished = Path(scratch, path.name)
         unfinished.mkdir()

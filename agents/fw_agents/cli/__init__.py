@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from fw_agents.cli import datasets, export, grading, playing, solving, training
+from fw_agents.cli.console import command_line, say
 from fw_env import FreakWaveError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -46,8 +47,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:
-        return int(app(arguments, prog_name="freakwave", standalone_mode=False) or 0)
-    except typer.Abort:
+        with command_line():
+            return int(app(arguments, prog_name="freakwave", standalone_mode=False) or 0)
+    except (typer.Abort, KeyboardInterrupt):
         return 128 + signal.SIGINT
     except typer.TyperException as error:
         message, status = error.format_message(), 2
@@ -55,5 +57,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message, status = str(error), 2 if isinstance(error, ValueError) else 1
     except (OSError, MemoryError) as error:
         message, status = str(error) or "out of memory", 1
-    typer.echo(f"error: {' '.join(message.split())}", err=True)
+    say("error", message)
     return status

@@ -51,6 +51,7 @@ def dataset(
     trust: Trust = False,
 ) -> None:
     """Write two policies' games as a dataset."""
+    output = output.expanduser()
     first, second = load_players(
         [(cleaners, "cleaners"), (waves, "waves")],
         read_rules(rule),

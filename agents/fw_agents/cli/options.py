@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from fw_agents.cli.console import keep_output_for_json, print_json
 from fw_agents.files import check_new_file, write_atomically
 from fw_agents.reports.tables import Result, tables_of
 from fw_agents.reports.terminal import print_tables
@@ -22,7 +23,10 @@ SideOption = Annotated[
     str, typer.Option(metavar="SIDE", help="cleaners, waves, or both (all that it plays).")
 ]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
+Json = Annotated[
+    bool,
+    typer.Option("--json", callback=keep_output_for_json, help="Print JSON instead of tables."),
+]
 Html = Annotated[Path | None, typer.Option(help="Also write a self-contained report to this file.")]
 AllowOtherRules = Annotated[
     bool,
@@ -52,7 +56,7 @@ def check_report(html: Path | None) -> None:
 
 def show(result: Result, *, as_json: bool, html: Path | None = None) -> None:
     if as_json:
-        typer.echo(result.to_json())
+        print_json(result.to_json())
     else:
         print_tables(tables_of(result))
     if html is not None:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from fw_agents.cli.console import print_json
 from fw_agents.cli.options import Json, Trust
 from fw_agents.config.files import read_overrides
 from fw_agents.reports.tables import Result, tables_of
@@ -53,7 +54,7 @@ def train(
             typer.echo(f"Stopped. To go on: freakwave train {resume_flag(folder)}", err=True)
         raise
     if as_json:
-        typer.echo(result.to_json())
+        print_json(result.to_json())
         return
     plain: list[Result] = [*result.matches, *result.worst_cases.values()]
     for graded in [result.grades] if result.grades else plain:

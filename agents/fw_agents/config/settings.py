@@ -63,6 +63,14 @@ def _lowered_if(names: tuple[str, ...]) -> Callable[[Any], Any]:
     return lambda value: _lowered(value) if _lowered(value) in names else value
 
 
+def _text(value: Any) -> str:
+    """Pydantic's own check refuses a file name that is not valid UTF-8."""
+    if not isinstance(value, str) or not value:
+        raise ValueError("should be a name or a path")
+    return value
+
+
+Text = Annotated[str, PlainValidator(_text)]
 Count = Annotated[int, BeforeValidator(_whole)]
 Share = Annotated[float, Field(ge=0, le=1)]
 AnyCase = BeforeValidator(_lowered)
@@ -154,9 +162,9 @@ class Config(Section):
     method: Annotated[str, BeforeValidator(_method_name)] = "ppo"
     options: dict[str, JsonValue] = {}
     side: Annotated[Literal["both", "cleaners", "waves"], AnyCase] = "both"
-    opponent: Annotated[str, BeforeValidator(_lowered_if(SELF_PLAY))] = "self"
+    opponent: Annotated[Text, BeforeValidator(_lowered_if(SELF_PLAY))] = "self"
     allow_other_rules: bool = False
-    init: Annotated[str, Field(min_length=1)] | None = None
+    init: Text | None = None
     seed: Count = Field(default=0, ge=0, lt=2**32)
     steps: Count = Field(default=1_048_576, ge=1, le=10**12)
     phase_steps: Count = Field(default=65_536, ge=1, le=10**9)
@@ -168,7 +176,7 @@ class Config(Section):
     threads: Count = Field(default=1, ge=1, le=MAX_THREADS)
     simultaneous: bool = True
     processes: Count = Field(default=2, ge=1, le=2)
-    output: Annotated[str, Field(min_length=1)] | None = None
+    output: Text | None = None
     rules: Annotated[Rules, PlainValidator(_rules), PlainSerializer(dataclasses.asdict)] = Rules()
     network: NetworkSection = NetworkSection()
     ppo: PpoSection = PpoSection()
@@ -217,11 +225,8 @@ class Config(Section):
         unused += ["league"] * (self.opponent != "league")
         unused += ["starts.share", "starts.width"] * (self.starts.kind == "initial")
         unused += ["allow_other_rules"] * (self.opponent in SELF_PLAY)
-        return (
-            unused
-            + ["reward", "simultaneous"] * (self.method == "value_iteration")
-            + (["reward"] * (self.method == "imitation"))
-        )
+        unused += ["reward"] * (self.method in _WITHOUT_OPPONENTS)
+        return unused + ["simultaneous"] * (self.method == "value_iteration")
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -13,9 +13,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import dask
 import distributed
 
 from fw_agents.config.settings import SELF_PLAY
+from fw_agents.files import naming
 from fw_agents.learner import find_method
 from fw_agents.sweeps.plan import Trial, stored_trials
 from fw_agents.training.phases import Outside, load_opponent
@@ -30,7 +32,7 @@ _CONNECT_SECONDS = 10
 _one_trial_at_a_time = threading.Lock()
 
 
-def run_trial(settings: dict[str, Any], trust: bool) -> bytes:
+def run_trial(name: str, settings: dict[str, Any], trust: bool, queue: Any) -> None:
     """On a worker. It trains within the worker's folder, which Dask clears even after a kill."""
     packed, parent = io.BytesIO(), distributed.get_worker().local_directory
     with _one_trial_at_a_time, tempfile.TemporaryDirectory(dir=parent) as scratch:
@@ -40,7 +42,8 @@ def run_trial(settings: dict[str, Any], trust: bool) -> bytes:
         with zipfile.ZipFile(packed, "w") as archive:
             for path in sorted(Path(scratch).rglob("*")):
                 archive.write(path, path.relative_to(scratch))
-    return packed.getvalue()
+    # A task's own result would stay on this worker until fetched, and could die with it.
+    queue.put([name, packed.getvalue()])
 
 
 def run_sweep(
@@ -67,21 +70,21 @@ def run_sweep(
         _client(scheduler, min(workers, len(missing))) as client,
         progress_bar("Trials", len(trials), done=len(trials) - len(missing)) as advance,
     ):
+        queue = distributed.Queue(client=client)
         pending = {
-            client.submit(run_trial, trial.config.model_dump(), trust, pure=False): trial
-            for trial in missing
+            client.submit(run_trial, t.name, t.config.model_dump(), trust, queue, pure=False): t
+            for t in missing
         }
-        finished = distributed.as_completed(pending)
-        for future in finished:
-            trial = pending[future]
-            try:
-                packed = future.result()
-            except Exception as error:  # Whatever a worker raised, or that it died.
-                failures.append(f"{trial.setting}, seed {trial.config.seed}: {quote(error)}")
-            else:
-                _keep(packed, folder / "trials" / trial.name)
+        for future in distributed.as_completed(pending):
+            trial = pending.pop(future)
+            if future.status == "error":  # Whatever a worker raised, or that it kept dying.
+                cause = quote(future.exception())
+                failures.append(f"{trial.setting}, seed {trial.config.seed}: {cause}")
             future.release()
+            for name, packed in queue.get(batch=True):
+                _keep(packed, folder / "trials" / name)
             advance(1)
+        queue.close()
     if failures:
         raise ResourceError(
             f"{len(failures)} of {len(trials)} trials failed (the first: {failures[0]});"
@@ -99,7 +102,7 @@ def _check(trial: Trial, trust: bool) -> None:
 def _keep(packed: bytes, path: Path) -> None:
     """The folder gets its name only when it is whole."""
     unfinished = path.with_name(f".partial-{path.name}")
-    with file_lock(path.parent / ".lock"):
+    with naming(path), file_lock(path.parent / ".lock"):
         if path.exists():  # Another sweep into this folder was quicker.
             return
         shutil.rmtree(unfinished, ignore_errors=True)
@@ -117,7 +120,12 @@ def _keep(packed: bytes, path: Path) -> None:
 @contextmanager
 def _client(scheduler: str | None, workers: int) -> Iterator[Any]:
     if scheduler is None:
-        with local_cluster(workers) as cluster, distributed.Client(cluster) as client:
+        with (
+            tempfile.TemporaryDirectory(prefix="freak-wave-sweep-") as scratch,
+            dask.config.set(temporary_directory=scratch),
+            local_cluster(workers) as cluster,
+            distributed.Client(cluster) as client,
+        ):
             yield client
         return
     try:

@@ -7,14 +7,14 @@ import time
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 from tensorboard.compat.proto import event_pb2, summary_pb2
-from tensorboard.summary.writer.event_file_writer import EventFileWriter
+from tensorboard.summary.writer.record_writer import RecordWriter
 
-from fw_agents.files import write_atomically
+from fw_agents.files import naming, write_atomically
 from fw_agents.reports.plots import SIDE_COLOURS, as_bytes
 
 Row = Mapping[str, Any]
@@ -47,24 +47,21 @@ class Logs:
     def __init__(self, folder: Path, rows: Sequence[Row]) -> None:
         self._folder = folder
         shutil.rmtree(folder / "tensorboard", ignore_errors=True)
-        self._events = EventFileWriter(str(folder / "tensorboard"))
+        (folder / "tensorboard").mkdir(exist_ok=True)
+        self._events = folder / "tensorboard" / f"events.out.tfevents.{time.time_ns() // 1000}"
+        self._add_events([event_pb2.Event(wall_time=time.time(), file_version="brain.Event:2")])
         self._written = 0
         self.update(rows)
 
     def update(self, rows: Sequence[Row]) -> None:
-        for row in rows[self._written :]:
-            values = [
-                summary_pb2.Summary.Value(tag=f"{row['side']}/{name}", simple_value=value)
-                for name, value in row.items()
-                if name not in ("side", "steps")
-            ]
-            summary = summary_pb2.Summary(value=values)
-            self._events.add_event(
-                event_pb2.Event(wall_time=time.time(), step=row["steps"], summary=summary)
-            )
+        self._add_events([_event_of(row) for row in rows[self._written :]])
         self._written = len(rows)
-        self._events.flush()
         self._write_csv(rows)
+
+    def _add_events(self, events: Sequence[Any]) -> None:
+        with naming(self._events), self._events.open("ab") as file:
+            for event in events:
+                RecordWriter(file).write(event.SerializeToString())
 
     def _write_csv(self, rows: Sequence[Row]) -> None:
         path = self._folder / "metrics.csv"
@@ -73,11 +70,15 @@ class Logs:
         except PermissionError:  # On Windows, while a spreadsheet has it open.
             warnings.warn(f"{path} is in use; it catches up after a later phase", stacklevel=2)
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(self, *exception: object) -> None:
-        self._events.close()
+def _event_of(row: Row) -> Any:
+    values = [
+        summary_pb2.Summary.Value(tag=f"{row['side']}/{name}", simple_value=value)
+        for name, value in row.items()
+        if name not in ("side", "steps")
+    ]
+    summary = summary_pb2.Summary(value=values)
+    return event_pb2.Event(wall_time=time.time(), step=row["steps"], summary=summary)
 
 
 def draw_curves(rows: Sequence[Row], path: Path) -> None:

@@ -2,9 +2,10 @@
 
 import math
 import os
+import re
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,7 +23,7 @@ from fw_agents.search.attacks import AttackResult, attack_player
 from fw_agents.training.callbacks import Callback
 from fw_agents.training.resuming import resumed_config
 from fw_agents.training.run_folder import RunFolder, check_output
-from fw_env.errors import InputError, check_flag, check_number, import_extra, quote
+from fw_env.errors import InputError, ResourceError, check_flag, check_number, import_extra, quote
 from fw_env.machine import usable_cores
 from fw_env.progress import Progress
 from fw_env.rules import Side
@@ -30,6 +31,7 @@ from fw_env.rules import Side
 if TYPE_CHECKING:
     from fw_agents.training.trainer import Trainer
 
+_OUT_OF_MEMORY = re.compile("can't allocate memory|not enough memory|out of memory|bad_alloc")
 _WORTH_A_PROCESS = 200_000  # Steps. A shorter run is over before a second process has started.
 
 
@@ -111,7 +113,7 @@ def run_training(
     opponent = settings["opponent"] if callable(settings.get("opponent")) else None
     if opponent is not None:
         settings = {**settings, "opponent": CALLABLE_OPPONENT}
-    with ExitStack() as stack:
+    with _memory_errors_named(), ExitStack() as stack:
         folder, checkpoint = None, None
         if resume is None:
             config = load_config(source, settings)
@@ -147,6 +149,19 @@ def run_training(
         result = _graded(trainer, str(folder.path), progress)
         folder.write_result(result.to_json())
     return result
+
+
+@contextmanager
+def _memory_errors_named() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # On the CPU, torch has no class of its own for it.
+        if isinstance(error, RuntimeError) and not _OUT_OF_MEMORY.search(str(error)):
+            raise
+        raise ResourceError(
+            "training ran out of memory: choose a smaller network, batch, rollout or replay"
+        ) from error
 
 
 def _name_for(config: Config) -> str:

@@ -70,8 +70,8 @@ class Trainer:
         """Go on to the end, the deadline or a callback's stop, and write the agents."""
         state, round_steps = self.state, self.config.phase_length * len(self._learners)
         total, by_time = self._phases() * round_steps, self.config.cpu_seconds
+        logs = Logs(folder.path, state.rows)
         with (
-            Logs(folder.path, state.rows) as logs,
             progress_bar(
                 "Training",
                 by_time or total,
