@@ -99,7 +99,7 @@ def test_an_agent_in_the_home_folder_brings_its_rules(
     assert out.endswith("--rule cleaners=3\n")
     assert freakwave(*shlex.split(out.rpartition("freakwave")[2]), "--gif", "~/a.gif")[0] == 0
     assert (tmp_path / "a.gif").exists()
-    assert "is for cleaners=3" in freakwave("play", "~/mine", "--start", "#v=1&moves=0")[2]
+    assert "for the rules cleaners=3" in freakwave("play", "~/mine", "--start", "#v=1&moves=0")[2]
 
 
 def test_a_seed_repeats_the_game(play):

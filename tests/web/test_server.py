@@ -100,8 +100,8 @@ def test_a_bound_is_worded_as_a_bound(serving, oracle):
 
 
 def test_a_saved_agent_is_offered_for_its_own_side(serving, small_oracle, tmp_path):
-    save(random_layers(0), tmp_path, rules=small_oracle.rules, side="waves")
-    name = str(tmp_path)
+    save(random_layers(0), tmp_path / "mine", rules=small_oracle.rules, side="waves")
+    name = str(tmp_path / "mine")
     with serving(small_oracle.rules, name) as client:
         agents = client.get("/api/setup").json()["agents"]
         refusal = client.post("/api/reply", json={"cleaners": name}).json()
