@@ -1,8 +1,10 @@
 """The PettingZoo environment. It checks its own use, so it needs no wrappers to slow it."""
 
-from collections.abc import Iterator, Mapping
+import functools
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Literal, get_args
 
+import numba
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
@@ -28,10 +30,22 @@ _MASKS = [
     np.array([bits >> action & 1 for action in range(game.ACTIONS)], np.int8)
     for bits in range(1 << game.ACTIONS)
 ]
+_NO_REWARDS: dict[str, float] = dict.fromkeys(SIDES, 0.0)
+_INTEGERS = (np.int64, int)
+
+
+@functools.cache
+def _step_kernel() -> Callable[[int, int, int, bool, Floats], tuple[int, float, bool, int, int]]:
+    """`step_one` without Numba's check of the arguments' types, which is a third of a call."""
+    signature = (numba.int64, numba.int64, numba.int64, numba.boolean, numba.float32[::1])
+    return step_one.compile(signature)  # type: ignore[attr-defined, no-any-return]
 
 
 class FreakWaveEnv(AECEnv[str, Any, Any]):
     """Freak Wave for two agents, "cleaners" and "waves". Make one with `fw_env.env`."""
+
+    # Python reads attributes more slowly from an object that has over 30 outside its slots.
+    __slots__ = ("_actions", "_infos", "_legal", "_observation", "_options", "_position")
 
     metadata: ClassVar[dict[str, Any]] = {  # type: ignore[misc]
         "name": "freak_wave_v0",
@@ -115,7 +129,7 @@ class FreakWaveEnv(AECEnv[str, Any, Any]):
         self._cumulative_rewards = dict.fromkeys(SIDES, 0.0)
         self.terminations = dict.fromkeys(SIDES, False)
         self.truncations = dict.fromkeys(SIDES, False)
-        vars(self).pop("_skip_agent_selection", None)  # PettingZoo keeps it while agents leave.
+        self._skip_agent_selection: Any = None  # PettingZoo keeps it while agents leave.
         self._infos = self._current_infos()
         self.infos = {agent: info.copy() for agent, info in zip(SIDES, self._infos, strict=True)}
         if self.render_mode == "human":
@@ -128,20 +142,22 @@ class FreakWaveEnv(AECEnv[str, Any, Any]):
         if self.terminations[agent] or self.truncations[agent]:
             self._leave(action)
             return
-        number = action_number(action)
+        number = int(action) if type(action) in _INTEGERS else action_number(action)
         is_illegal = number < 0 or not self._legal >> number & 1
         if is_illegal:
             number = self._illegal.substitute(action, self._position)
             self._illegal_actions[agent == "waves"] += 1
-        self._position, earned, has_scored, self._legal, mover = step_one(
+        self._position, earned, has_scored, self._legal, mover = _step_kernel()(
             self._position, number, self._options, self._win_only, self._observation
         )
         self._actions.append(number)
         self.agent_selection = SIDES[mover]
-        self.rewards = {"cleaners": earned, "waves": 0.0 - earned}
         self._cumulative_rewards[agent] = 0.0
         if earned:
+            self.rewards = {"cleaners": earned, "waves": -earned}
             self._accumulate_rewards()
+        else:
+            self.rewards = _NO_REWARDS.copy()
         if not self._legal:
             self.terminations = dict.fromkeys(SIDES, True)
         elif len(self._actions) == self._last_move:

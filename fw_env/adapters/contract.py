@@ -13,7 +13,7 @@ from fw_env.state import action_number, illegal_action, legal_actions_of
 
 OnIllegal = Literal["substitute", "raise"]
 KEYWORDS = ("reward", "on_illegal", "opening_moves", "render_mode", "rules")
-_NO_LIMIT = 2**62
+NO_LIMIT = 2**62
 
 
 def observation_box() -> spaces.Space[Any]:
@@ -31,7 +31,7 @@ def start_option(options: Mapping[str, Any] | None, key: str = "state") -> Any:
 
 def check_limit(what: str, limit: object) -> int:
     """A limit on a game's length. The libraries write None or -1 for none."""
-    return _NO_LIMIT if limit is None or limit == -1 else check_int(what, limit, 1, _NO_LIMIT)
+    return NO_LIMIT if limit is None or limit == -1 else check_int(what, limit, 1, NO_LIMIT)
 
 
 def not_started() -> InputError:

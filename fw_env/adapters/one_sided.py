@@ -63,12 +63,13 @@ class OneSidedGames:
             side=other_side(self.side),
             allow_other_rules=allow_other_rules,
         )
+        self._initial = game.initial_position(self.rules)
         self._has_started = False
         with memory_for_games(self.count, _BYTES_A_GAME):
             self._opponent = Opponent(policy, self.rules, self.count)
             self._streams = new_streams(None, self.count)
             self._all = np.arange(self.count)
-            self.positions: Positions = np.full(self.count, game.initial_position(self.rules))
+            self.positions: Positions = np.full(self.count, self._initial)
             self._records = _new_records(self.count)
             self._first_moves = np.zeros(self.count, np.int64)
             self._start_margins = np.zeros(self.count, np.int64)
@@ -87,36 +88,42 @@ class OneSidedGames:
         """Start the chosen games: from `states` as a `Batch` takes them, or where None, anew."""
         if where is not None and not self._has_started and not where.all():
             raise contract.not_started()
-        chosen = self._all if where is None else np.flatnonzero(where)
+        chosen = self._all if where is None else where.nonzero()[0]
         given = self._given_positions(states_of_chosen(states, chosen, self.count), len(chosen))
         starts, records = self._reach_first_turn(chosen, given)
         self.positions[chosen], self._records[chosen] = starts, records
         self._first_moves[chosen] = 0
-        for row in np.flatnonzero(given != _NO_GAME):
+        for row in given.nonzero()[0]:
             self._first_moves[chosen[row]] = game.moves_before(given[row])
         self._start_margins[chosen] = sign_of(self.side) * game.margin_of(starts)
         self._illegal_actions[chosen] = 0
         self._has_started = True
 
     def _given_positions(self, states: object, count: int) -> Positions:
-        given = np.full(count, _NO_GAME, np.int64)
+        """`_NO_GAME` where none is given."""
+        given = np.zeros(count, np.int64)
+        if states is None:
+            return given
         if isinstance(states, Sequence) and not isinstance(states, str) and len(states) == count:
             rows = [row for row, state in enumerate(states) if state is not None]
             given[rows] = start_positions([states[row] for row in rows], self.rules, len(rows))
-        elif states is not None:
+        else:
             given[:] = start_positions(states, self.rules, count)
         return given
 
     def _reach_first_turn(self, games: Integers, given: Positions) -> tuple[Positions, Bytes]:
         """An opening is drawn again if the opponent's first turn ends the game."""
         starts, records = given.copy(), _new_records(len(games))
-        missing = np.flatnonzero(given == _NO_GAME)
+        missing = (given == _NO_GAME).nonzero()[0]
         for _ in range(stepping.OPENING_TRIES):
-            streams, openings = self._streams[games[missing]], _new_records(len(missing))
-            starts[missing] = self._openings.draw_recorded(streams, openings)
-            self._streams[games[missing]], records[missing] = streams, openings
+            if self._openings.moves:
+                streams, openings = self._streams[games[missing]], _new_records(len(missing))
+                starts[missing] = self._openings.draw_recorded(streams, openings)
+                self._streams[games[missing]], records[missing] = streams, openings
+            else:
+                starts[missing] = self._initial
             self._reply(games, starts, records)
-            missing = np.flatnonzero(stepping.finished(starts))
+            missing = stepping.finished(starts).nonzero()[0]
             if not len(missing):
                 return starts, records
             if (given[missing] != _NO_GAME).any():

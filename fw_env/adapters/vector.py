@@ -56,7 +56,7 @@ class VectorEnv(GymnasiumView, gymnasium.vector.VectorEnv[Observations, Any, Any
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._seeds = np.full(self.num_envs, None, object)
-        self._steps = np.zeros(self.num_envs, np.int64)
+        self._steps = np.zeros(self.num_envs, np.int64)  # Counted only under a limit.
         self._waiting = np.zeros(self.num_envs, np.bool_)  # Ended, and not yet restarted.
 
     @enough_memory("that many games")
@@ -75,7 +75,8 @@ class VectorEnv(GymnasiumView, gymnasium.vector.VectorEnv[Observations, Any, Any
         """
         chosen = chosen_games(contract.start_option(options, "reset_mask"), self.num_envs)
         self._seed(seed, chosen)
-        self._restart(chosen, contract.start_option(options))
+        self._games.reset(chosen, contract.start_option(options))
+        self._steps[chosen], self._waiting[chosen] = 0, False
         return self._view(chosen)
 
     def _seed(self, seed: Any, chosen: Bools) -> None:
@@ -93,10 +94,6 @@ class VectorEnv(GymnasiumView, gymnasium.vector.VectorEnv[Observations, Any, Any
             self._games.seed(seeds, one_by_one=is_list or not chosen.all())
             self._seeds[list(seeds)] = list(seeds.values())
 
-    def _restart(self, chosen: Bools, states: object = None) -> None:
-        self._games.reset(chosen, states)
-        self._steps[chosen], self._waiting[chosen] = 0, False
-
     @enough_memory("that many games")
     def step(self, actions: Any) -> tuple[Observations, Floats, Bools, Bools, dict[str, Any]]:
         waiting = self._waiting if self._waiting.any() else None
@@ -105,19 +102,25 @@ class VectorEnv(GymnasiumView, gymnasium.vector.VectorEnv[Observations, Any, Any
                 f"game {waiting.argmax()} is over and autoreset is disabled:"
                 " call reset(options={'reset_mask': terminated | truncated})"
             )
-        rewards, terminated = self._games.step(actions, skipped=waiting)
-        self._steps += 1
+        has_limit = self._max_steps < contract.NO_LIMIT
+        rewards, terminated = self._games.step(actions, skipped=waiting if has_limit else None)
         if waiting is not None:
             terminated &= ~waiting
-            self._restart(waiting.copy())
-        truncated = self._steps >= self._max_steps
-        self._waiting = terminated | truncated
+            self._games.reset(waiting)
+        truncated = self._count_steps() if has_limit else np.zeros(self.num_envs, np.bool_)
+        ended = self._waiting = terminated | truncated
         finals: dict[str, Any] = {}
-        if self._mode is AutoresetMode.SAME_STEP and self._waiting.any():
-            finals = self._finals(self._waiting)
-            self._restart(self._waiting.copy())
+        if self._mode is AutoresetMode.SAME_STEP and ended.any():
+            finals = self._finals(ended)
+            self._games.reset(ended)
+            self._steps[ended], self._waiting = 0, np.zeros_like(ended)
         observations, infos = self._view()
         return observations, rewards, terminated, truncated, infos | finals
+
+    def _count_steps(self) -> Bools:
+        """Which games reach the limit. Those that were waiting have only just started."""
+        self._steps = np.where(self._waiting, 0, self._steps + 1)
+        return self._steps >= self._max_steps
 
     def _view(self, present: Bools | None = None) -> tuple[Observations, dict[str, Any]]:
         if self.render_mode == "human":

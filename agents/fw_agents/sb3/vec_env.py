@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import gymnasium
@@ -14,6 +14,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 from fw_env.arrays import Masks, Observations
 from fw_env.errors import InputError, check_seed
 
+_INFO_KEYS = ("saved", "swallowed", "start_margin", "illegal_actions", "action_mask")
 _METHODS = ("action_masks", "render")
 _KEYWORDS = ("opponent", "reward", "on_illegal", "opening_moves")
 
@@ -67,7 +68,7 @@ class FreakWaveVecEnv(VecEnv):
         observations, infos = self._games.reset(seed=self._seeds[0], options={"state": states})
         self._reset_seeds()
         self._reset_options()
-        self.reset_infos = _by_game(infos, slice(None))
+        self.reset_infos = _reset_infos(infos, slice(None))
         self._returns[:] = self._lengths[:] = 0
         return np.asarray(observations)
 
@@ -79,13 +80,15 @@ class FreakWaveVecEnv(VecEnv):
         self._steps += 1
         self._returns += rewards
         self._lengths += 1
-        infos, ended = _by_game(columns, slice(None)), terminated | truncated
-        for info in infos:
-            info["TimeLimit.truncated"] = False
+        infos, ended = _step_infos(columns), terminated | truncated
         if ended.any():
             last_observations = observations[ended]
             observations, columns = self._games.reset(options={"reset_mask": ended})
-            endings = np.flatnonzero(ended).tolist(), last_observations, _by_game(columns, ended)
+            endings = (
+                np.flatnonzero(ended).tolist(),
+                last_observations,
+                _reset_infos(columns, ended),
+            )
             for index, last_observation, reset_info in zip(*endings, strict=True):
                 infos[index]["TimeLimit.truncated"] = not terminated[index]
                 infos[index]["terminal_observation"] = last_observation
@@ -150,9 +153,17 @@ class FreakWaveVecEnv(VecEnv):
         self._games.close()
 
 
-def _by_game(infos: dict[str, Any], rows: Any) -> list[dict[str, Any]]:
-    keys = ("saved", "swallowed", "start_margin", "illegal_actions")
-    columns = (*(infos[key][rows].tolist() for key in keys), infos["action_mask"][rows])
+def _columns(infos: dict[str, Any], rows: Any) -> Iterator[tuple[Any, ...]]:
+    *numbers, masks = (infos[key][rows] for key in _INFO_KEYS)
+    return zip(*(values.tolist() for values in numbers), masks, strict=True)
+
+
+def _reset_infos(infos: dict[str, Any], rows: Any) -> list[dict[str, Any]]:
+    return [dict(zip(_INFO_KEYS, values, strict=True)) for values in _columns(infos, rows)]
+
+
+def _step_infos(infos: dict[str, Any]) -> list[dict[str, Any]]:
+    # Written out, as these dicts are most of a step's time.
     return [
         {
             "saved": saved,
@@ -160,8 +171,9 @@ def _by_game(infos: dict[str, Any], rows: Any) -> list[dict[str, Any]]:
             "start_margin": margin,
             "illegal_actions": faults,
             "action_mask": mask,
+            "TimeLimit.truncated": False,
         }
-        for saved, swallowed, margin, faults, mask in zip(*columns, strict=True)
+        for saved, swallowed, margin, faults, mask in _columns(infos, slice(None))
     ]
 
 
