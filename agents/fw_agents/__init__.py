@@ -11,6 +11,7 @@ from fw_agents.policies.network import NetworkPolicy
 from fw_agents.policies.storage import save
 from fw_agents.policies.value_search import ValuePolicy
 from fw_agents.search.attacks import attack
+from fw_agents.search.best_response import best_response, nash_conv
 from fw_agents.training.callbacks import PhaseReport
 from fw_agents.training.runs import train
 from fw_env.errors import import_extra as _import_extra
@@ -23,9 +24,11 @@ __all__ = [
     "Setup",
     "ValuePolicy",
     "attack",
+    "best_response",
     "evaluate",
     "load",
     "match",
+    "nash_conv",
     "save",
     "tournament",
     "train",

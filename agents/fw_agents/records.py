@@ -1,20 +1,65 @@
 """The base of every result."""
 
+import dataclasses
+import importlib
 import json
-from dataclasses import asdict, dataclass
+import reprlib
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from fw_env import Rules
+from fw_env.rules import describe_rules
+
 FORMAT = 1
+NOT_IN_JSON = {"json": False}  # The metadata of a field that holds no plain data.
+_LONGEST_FIELD = 100
 
 
 @dataclass(frozen=True)
 class Record:
-    """A frozen result. Its JSON names its `kind` and has a `version`."""
+    """A frozen result. Its JSON names its `kind` and has a `version`.
+
+    Its `repr` has only the fields that are short, and a notebook shows it as tables.
+    """
 
     kind: ClassVar[str]
 
+    def __init_subclass__(cls) -> None:
+        # `dataclass` writes its own, long one into a class that has none itself.
+        cls.__repr__ = Record._short_repr  # type: ignore[assignment,method-assign]
+
     def to_dict(self) -> dict[str, Any]:
-        return {"version": FORMAT, "kind": self.kind, **asdict(self)}
+        return {"version": FORMAT, "kind": self.kind, **_plain(self)}
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+
+    def _short_repr(self) -> str:
+        shown = (f"{f.name}={_brief(getattr(self, f.name))}" for f in dataclasses.fields(self))
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def _repr_html_(self) -> str:
+        # Reports build on the results, and only a notebook needs this one.
+        return str(importlib.import_module("fw_agents.reports.html").notebook_tables(self))
+
+
+def _plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        fields = [f.name for f in dataclasses.fields(value) if f.metadata != NOT_IN_JSON]
+        return {name: _plain(getattr(value, name)) for name in fields}
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(_plain, value))
+    return value
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, Rules):
+        return f"<{describe_rules(value)}>"
+    text = f"{value:.6g}" if isinstance(value, float) else repr(value)
+    if len(text) <= _LONGEST_FIELD:
+        return text
+    if isinstance(value, dict):
+        return reprlib.repr(dict.fromkeys(value, ...)).replace("Ellipsis", "...")
+    return reprlib.repr(value) if isinstance(value, str) else "..."

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fw_agents import NetworkPolicy, attack
-from fw_agents.search import frontier
+from fw_agents.search import budget, frontier
 from fw_env import OBSERVATION_LAYOUT, Rules, State, solve
 from networks import random_layers
 from support import RULE_OPTIONS, SIDES, actions_of, highest, inputs_for, lowest, minimax
@@ -71,7 +71,7 @@ def test_exact_attacks_agree_with_plain_minimax(number, side):
 @pytest.mark.parametrize(("side", "cleaners"), [("cleaners", 3), ("waves", 4)])
 @pytest.mark.parametrize("sees_score", [False, True])
 def test_exact_attacks_find_what_a_beam_misses(side, cleaners, sees_score, monkeypatch):
-    monkeypatch.setattr(frontier, "_CHUNK", 500)
+    monkeypatch.setattr(budget, "LARGEST_PORTION", 500)
     monkeypatch.setattr(frontier, "_MOST_UNMERGED", 2000)
     rules = Rules(cleaners=cleaners)
     policies = (Hashing(salt, sees_score=sees_score, oracle=solve(rules)) for salt in range(30))
@@ -99,9 +99,9 @@ def test_known_worst_cases(policy, side, worst, oracle):
     assert_replays(found, policy)
 
 
-@pytest.mark.parametrize("budget", [{"max_positions": 5000}, {"max_seconds": 0}])
-def test_a_spent_budget_gives_a_bound_labelled_as_one(budget, oracle):
-    found = attack("perfect", side="cleaners", width=5, threshold=5, **budget)
+@pytest.mark.parametrize("limit", [{"max_positions": 5000}, {"max_seconds": 0}])
+def test_a_spent_budget_gives_a_bound_labelled_as_one(limit, oracle):
+    found = attack("perfect", side="cleaners", width=5, threshold=5, **limit)
     assert (found.out_of_budget, found.exact, found.holds) == (True, False, None)
     assert found.lower < found.upper == 5
 

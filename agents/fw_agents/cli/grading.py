@@ -8,14 +8,18 @@ import fw_agents
 from fw_agents.cli import options
 from fw_agents.cli.options import AllowOtherRules, Html, Json, RuleOptions, Seed, SideOption, Trust
 from fw_agents.policies.interface import load_players
-from fw_agents.search.attacks import DEFAULT_POSITIONS, DEFAULT_WIDTH, AttackResults, attack_player
+from fw_agents.search.attacks import DEFAULT_WIDTH, AttackResults, attack_player
+from fw_agents.search.budget import DEFAULT_POSITIONS
+from fw_env.rules import check_side
 
 PolicyArgument = Annotated[str, typer.Argument(help=options.SPEC_HELP)]
 OpeningMoves = Annotated[int, typer.Option(help="Start each game after this many random moves.")]
 Exact = Annotated[bool, typer.Option("--exact", help="Search exhaustively for the worst case.")]
 Width = Annotated[int, typer.Option(help="The lines that the beam search keeps in each round.")]
-MaxPositions = Annotated[int, typer.Option(help="An exhaustive search's budget, ten bytes each.")]
-MaxSeconds = Annotated[float | None, typer.Option(help="An exhaustive search's budget in time.")]
+ExactValue = Annotated[bool, typer.Option("--exact", help="Value every position that matters.")]
+BeamWidth = Annotated[int, typer.Option(help="The positions that the beams keep after each move.")]
+MaxPositions = Annotated[int, typer.Option(help="A search's budget, at ten bytes each.")]
+MaxSeconds = Annotated[float | None, typer.Option(help="A search's budget in time.")]
 
 
 def match(
@@ -58,7 +62,7 @@ def evaluate(
     as_json: Json = False,
     html: Html = None,
 ) -> None:
-    """Grade a policy: results, blunders and worst case."""
+    """Grade a policy: results, blunders, worst case, and what else applies."""
     options.check_report(html)
     result = fw_agents.evaluate(
         policy,
@@ -124,6 +128,66 @@ def attack(
         for each in player.sides
     }
     options.show(results[chosen] if chosen else AttackResults(results), as_json=as_json, html=html)
+
+
+def best_response(
+    policy: PolicyArgument,
+    side: Annotated[
+        str, typer.Option(metavar="SIDE", help="The side that the policy plays: cleaners or waves.")
+    ],
+    exact: ExactValue = False,
+    width: BeamWidth = DEFAULT_WIDTH,
+    max_positions: MaxPositions = DEFAULT_POSITIONS,
+    max_seconds: MaxSeconds = None,
+    rule: RuleOptions = None,
+    allow_other_rules: AllowOtherRules = False,
+    trust: Trust = False,
+    as_json: Json = False,
+    html: Html = None,
+) -> None:
+    """Bound what a policy gets on average against its best opponent."""
+    options.check_report(html)
+    result = fw_agents.best_response(
+        policy,
+        side=check_side(side.lower()),
+        rules=options.read_rules(rule),
+        exact=exact,
+        width=width,
+        max_positions=max_positions,
+        max_seconds=max_seconds,
+        allow_other_rules=allow_other_rules,
+        trust=trust,
+        progress=True,
+    )
+    options.show(result, as_json=as_json, html=html)
+
+
+def nash_conv(
+    policy: PolicyArgument,
+    exact: ExactValue = False,
+    width: BeamWidth = DEFAULT_WIDTH,
+    max_positions: MaxPositions = DEFAULT_POSITIONS,
+    max_seconds: MaxSeconds = None,
+    rule: RuleOptions = None,
+    allow_other_rules: AllowOtherRules = False,
+    trust: Trust = False,
+    as_json: Json = False,
+    html: Html = None,
+) -> None:
+    """Bound how far a policy for both sides is from perfect play."""
+    options.check_report(html)
+    result = fw_agents.nash_conv(
+        policy,
+        rules=options.read_rules(rule),
+        exact=exact,
+        width=width,
+        max_positions=max_positions,
+        max_seconds=max_seconds,
+        allow_other_rules=allow_other_rules,
+        trust=trust,
+        progress=True,
+    )
+    options.show(result, as_json=as_json, html=html)
 
 
 def tournament(

@@ -1,22 +1,28 @@
-"""All three measures of one policy: results, blunders and worst case."""
+"""Every grade that applies to one policy: results, blunders, worst case and more."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
 
 from fw_agents.evaluation.blunders import BlunderReport, count_blunders
 from fw_agents.evaluation.matches import MatchResult, summarise
 from fw_agents.evaluation.suite import fixed_suite
+from fw_agents.evaluation.value_errors import ValueReport, grade_values
 from fw_agents.oracles import oracle_for
 from fw_agents.policies.interface import Player, PolicySpec, load, load_players, reseed
 from fw_agents.records import Record
 from fw_agents.rollouts import Decisions, draw_starts, rollout_as
-from fw_agents.search.attacks import DEFAULT_POSITIONS, DEFAULT_WIDTH, AttackResult, attack_player
+from fw_agents.search.attacks import DEFAULT_WIDTH, AttackResult, attack_player
+from fw_agents.search.best_response import BestResponse, NashConv, nash_conv_of, respond_to
+from fw_agents.search.budget import DEFAULT_POSITIONS, Budget
+from fw_agents.search.targets import UnsearchableError, agent_for
 from fw_env import Rules
-from fw_env.errors import check_int, check_seed
+from fw_env.errors import InputError, check_int, check_seed
 from fw_env.progress import Progress, progress_bar
-from fw_env.rules import Side, sign_of
+from fw_env.rules import SIDES, Side, sign_of
 from fw_env.seeds import derive_seed
 
+Found = TypeVar("Found")
 OPPONENTS = ("random", "lookahead", "perfect")
 MAX_GAMES = 100_000  # Every move of theirs is held in memory.
 
@@ -29,22 +35,37 @@ class Grade:
         results: The match against each opponent, by its name.
         own_games: Blunders in all of those games.
         suite: Blunders on the fixed suite, whose hash is `suite_sha256`.
+        worst_case: An attack on the policy or, if it samples, on its most likely move.
+        best_response: For a policy that samples, bounds on what it gets as it plays.
+        state_values: For a policy that has them, their errors on the fixed suite.
+        missing: Why one of those three is None though it was due, by its name.
     """
 
     results: dict[str, MatchResult]
     own_games: BlunderReport
     suite: BlunderReport
     suite_sha256: str
-    worst_case: AttackResult
+    worst_case: AttackResult | None
+    best_response: BestResponse | None
+    state_values: ValueReport | None
+    missing: dict[str, str]
 
 
 @dataclass(frozen=True)
 class Evaluation(Record):
+    """A `Grade` for each side, and bounds on `nash_conv` if both have a best response."""
+
     kind = "evaluation"
     policy: str
     rules: Rules
     seed: int
     sides: dict[Side, Grade]
+    nash_conv: NashConv | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        found = {side: g.best_response for side, g in self.sides.items() if g.best_response}
+        both = nash_conv_of(found) if len(found) == len(SIDES) else None
+        object.__setattr__(self, "nash_conv", both)
 
 
 def evaluate(
@@ -65,6 +86,7 @@ def evaluate(
     """Grade `policy` as `side`, or as every side that it plays.
 
     `games` are played against each opponent. `width`, `exact` and the budgets go to `attack`.
+    `best_response` gets budgets of the same size, and `width` up to the default.
     """
     seed, games = check_seed(seed), check_int("games", games, 1, MAX_GAMES)
     (player,) = load_players(
@@ -100,29 +122,47 @@ def grade_side(
     progress: Progress = False,
 ) -> Grade:
     """`evaluate` for one side of a policy that is loaded already."""
-    worst = attack_player(
-        player,
-        side,
-        exact=exact,
-        width=width,
-        seed=seed,
-        max_positions=max_positions,
-        max_seconds=max_seconds,
-        progress=progress,
+    missing: dict[str, str] = {}
+
+    def unless(fault: type[InputError], name: str, measure: Callable[[], Found]) -> Found | None:
+        try:
+            return measure()
+        except fault as error:
+            missing[name] = str(error)
+            return None
+
+    worst = unless(
+        UnsearchableError,
+        "worst_case",
+        lambda: attack_player(
+            player,
+            side,
+            exact=exact,
+            width=width,
+            seed=seed,
+            max_positions=max_positions,
+            max_seconds=max_seconds,
+            progress=progress,
+        ),
     )
     with progress_bar(f"Grading the {side}", 2, shown=progress) as advance:
         results, decisions = play_opponents(player, side, OPPONENTS, games, seed)
         advance(1)
         suite, oracle = fixed_suite(player.rules, side), oracle_for(player.rules)
-        grade = Grade(
-            results=results,
-            own_games=count_blunders(oracle, decisions),
-            suite=count_blunders(oracle, suite.answers_of(reseed(player.policy, seed))),
-            suite_sha256=suite.digest(),
-            worst_case=worst,
-        )
+        own_games = count_blunders(oracle, decisions)
+        on_suite = count_blunders(oracle, suite.answers_of(reseed(player.policy, seed)))
         advance(1)
-    return grade
+    response, values, agent = None, None, agent_for(player.policy, side)
+    if worst is None or worst.most_likely_move:
+        budget, narrow = Budget(max_positions, max_seconds), min(width, DEFAULT_WIDTH)
+        response = unless(
+            InputError,
+            "best_response",
+            lambda: respond_to(player, side, width=narrow, budget=budget, progress=progress),
+        )
+    if callable(getattr(agent, "state_values", None)):
+        values = unless(InputError, "state_values", lambda: grade_values(agent, oracle, suite))
+    return Grade(results, own_games, on_suite, suite.digest(), worst, response, values, missing)
 
 
 def play_opponents(

@@ -1,116 +1,111 @@
 """A result as one HTML file that needs nothing else."""
 
 import base64
-from collections.abc import Iterator
-from html import escape
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from fw_agents.evaluation.grades import Evaluation
+from fw_agents.evaluation.grades import Evaluation, Grade
 from fw_agents.evaluation.review import review
 from fw_agents.evaluation.tournaments import TournamentResult
+from fw_agents.oracles import oracle_for
+from fw_agents.records import Record
 from fw_agents.reports import plots
-from fw_agents.reports.tables import Result, Table, blunder_groups, grade_tables, tables_of
+from fw_agents.reports.html import render
+from fw_agents.reports.tables import Table, blunder_groups, grade_tables, tables_of
 from fw_agents.search.attacks import AttackResult, AttackResults
 from fw_env import State
-from fw_env.drawing import svg
 from fw_env.errors import listing
-from fw_env.rules import describe_rules
-from fw_env.solver.cache import oracle_for
-from fw_env.state import position_of
-
-_STYLE = """
-body { font: 16px/1.5 sans-serif; color: #14283c; max-width: 60rem; margin: 2rem auto;
-       padding: 0 1rem; overflow-wrap: anywhere }
-h2 { margin-top: 2.5rem } img, svg { max-width: 100%; height: auto }
-.scroll { overflow-x: auto } table { border-collapse: collapse; white-space: nowrap }
-th, td { padding: .2rem .8rem; text-align: right; border-bottom: 1px solid #dde3e8 }
-th:first-child, td:first-child { text-align: left }
-.boards { display: grid; gap: 1rem; grid-template-columns: repeat(auto-fill, minmax(18rem, 1fr)) }
-figure { margin: 0 }
-"""
+from fw_env.rules import Side, describe_rules
 
 
-def report_page(result: Result) -> str:
-    title = escape(f"Freak Wave: {result.kind} under {describe_rules(result.rules)}")
-    return (
-        '<!doctype html><html lang="en"><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f'<link rel="icon" href="data:,"><title>{title}</title><style>{_STYLE}</style>'
-        f"<h1>{title}</h1>{''.join(_parts(result))}</html>"
-    )
+class _Plot(NamedTuple):
+    png: str
+    description: str
 
 
-def _parts(result: Result) -> Iterator[str]:
-    if isinstance(result, Evaluation):
-        for side, grade in result.sides.items():
-            results, blunders, worst = grade_tables(result.policy, side, grade, details=True)
-            rates = {name: found.rate for name, found in blunder_groups(grade.suite).items()}
-            yield _table(results) + _table(blunders)
-            if rates:
-                label = "blunders on the fixed suite, in %"
-                yield _image(
-                    plots.estimates_plot(rates, label, plots.SIDE_COLOURS[side], 100), label
-                )
-            yield _table(worst) + _refutation(grade.worst_case)
-        return
-    if isinstance(result, AttackResults):
-        for each in result.sides.values():
-            yield from _parts(each)
-        return
-    yield from map(_table, tables_of(result))
-    if isinstance(result, AttackResult):
-        yield _refutation(result)
-    if isinstance(result, TournamentResult):
-        for side, ratings in result.ratings.items():
-            label = f"rating as the {side}"
-            yield _image(plots.estimates_plot(ratings, label, plots.SIDE_COLOURS[side]), label)
+class _Board(NamedTuple):
+    state: State
+    caption: str
 
 
-def _table(table: Table) -> str:
-    def row(cells: list[str], tag: str) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
-
-    header = row(table.header, "th") if any(table.header) else ""
-    body = "".join(row(cells, "td") for cells in table.rows)
-    notes = "".join(f"<p>{escape(note)}</p>" for note in table.notes)
-    grid = f'<div class="scroll"><table>{header}{body}</table></div>'
-    return f"<h2>{escape(table.title)}</h2>{grid}{notes}"
+class _Section(NamedTuple):
+    table: Table
+    plot: _Plot | None = None
+    blunders: Sequence[_Board] = ()
+    game: Sequence[_Board] = ()
 
 
-def _image(figure: Figure, description: str) -> str:
-    content = base64.b64encode(plots.as_bytes(figure, "png")).decode()
-    return f'<p><img alt="{escape(description)}" src="data:image/png;base64,{content}"></p>'
+def report_page(result: Record) -> str:
+    title = f"Freak Wave: {result.kind} under {describe_rules(result.rules)}"  # type: ignore[attr-defined]
+    return render("report.html", title=title, sections=list(_sections(result)))
 
 
-def _board(state: State, caption: str) -> str:
-    drawing = svg.draw(position_of(state), state.rules)
-    return f"<figure>{drawing}<figcaption>{escape(caption)}</figcaption></figure>"
+def _sections(result: Record) -> Iterator[_Section]:
+    match result:
+        case Evaluation():
+            for side, grade in result.sides.items():
+                yield from _grade(result.policy, side, grade)
+            if result.nash_conv:
+                yield _Section(tables_of(result.nash_conv)[0])
+        case AttackResults():
+            yield from map(_refutation, result.sides.values())
+        case AttackResult():
+            yield _refutation(result)
+        case TournamentResult():
+            cross, *rated = tables_of(result)
+            yield _Section(cross)
+            for table, (side, ratings) in zip(rated, result.ratings.items(), strict=True):
+                label = f"rating as the {side}"
+                figure = plots.estimates_plot(ratings, label, plots.SIDE_COLOURS[side])
+                yield _Section(table, _plot(figure, label))
+        case _:
+            yield from map(_Section, tables_of(result))
 
 
-def _refutation(result: AttackResult) -> str:
+def _grade(policy: str, side: Side, grade: Grade) -> Iterator[_Section]:
+    rates = {name: found.rate for name, found in blunder_groups(grade.suite).items()}
+    for name, table in grade_tables(policy, side, grade, details=True).items():
+        if name == "blunders" and rates:
+            label = "blunders on the fixed suite, in %"
+            figure = plots.estimates_plot(rates, label, plots.SIDE_COLOURS[side], 100)
+            yield _Section(table, _plot(figure, label))
+        elif name == "state_values" and grade.state_values:
+            figure = plots.calibration_plot(grade.state_values)
+            yield _Section(table, _plot(figure, "calibration of the state values"))
+        elif name == "worst_case" and grade.worst_case:
+            yield _refutation(grade.worst_case)
+        else:
+            yield _Section(table)
+
+
+def _plot(figure: Figure, description: str) -> _Plot:
+    return _Plot(base64.b64encode(plots.as_bytes(figure, "png")).decode(), description)
+
+
+def _refutation(result: AttackResult) -> _Section:
+    (table,) = tables_of(result)
+    if result.value is None:  # It was made without the oracle, so there may be none.
+        return _Section(table)
     moves = review(result.moves, oracle_for(result.rules))
-    blunders = "".join(
-        _board(
+    blunders = [
+        _Board(
             move.before,
             f"Move {move.number}: it plays {move.action}, and the value goes from {move.best_value}"
             f" to {move.values[move.action]}. Best: {listing(move.best_actions)}.",
         )
         for move in moves
         if move.regret and move.before.to_move == result.side
-    )
+    ]
     # Each turn is drawn as it ends.
     turns = [moves[first : first + 3] for first in range(0, len(moves), 3)]
-    whole_game = "".join(
-        _board(
+    game = [
+        _Board(
             turn[-1].after,
             f"After the {turn[0].before.to_move} play {''.join(str(m.action) for m in turn)}",
         )
         for turn in turns
-    )
-    return (
-        _image(plots.value_plot(moves, result.side), "the exact value through the game")
-        + f'<div class="boards">{blunders}</div>'
-        + "<details><summary>The whole game</summary>"
-        + f'<div class="boards">{whole_game}</div></details>'
-    )
+    ]
+    plot = _plot(plots.value_plot(moves, result.side), "the exact value through the game")
+    return _Section(table, plot, blunders, game)

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from fw_agents.evaluation.intervals import Estimate
 from fw_agents.evaluation.review import ReviewedMove
+from fw_agents.evaluation.value_errors import ValueReport
 from fw_env.rules import Side
 
 SIDE_COLOURS: dict[Side, str] = {"cleaners": "#d9480f", "waves": "#1864ab"}
@@ -39,6 +40,19 @@ def estimates_plot(
     draw_estimates(
         figure.add_subplot(xlabel=f"{label}, with 95% interval"), estimates, colour, scale
     )
+    return figure
+
+
+def calibration_plot(report: ValueReport) -> Figure:
+    """Mean true value against mean estimate, a line for each stage."""
+    figure = Figure(figsize=(8, 4), layout="constrained")
+    axes = figure.add_subplot(xlabel="state value, by tenths", ylabel="true value, on average")
+    for (stage, found), marker in zip(report.by_stage.items(), "os^", strict=False):
+        points = [(point.estimated, point.true) for point in found.calibration]
+        axes.plot(*zip(*points, strict=True), marker=marker, label=f"{stage} game")
+    axes.axline((0, 0), slope=1, color="#495057", linestyle=":", label="calibrated")
+    axes.legend()
+    axes.grid(alpha=0.3)
     return figure
 
 

@@ -1,5 +1,7 @@
 """Results as titled tables of text, which terminal and HTML show alike."""
 
+import dataclasses
+import math
 from typing import NamedTuple
 
 from fw_agents.evaluation.blunders import BlunderReport, Blunders
@@ -7,11 +9,16 @@ from fw_agents.evaluation.grades import Evaluation, Grade
 from fw_agents.evaluation.intervals import Estimate
 from fw_agents.evaluation.matches import MatchResult
 from fw_agents.evaluation.tournaments import TournamentResult
+from fw_agents.evaluation.value_errors import ValueReport
+from fw_agents.records import Record
 from fw_agents.search.attacks import AttackResult, AttackResults
+from fw_agents.search.best_response import BestResponse, NashConv
 from fw_env.rules import Side, describe_rules
 
-Result = MatchResult | AttackResult | AttackResults | Evaluation | TournamentResult
+Result = Record
 INTERVALS = "Brackets hold 95% intervals."
+_OUT_OF_BUDGET = "The budget ran out, so this is a bound. See --max-positions and --max-seconds."
+_SCORE_CLAIM = "This relies on the policy's claim to ignore the score, which was spot-checked."
 
 
 class Table(NamedTuple):
@@ -30,29 +37,58 @@ def percent(estimate: Estimate) -> str:
 
 
 def worst_case(result: AttackResult) -> str:
-    """The worst case in a few words, a bound as a bound."""
-    if result.exact:
-        return f"exactly {result.saved}"
-    if result.lower > 0 and result.upper < result.rules.cleaners:
-        return f"{result.lower} to {result.upper}"
-    return f"at most {result.upper}" if result.side == "cleaners" else f"at least {result.lower}"
+    """The worst case in a few words: a bound as a bound, and with what it rests on."""
+    return result.bounds_in_words() + result.condition()
 
 
-def tables_of(result: Result, *, details: bool = True) -> list[Table]:
+def bounds(found: BestResponse | NashConv) -> str:
+    """Rounded outwards, so that they still hold."""
+    if found.exact:
+        return f"exactly {found.lower:.6g}"
+    return f"{math.floor(1000 * found.lower) / 1000:g} to {math.ceil(1000 * found.upper) / 1000:g}"
+
+
+def tables_of(result: Record, *, details: bool = True) -> list[Table]:
     match result:
         case MatchResult():
             return [_match(result)]
         case AttackResult():
             return [_attack(result)]
-        case AttackResults():
-            return [_attack(each) for each in result.sides.values()]
+        case BestResponse():
+            return [_best_response(result)]
+        case NashConv():
+            return [_nash_conv(result), *map(_best_response, result.sides.values())]
         case TournamentResult():
             return _tournament(result)
-    return [
+        case Evaluation():
+            return _evaluation(result, details)
+        case AttackResults():
+            return [_attack(each) for each in result.sides.values()]
+    return _any_record(result, details)
+
+
+def _any_record(result: Record, details: bool) -> list[Table]:
+    """Its plain fields, and then the results that it holds."""
+    rows, held = [], []
+    for field in dataclasses.fields(result):
+        value, label = getattr(result, field.name), field.name.replace("_", " ")
+        parts = value if isinstance(value, dict) else {"": value}
+        for key, part in enumerate(value) if isinstance(value, tuple) else parts.items():
+            if isinstance(part, Record):
+                held += tables_of(part, details=details)
+            elif part is not None:
+                text = f"{part:,.4g}" if isinstance(part, float) and part < 1000 else str(part)
+                rows.append([f"{label}, {key}" if key else label, text])
+    return [Table(result.kind.capitalize(), ["", ""], rows, []), *held]
+
+
+def _evaluation(result: Evaluation, details: bool) -> list[Table]:
+    tables = [
         table
         for side, grade in result.sides.items()
-        for table in grade_tables(result.policy, side, grade, details=details)
+        for table in grade_tables(result.policy, side, grade, details=details).values()
     ]
+    return tables if result.nash_conv is None else [*tables, _nash_conv(result.nash_conv)]
 
 
 def _match(result: MatchResult) -> Table:
@@ -78,27 +114,76 @@ def _attack(result: AttackResult) -> Table:
         ["positions searched", f"{result.positions:,}"],
     ]
     if result.threshold is not None:
-        verdict = {True: "proved", False: "refuted", None: "not decided"}[result.holds]
-        rows.append([f"no game is worse than {result.threshold}", verdict])
+        rows.append(["verdict", result.verdict])
     notes = [f"The worst game found, with {result.saved} saved: {result.moves}"]
     if result.out_of_budget:
-        notes.append(
-            "The budget ran out, so this is a bound. See --max-positions and --max-seconds."
-        )
+        notes.append(_OUT_OF_BUDGET)
     elif not result.exact:
         notes.append("This is a bound: a worse game may exist. --exact settles it.")
     if result.most_likely_move:
         notes.append(
             "The policy samples, so its most likely move (the lowest of equals) was attacked."
+            " As it really plays it may do worse: freakwave best-response measures that."
+        )
+    if not result.same_in_any_batch:
+        notes.append(
+            "That the policy's move does not depend on the batch was only spot-checked. Rounding"
+            " can tip a near tie, and this result may not hold at another batch size."
         )
     if result.score_merging == "claimed and spot-checked":
-        notes.append(
-            "This relies on the policy's claim to ignore the score, which was spot-checked."
-        )
+        notes.append(_SCORE_CLAIM)
     return Table(f"{result.policy} as the {result.side}: worst case", ["", ""], rows, notes)
 
 
-def grade_tables(policy: str, side: Side, grade: Grade, *, details: bool) -> list[Table]:
+def _best_response(found: BestResponse) -> Table:
+    rows = [
+        ["saved on average", bounds(found)],
+        ["saved in perfect play", str(found.perfect_play)],
+        ["positions searched", f"{found.positions:,}"],
+    ]
+    notes = ["The policy is taken as it samples."] if found.samples else []
+    if not found.exact:
+        end = "upper" if found.side == "cleaners" else "lower"
+        notes.append(f"Both bounds are proved, and the opponent that was found gets the {end} one.")
+        wider = "A larger --width narrows them, and best-response --exact settles small variants."
+        notes.append(_OUT_OF_BUDGET if found.out_of_budget else wider)
+    if found.score_merging == "claimed and spot-checked":
+        notes.append(_SCORE_CLAIM)
+    title = f"{found.against} as the {found.side}: against a best response"
+    return Table(title, ["", ""], rows, notes)
+
+
+def _nash_conv(found: NashConv) -> Table:
+    meaning = (
+        "The number saved against it as the waves minus that as the cleaners, each on average"
+        " against a best response. It is 0 for perfect play."
+    )
+    return Table(
+        f"{found.against}: NashConv", ["", ""], [["in cleaners", bounds(found)]], [meaning]
+    )
+
+
+def _state_values(title: str, report: ValueReport, details: bool) -> Table:
+    stages = {f"· {stage} game": found for stage, found in report.by_stage.items() if details}
+    rows = [
+        [
+            label,
+            f"{found.positions:,}",
+            number(found.mean_absolute_error, ".3f"),
+            percent(found.wrong_sign_rate) if found.wrong_sign_rate else "",
+        ]
+        for label, found in {"fixed suite": report.overall, **stages}.items()
+    ]
+    note = (
+        f"Against the {report.reward} rewards that the mover still gets under perfect play."
+        " Signs count where that is not 0."
+    )
+    header = ["", "positions", "mean absolute error", "wrong sign"]
+    return Table(f"{title}: state values", header, rows, [note])
+
+
+def grade_tables(policy: str, side: Side, grade: Grade, *, details: bool) -> dict[str, Table]:
+    """By the name of what each shows."""
     title = f"{policy} as the {side}"
     results = [
         [
@@ -113,16 +198,27 @@ def grade_tables(policy: str, side: Side, grade: Grade, *, details: bool) -> lis
         *_blunder_rows("own games", grade.own_games, details),
         *_blunder_rows("fixed suite", grade.suite, details),
     ]
-    return [
-        Table(f"{title}: results", ["against", "saved", "wins", "games"], results, [INTERVALS]),
-        Table(
+    tables = {
+        "results": Table(
+            f"{title}: results", ["against", "saved", "wins", "games"], results, [INTERVALS]
+        ),
+        "blunders": Table(
             f"{title}: blunders",
             ["", "choices", "blunders", "mean regret", "change winner"],
             blunders,
             ["Counted where the legal actions differ in value. Regret is in cleaners."],
         ),
-        _attack(grade.worst_case),
-    ]
+    }
+    if grade.state_values:
+        tables["state_values"] = _state_values(title, grade.state_values, details)
+    if grade.worst_case:
+        tables["worst_case"] = _attack(grade.worst_case)
+    if grade.best_response:
+        tables["best_response"] = _best_response(grade.best_response)
+    if grade.missing:
+        reasons = [f"No {name.replace('_', ' ')}: {why}." for name, why in grade.missing.items()]
+        tables["missing"] = Table(f"{title}: not graded", [], [], reasons)
+    return tables
 
 
 def blunder_groups(report: BlunderReport) -> dict[str, Blunders]:

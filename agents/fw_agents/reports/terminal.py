@@ -25,7 +25,8 @@ def print_tables(tables: Iterable[Table]) -> None:
             grid.add_column(name, justify="right" if index else "left", overflow="fold")
         for row in table.rows:
             grid.add_row(*row)
-        console.print(grid)
+        if table.rows:
+            console.print(grid)
         for note in table.notes:
             console.print(note, soft_wrap=True)
         console.print()

@@ -1,23 +1,21 @@
 """A policy's worst case: the game that beats it, and what is proved about all others."""
 
-import math
 import textwrap
-import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fw_agents.oracles import oracle_for
 from fw_agents.policies.interface import Player, PolicySpec, ask, load_players, policy_fault
 from fw_agents.records import Record
-from fw_agents.search.targets import ScoreMerging, Target, make_target
+from fw_agents.search.budget import BEAMS_SHARE, DEFAULT_POSITIONS, Budget
+from fw_agents.search.targets import ScoreMerging, Target, UnsearchableError, make_target
 from fw_agents.search.worst_case import Search
 from fw_env import Rules, State, StateArray
-from fw_env.errors import check_flag, check_int, check_number, check_seed
+from fw_env.errors import check_flag, check_int, check_seed
 from fw_env.progress import Progress, progress_bar
 from fw_env.rules import Side, check_side, sign_of
 
 DEFAULT_WIDTH = 10_000
 MAX_WIDTH = 10_000_000
-DEFAULT_POSITIONS = 250_000_000  # At ten bytes each, this keeps a search within 4 GB.
 _ROUNDS_PER_CLEANER = 3.8  # At the most, for the progress bar.
 
 
@@ -32,10 +30,13 @@ class AttackResult(Record):
         exact: Whether the bounds meet.
         value: What perfect play gets; None without the oracle.
         holds: Whether no game is worse than `threshold`; None if not asked or not decided.
-        out_of_budget: Whether an exhaustive search stopped before it had its answer.
+        out_of_budget: Whether a budget cut the search short before it had its answer.
         positions: In how many positions the policy was made to play a turn.
         most_likely_move: Whether the policy samples, so that its most likely move was attacked.
         score_merging: On what grounds positions that differ only in score were merged.
+        same_in_any_batch: Whether the policy is of a kind whose move cannot depend on the other
+            positions that it is asked about. For any other kind that is only spot-checked.
+        verdict: The outcome in words, with what it rests on.
     """
 
     kind = "attack"
@@ -56,6 +57,32 @@ class AttackResult(Record):
     positions: int
     most_likely_move: bool
     score_merging: ScoreMerging
+    same_in_any_batch: bool
+    verdict: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        verdict = self.bounds_in_words()
+        if self.threshold is not None:
+            outcome = {True: "proved", False: "refuted", None: "not decided"}[self.holds]
+            verdict = f"{outcome} that no game is worse than {self.threshold}"
+        object.__setattr__(self, "verdict", verdict + self.condition())
+
+    def bounds_in_words(self) -> str:
+        """The worst case in a few words, a bound as a bound."""
+        if self.exact:
+            return f"exactly {self.saved}"
+        if self.lower > 0 and self.upper < self.rules.cleaners:
+            return f"{self.lower} to {self.upper}"
+        return f"at most {self.upper}" if self.side == "cleaners" else f"at least {self.lower}"
+
+    def condition(self) -> str:
+        """What must follow those words, lest they be read as about another policy."""
+        if self.most_likely_move:
+            return ", for its most likely move only (see best_response)"
+        is_proof = self.exact or self.holds
+        return (
+            ", if no move depends on the batch" if is_proof and not self.same_in_any_batch else ""
+        )
 
 
 @dataclass(frozen=True)
@@ -92,7 +119,7 @@ def attack(
         exact: After the beam search, walk every line that could be worse.
         threshold: Instead, prove or refute only that no game is worse than this number saved.
         width: The lines that the beam keeps in each round.
-        max_positions: A budget for the exhaustive search, which takes ten bytes for each.
+        max_positions: A budget for the whole search, which takes ten bytes for each.
         max_seconds: A budget too. When either runs out, the result holds bounds.
         oracle: Whether the solved table orders the lines. A proof holds just the same without.
     """
@@ -133,17 +160,17 @@ def attack_player(
     """`attack` for a policy that is loaded already."""
     rules, seed, sign = player.rules, check_seed(seed), sign_of(side)
     width = check_int("width", width, 1, MAX_WIDTH)
-    max_positions = check_int("max_positions", max_positions, 1, 10**11)
+    budget = Budget(max_positions, max_seconds)
     if threshold is not None:
         threshold = check_int("threshold", threshold, 0, rules.cleaners)
-    seconds = math.inf if max_seconds is None else check_number("max_seconds", max_seconds, 0, 1e9)
     exhaustive = check_flag("exact", exact) or threshold is not None
     target, start = make_target(player.policy, side, rules), State.initial(rules)
     table = oracle_for(rules) if check_flag("oracle", oracle) else None
 
-    deadline = time.monotonic() + seconds
-    search = Search(target, side, table, width, seed)
-    findings = search.beam(start)
+    budget.begin()
+    search = Search(target, side, table, width, seed, budget)
+    with budget.share(BEAMS_SHARE if exhaustive else 1):
+        findings = search.beam(start)
     bar = None if threshold is None else sign * threshold
     goal = None if exact else bar
 
@@ -155,16 +182,10 @@ def attack_player(
     if exhaustive and not is_settled():
         rounds = int(_ROUNDS_PER_CLEANER * rules.cleaners) + 1
         with progress_bar(f"Attacking the {side}", rounds, shown=progress) as advance:
-            findings = search.exhaust(
-                start,
-                findings,
-                goal=goal,
-                max_positions=max_positions,
-                deadline=deadline,
-                on_round=advance,
-            )
+            findings = search.exhaust(start, findings, goal=goal, on_round=advance)
     lower, upper = sorted((sign * findings.proved, sign * findings.found))
     decided = bar is not None and (findings.found < bar or findings.proved >= bar)
+    holds = findings.found >= bar if decided and bar is not None else None
     return AttackResult(
         policy=player.name,
         side=side,
@@ -176,13 +197,14 @@ def attack_player(
         exact=lower == upper,
         value=table.value(start) if table else None,
         threshold=threshold,
-        holds=findings.found >= bar if decided and bar is not None else None,
-        out_of_budget=exhaustive and not is_settled(),
+        holds=holds,
+        out_of_budget=(exhaustive or budget.ran_out) and not is_settled(),
         width=width,
         seed=seed,
-        positions=findings.positions,
+        positions=budget.positions,
         most_likely_move=target.most_likely_move,
         score_merging=target.score_merging,
+        same_in_any_batch=target.same_in_any_batch,
     )
 
 
@@ -199,6 +221,6 @@ def _replay(target: Target, side: Side, rules: Rules, actions: list[int]) -> Sta
             again = ask(target.policy, StateArray.of([state]))[0]
             if again != action:
                 cause = f"its answers vary (first {action}, then {again}), so it cannot be attacked"
-                raise policy_fault(state, cause)
+                raise UnsearchableError(str(policy_fault(state, cause)))
         state = state.play(action)
     return state

@@ -1,6 +1,5 @@
 """The lines of play that an attacker can force on a fixed policy, walked a round at a time."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import NDArray
 
 from fw_agents.policies.interface import ask
 from fw_agents.policies.value_search import ValuePolicy
+from fw_agents.search.budget import LARGEST_PORTION, Budget
 from fw_env import Policy, State, StateArray
 from fw_env.arrays import Positions
 from fw_env.engine import game, stepping
@@ -19,7 +19,6 @@ from fw_env.state_array import unchecked_array
 
 Turns = NDArray[np.uint16]  # Three actions, three bits each, the first lowest.
 
-_CHUNK = 1 << 16
 _MOST_UNMERGED = 1 << 24
 _SCORE_WIDTH = 8
 
@@ -44,20 +43,20 @@ class Walk:
         self._merge_scores = merge_scores
         self._layers: list[_Layer] = []
         self.frontier = StateArray.of([start])
-        self.walked = 0
 
-    def advance(self, part: StateArray, between_chunks: Callable[[], None] = lambda: None) -> None:
-        """Play the policy's turn in a part of the frontier, and then every reply."""
+    def advance(self, part: StateArray, budget: Budget | None = None) -> None:
+        """Play the policy's turn in a part of the frontier, and then every reply.
+
+        Raises an OutOfBudgetError, and changes nothing, if the time of `budget` runs out.
+        """
         kept = part.codes
         if type(self._policy) is ValuePolicy and self._mover == game.WAVES:
             # With equal cleaners side by side, a chunk's turns share most of their ends.
             kept = kept[np.argsort(kept & game.COUNT_BITS, kind="stable")]
         turns = np.zeros(len(kept), np.uint16)
-        replies = np.empty(min(len(kept), _CHUNK) * MOST_TURN_ENDS, np.int64)
+        replies = np.empty(min(len(kept), LARGEST_PORTION) * MOST_TURN_ENDS, np.int64)
         found = [np.empty(0, np.int64)]
-        for start in range(0, len(kept), _CHUNK):
-            between_chunks()
-            rows = slice(start, start + _CHUNK)
+        for rows in (budget or Budget()).portions(len(kept)):
             after = self._play_turn(kept[rows], turns[rows])
             count = _write_replies(after, 1 - self._mover, self._options, replies)
             found.append(self._distinct(replies[:count]))
@@ -66,7 +65,6 @@ class Walk:
         keys = self._distinct(np.concatenate(found))
         self.frontier = unchecked_array(_from_keys(keys), self._rules)
         self._layers.append(_Layer(kept, turns))
-        self.walked += len(kept)
 
     def _play_turn(self, starts: Positions, turns: Turns) -> Positions:
         positions, whole_turns = starts.copy(), None

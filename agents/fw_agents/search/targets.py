@@ -1,9 +1,13 @@
-"""Making a policy fit to be attacked: one fixed action for each position."""
+"""Making a policy fit to be searched: one fixed action for each position, or fixed chances."""
 
+import functools
+import math
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from fw_agents.policies.answers import ask_certainly, ask_preferences, ask_probabilities
 from fw_agents.policies.both_sides import BothSides
 from fw_agents.policies.interface import RandomPolicy, ask, policy_fault
 from fw_agents.policies.lookahead import Lookahead
@@ -11,65 +15,145 @@ from fw_agents.policies.network import NetworkPolicy
 from fw_agents.policies.perfect import Perfect
 from fw_agents.policies.value_search import ValuePolicy
 from fw_agents.rollouts import random_positions
+from fw_agents.search.responder import Responder
 from fw_env import OBSERVATION_LAYOUT, HasProbabilities, Policy, Rules, State, StateArray
-from fw_env.arrays import Actions, Masks, Observations
+from fw_env.arrays import Actions, Bools, Doubles, Masks, Observations
 from fw_env.errors import InputError
 from fw_env.rules import MAX_CLEANERS, Side
 
 ScoreMerging = Literal["none", "by construction", "claimed and spot-checked"]
-_OUR_POLICIES = (NetworkPolicy, ValuePolicy, Lookahead, Perfect, RandomPolicy)
+_OUR_POLICIES = (NetworkPolicy, ValuePolicy, Lookahead, Perfect, RandomPolicy, Responder)
 _PROBE_GAMES = 64
 _SINGLE_PROBES = 16
+_SPOT_CHECKS = 64
+_ASKED_AT_ONCE = 1 << 16
+_ROUNDING = 1e-3  # Of a probability.
+_SURPRISE = 21  # An honest policy is refused once in e^21 / 2 times at the most.
 
 
 class Target(NamedTuple):
     policy: Policy
     most_likely_move: bool
     score_merging: ScoreMerging
+    same_in_any_batch: bool
+
+
+class Chances(NamedTuple):
+    """A policy as it plays: `of` gives the probabilities of its actions, [n, 7].
+
+    `plays_everything` says that, where we looked, every legal action had a chance.
+    """
+
+    of: Callable[[StateArray], Doubles]
+    samples: bool
+    plays_everything: bool
+    score_merging: ScoreMerging
+
+
+class UnsearchableError(InputError):
+    """The policy can play games, but tells a search too little about its moves."""
 
 
 class _MostLikely:
-    def __init__(self, policy: HasProbabilities, rules: Rules) -> None:
+    def __init__(self, policy: Policy, rules: Rules) -> None:
         self._policy, self._rules = policy, rules
 
     def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
-        probabilities = np.asarray(self._policy.probabilities(observations, masks), np.float64)
-        if probabilities.shape != masks.shape:
-            cause = f"its probabilities have the shape {list(probabilities.shape)}, not [n, 7]"
-            raise policy_fault(State.from_observation(observations[0], self._rules), cause)
-        if np.isnan(probabilities).any():
-            row = observations[np.isnan(probabilities).any(axis=1).argmax()]
-            raise policy_fault(
-                State.from_observation(row, self._rules), "its probabilities are NaN"
-            )
-        actions: Actions = np.where(masks, probabilities, -np.inf).argmax(axis=1)
+        states = StateArray.from_observations(observations, self._rules)
+        preferences = ask_preferences(self._policy, states)
+        actions: Actions = np.where(masks, preferences, -np.inf).argmax(axis=1)
         return actions
 
 
 def make_target(policy: Policy, side: Side, rules: Rules) -> Target:
     """Raises an InputError if the policy has no fixed move, or a claim of its proves false."""
-    policy = policy.agents[side] if isinstance(policy, BothSides) else policy
-    probes = random_positions(rules, side, _PROBE_GAMES, 0)
-    samples = getattr(policy, "deterministic", None) is False
-    samples = samples or _first_varying(policy, probes) is not None
-    fixed = policy
-    if samples and isinstance(policy, HasProbabilities):
-        fixed = _MostLikely(policy, rules)
-    elif getattr(policy, "deterministic", None) is False:
-        raise InputError("a policy that samples needs probabilities() to be attacked")
+    policy, probes = agent_for(policy, side), _probes(rules, side)
+    samples = _samples(policy, probes)
+    fixed = _MostLikely(policy, rules) if samples else policy
     if samples and (state := _first_varying(fixed, probes)) is not None:
-        raise policy_fault(
-            state,
-            "its answers vary, so it cannot be attacked;"
-            " make it deterministic, or give it probabilities() that are",
+        raise _varying(state)
+    merging = _score_merging(policy)
+    if merging == "claimed and spot-checked":
+        check_ignores_score(fixed, probes)
+    return Target(fixed, samples, merging, type(policy) in _OUR_POLICIES)
+
+
+def make_chances(policy: Policy, side: Side, rules: Rules) -> Chances:
+    """Raises an InputError if the policy's probabilities are missing, or not those of its play."""
+    policy, probes = agent_for(policy, side), _probes(rules, side)
+    samples, merging = _samples(policy, probes), _score_merging(policy)
+    asked = functools.partial(ask_probabilities if samples else ask_certainly, policy)
+    try:
+        chances = asked(probes)
+    except InputError as error:
+        raise UnsearchableError(str(error)) from None
+    if samples:
+        if (differs := _differ(asked(probes[::-1])[::-1], chances)).any():
+            raise _varying(probes[differs.argmax()])
+        _check_plays_by(chances, ask(policy, probes))
+
+    def of(states: StateArray) -> Doubles:
+        if merging == "claimed and spot-checked":
+            _check_ignores_score(asked, states[:: len(states) // _SPOT_CHECKS + 1])
+        parts = range(0, len(states), _ASKED_AT_ONCE)
+        return np.concatenate([asked(states[at : at + _ASKED_AT_ONCE]) for at in parts])
+
+    return Chances(of, samples, np.array_equal(chances > 0, probes.masks()), merging)
+
+
+def agent_for(policy: Policy, side: Side) -> Policy:
+    return policy.agents[side] if isinstance(policy, BothSides) else policy
+
+
+@functools.lru_cache(maxsize=8)
+def _probes(rules: Rules, side: Side) -> StateArray:
+    return random_positions(rules, side, _PROBE_GAMES, 0)
+
+
+def _samples(policy: Policy, probes: StateArray) -> bool:
+    has_probabilities = isinstance(policy, HasProbabilities)
+    if getattr(policy, "deterministic", None) is False:
+        if not has_probabilities:
+            raise UnsearchableError("a policy that samples needs probabilities() to be attacked")
+        return True
+    state = _first_varying(policy, probes)
+    if state is not None and not has_probabilities:
+        raise _varying(state)
+    return state is not None
+
+
+def _varying(state: State) -> UnsearchableError:
+    cause = (
+        "its answers vary, so it cannot be attacked;"
+        " make it deterministic, or give it probabilities() that are"
+    )
+    return UnsearchableError(str(policy_fault(state, cause)))
+
+
+def _score_merging(policy: Policy) -> ScoreMerging:
+    if getattr(policy, "ignores_score", False) is not True:
+        return "none"
+    return "by construction" if type(policy) in _OUR_POLICIES else "claimed and spot-checked"
+
+
+def _check_plays_by(chances: Doubles, actions: Actions) -> None:
+    """Refuse probabilities under which the moves played are all but impossible."""
+    played = chances[np.arange(len(actions)), actions]
+    expected = np.square(chances).sum(axis=1)
+    variance = max(float((np.power(chances, 3).sum(axis=1) - np.square(expected)).sum()), 0)
+    # Bernstein's inequality, for a sum of terms that each lie within 1 of their mean.
+    limit = 2 * _SURPRISE / 3 + math.sqrt(2 * _SURPRISE * variance)
+    if not played.all() or abs((played - expected).sum()) > limit:
+        raise UnsearchableError(
+            "the policy does not play by its probabilities(): on average they give its moves"
+            f" {played.mean():.3f}, where {expected.mean():.3f} is due"
+            + ("" if played.all() else ", and some of them 0")
         )
-    merging: ScoreMerging = "none"
-    if getattr(policy, "ignores_score", False) is True:
-        merging = "by construction"
-        if type(policy) not in _OUR_POLICIES:
-            merging = "claimed and spot-checked"
-            check_ignores_score(fixed, probes)
-    return Target(fixed, samples, merging)
+
+
+def _differ(first: Doubles | Actions, second: Doubles | Actions) -> Bools:
+    """For each row of actions or of probabilities, beyond rounding."""
+    return np.asarray((abs(first - second) > _ROUNDING).reshape(len(first), -1).any(axis=1))
 
 
 def _first_varying(policy: Policy, probes: StateArray) -> State | None:
@@ -82,14 +166,20 @@ def _first_varying(policy: Policy, probes: StateArray) -> State | None:
 
 
 def check_ignores_score(policy: Policy, states: StateArray) -> None:
+    _check_ignores_score(functools.partial(ask, policy), states)
+
+
+def _check_ignores_score(
+    asked: Callable[[StateArray], Doubles | Actions], states: StateArray
+) -> None:
     """Ask in each position again, with the cleaners that are gone split in every other way."""
-    actions, gone = ask(policy, states), states.saved + states.swallowed
-    for saved in range(int(gone.max(initial=0)) + 1):
+    answers, gone = asked(states), states.saved + states.swallowed
+    for saved in range(int(gone.max(initial=-1)) + 1):
         rows = gone >= saved
         observations = states[rows].observations()
         scores = np.column_stack([np.full(rows.sum(), saved), gone[rows] - saved])
         observations[:, OBSERVATION_LAYOUT["score"]] = scores / MAX_CLEANERS
         rescored = StateArray.from_observations(observations, states.rules)
-        if (differs := ask(policy, rescored) != actions[rows]).any():
+        if (differs := _differ(asked(rescored), answers[rows])).any():
             cause = "it claims ignores_score, but plays otherwise there at another score"
             raise policy_fault(states[rows][differs.argmax()], cause)

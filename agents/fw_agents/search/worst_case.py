@@ -4,7 +4,6 @@ A payoff is the final number saved, negated for the waves, so that less is alway
 the policy.
 """
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from fw_agents.policies.value_search import ValuePolicy
 from fw_agents.rollouts import waiting_for
+from fw_agents.search.budget import Budget, OutOfBudgetError
 from fw_agents.search.frontier import Walk
 from fw_agents.search.targets import Target, check_ignores_score
 from fw_env import Oracle, Policy, State, StateArray
@@ -21,6 +21,7 @@ from fw_env.rules import Side, sign_of
 UNBOUNDED = 99
 _SPOT_CHECKS_PER_ROUND = 256
 _ESTIMATE_NOISE = 0.5
+_LONGEST_GAME = 58  # The policy's turns, and the finished game.
 
 
 @dataclass
@@ -35,7 +36,6 @@ class Findings:
     actions: list[int] = field(default_factory=list)
     found: int = UNBOUNDED
     unexplored: int = UNBOUNDED
-    positions: int = 0
 
     @property
     def proved(self) -> int:
@@ -57,75 +57,68 @@ def estimated_saved(policy: Policy, states: StateArray) -> Doubles:
     return (states.rules.cleaners + states.saved - states.swallowed) / 2
 
 
-class _StoppedError(Exception):
-    pass
-
-
 class Search:
     def __init__(
-        self, target: Target, side: Side, oracle: Oracle | None, width: int, seed: int
+        self,
+        target: Target,
+        side: Side,
+        oracle: Oracle | None,
+        width: int,
+        seed: int,
+        budget: Budget,
     ) -> None:
+        self._budget = budget
         self._target, self._side, self._oracle, self._width = target, side, oracle, width
         self._random = np.random.default_rng(seed)
 
     def beam(self, start: State) -> Findings:
-        """Keep the `width` lines a round that are rated worst for the policy."""
+        """Keep the `width` lines a round that are rated worst for the policy.
+
+        A budget narrows the beam, but never below the one line that it takes to finish a game.
+        """
         walk, findings = self._walk_from(start), Findings()
         while len(frontier := walk.frontier):
             floors = lowest_possible(frontier, self._side)
             self._note_finished(walk, floors, findings)
             kept = np.flatnonzero(floors < findings.found)
-            if len(kept) > self._width:
+            width = max(self._budget.narrowed(min(self._width, len(kept)), _LONGEST_GAME), 1)
+            if len(kept) > width:
                 # The noise breaks ties. An estimate has fractions, and gets less of it.
                 noise = self._random.random(len(kept)) * (1 if self._oracle else _ESTIMATE_NOISE)
                 ranked = kept[np.argsort(self._payoffs(frontier[kept]) + noise)]
-                kept = np.sort(ranked[: self._width])
-                findings.unexplored = min(
-                    findings.unexplored, int(floors[ranked[self._width :]].min())
-                )
+                kept = np.sort(ranked[:width])
+                findings.unexplored = min(findings.unexplored, int(floors[ranked[width:]].min()))
             self._advance(walk, frontier[kept])
-        findings.positions = walk.walked
         return findings
 
     def exhaust(
-        self,
-        start: State,
-        known: Findings,
-        *,
-        goal: int | None,
-        max_positions: int,
-        deadline: float,
-        on_round: Callable[[float], None],
+        self, start: State, known: Findings, *, goal: int | None, on_round: Callable[[float], None]
     ) -> Findings:
         """Walk every line that could be worse than the one known, and than `goal` if given."""
-
-        def check_clock() -> None:
-            if time.monotonic() > deadline:
-                raise _StoppedError
-
-        walk = self._walk_from(start)
-        findings = Findings(known.actions, known.found, positions=known.positions)
+        walk, findings = self._walk_from(start), Findings(known.actions, known.found)
         while len(frontier := walk.frontier):
             floors = lowest_possible(frontier, self._side)
-            if self._oracle:
-                self._follow_worst(walk, findings)
-            else:
-                self._note_finished(walk, floors, findings)
-            cutoff = findings.found if goal is None else min(findings.found, goal)
-            kept = frontier[floors < cutoff]
-            least, least_cut = floors.min(), floors[floors >= cutoff].min(initial=UNBOUNDED)
-            del floors
-            refuted = goal is not None and findings.found < goal
+            least = int(floors.min())
             try:
-                if refuted or walk.walked + len(kept) > max_positions:
-                    raise _StoppedError
-                self._advance(walk, kept, check_clock)
-            except _StoppedError:
-                findings.unexplored = min(findings.unexplored, int(least))
+                self._budget.check()
+                if self._oracle:
+                    self._follow_worst(walk, findings)
+                else:
+                    self._note_finished(walk, floors, findings)
+                if goal is not None and findings.found < goal:
+                    break
+                cutoff = findings.found if goal is None else min(findings.found, goal)
+                kept = frontier[floors < cutoff]
+                least_cut = int(floors[floors >= cutoff].min(initial=UNBOUNDED))
+                del floors
+                self._budget.check(len(kept))
+                self._advance(walk, kept, self._budget)
+            except OutOfBudgetError:
                 break
-            findings.unexplored = min(findings.unexplored, int(least_cut))
+            findings.unexplored = min(findings.unexplored, least_cut)
             on_round(1)
-        findings.positions += walk.walked
+        if len(frontier):
+            findings.unexplored = min(findings.unexplored, least)
         # The beam's own proof still stands, should this one have been cut short.
         findings.unexplored = max(findings.proved, known.proved)
         return findings
@@ -140,10 +133,10 @@ class Search:
         """Where the oracle sees a worse game ahead, get it now, as it prunes the rest."""
         payoffs = self._payoffs(walk.frontier)
         if payoffs.min() < findings.found:
+            self._budget.check(_LONGEST_GAME)
             state = walk.frontier[payoffs.argmin()]
             rest = self.beam(state)
             findings.actions, findings.found = walk.actions_to(state) + rest.actions, rest.found
-            findings.positions += rest.positions
 
     def _walk_from(self, start: State) -> Walk:
         merge = self._target.score_merging != "none"
@@ -154,10 +147,9 @@ class Search:
             return np.int8(sign_of(self._side)) * self._oracle.values(states)
         return sign_of(self._side) * estimated_saved(self._target.policy, states)
 
-    def _advance(
-        self, walk: Walk, kept: StateArray, between_chunks: Callable[[], None] = lambda: None
-    ) -> None:
+    def _advance(self, walk: Walk, kept: StateArray, budget: Budget | None = None) -> None:
         if self._target.score_merging == "claimed and spot-checked":
             sample = kept[:: len(kept) // _SPOT_CHECKS_PER_ROUND + 1]
             check_ignores_score(self._target.policy, sample[waiting_for(sample, self._side)])
-        walk.advance(kept, between_chunks)
+        walk.advance(kept, budget)
+        self._budget.positions += len(kept)

@@ -1,0 +1,88 @@
+"""How well a policy's `state_values` estimate what the mover gets under perfect play."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fw_agents.evaluation.blunders import STAGES, stages_of
+from fw_agents.evaluation.intervals import Estimate, rate_by_game
+from fw_agents.evaluation.suite import Suite
+from fw_agents.policies.answers import ask_values
+from fw_env import Oracle, Policy
+from fw_env.arrays import Bools, Doubles
+from fw_env.errors import InputError, check_choice
+
+REWARDS: tuple[Literal["score", "win"], ...] = ("score", "win")
+_CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class CalibrationPoint:
+    """Among `positions` with similar estimates: their mean, and that of the true values."""
+
+    positions: int
+    estimated: float
+    true: float
+
+
+@dataclass(frozen=True)
+class ValueErrors:
+    """Errors in some `positions`, in units of the reward.
+
+    Attributes:
+        wrong_sign_rate: Where the true value is not 0, the share of estimates without its sign.
+            None if it is 0 everywhere.
+        calibration: By tenths of the estimates, lowest first. Equal estimates stay together.
+    """
+
+    positions: int
+    mean_absolute_error: Estimate
+    wrong_sign_rate: Estimate | None
+    calibration: tuple[CalibrationPoint, ...]
+
+
+@dataclass(frozen=True)
+class ValueReport:
+    """Errors against `Oracle.returns` under `reward`, in all and by stage, as for blunders."""
+
+    reward: str
+    overall: ValueErrors
+    by_stage: dict[str, ValueErrors]
+
+
+def grade_values(policy: Policy, oracle: Oracle, suite: Suite) -> ValueReport:
+    """`policy` must have `state_values`."""
+    if not len(suite.states):
+        raise InputError("the fixed suite is empty, as no choice matters under these rules")
+    reward = check_choice("reward of the policy", getattr(policy, "reward", "score"), REWARDS)
+    estimates = ask_values(policy, suite.states)
+    truth = oracle.returns(suite.states, reward=reward).astype(np.float64)
+    errors, is_wrong = abs(estimates - truth), np.sign(estimates) != np.sign(truth)
+
+    def mean(amounts: Doubles | Bools, rows: Bools, high: float) -> Estimate:
+        games = suite.games[rows]
+        return rate_by_game(np.bincount(games, amounts[rows]), np.bincount(games), high)
+
+    def among(rows: Bools) -> ValueErrors:
+        signed = rows & (truth != 0)
+        worst = float(errors[rows].max())
+        return ValueErrors(
+            positions=int(rows.sum()),
+            mean_absolute_error=mean(errors, rows, max(worst, 2 * oracle.rules.cleaners)),
+            wrong_sign_rate=mean(is_wrong, signed, 1) if signed.any() else None,
+            calibration=_calibration(estimates[rows], truth[rows]),
+        )
+
+    stages = stages_of(suite.states)
+    by_stage = {STAGES[stage]: among(stages == stage) for stage in np.unique(stages)}
+    return ValueReport(reward, among(stages >= 0), by_stage)
+
+
+def _calibration(estimates: Doubles, truth: Doubles) -> tuple[CalibrationPoint, ...]:
+    edges = np.quantile(estimates, np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS)
+    bins = np.searchsorted(edges, estimates)
+    return tuple(
+        CalibrationPoint(int(rows.sum()), float(estimates[rows].mean()), float(truth[rows].mean()))
+        for rows in (bins == each for each in np.unique(bins))
+    )

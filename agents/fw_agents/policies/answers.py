@@ -1,0 +1,60 @@
+"""Asking for a policy's probabilities and state values. Each answer is checked, and a copy."""
+
+from typing import Any
+
+import numpy as np
+
+from fw_agents.policies.interface import ask, policy_fault
+from fw_agents.policies.layers import ACTIONS
+from fw_env import StateArray
+from fw_env.arrays import Doubles
+
+_ROUNDING = 0.01  # What a row of probabilities may lack of 1, as half precision would.
+
+
+def ask_preferences(policy: Any, states: StateArray) -> Doubles:
+    """[n, 7]: whatever `probabilities` returns, if that ranks the actions."""
+    answer = policy.probabilities(states.observations(), states.masks())
+    return _numbers(answer, states, "probabilities", [(len(states), ACTIONS)])
+
+
+def ask_probabilities(policy: Any, states: StateArray) -> Doubles:
+    """[n, 7]: rows that add up to 1 over the legal actions."""
+    chances = np.where(states.masks(), ask_preferences(policy, states), 0)
+    totals = chances @ np.ones(ACTIONS)
+    if chances.min() < 0 or abs(totals - 1).max() > _ROUNDING:
+        row = ((chances < 0).any(axis=1) | (abs(totals - 1) > _ROUNDING)).argmax()
+        cause = "its probabilities of the legal actions must be at least 0 and add up to 1, not"
+        raise policy_fault(states[row], f"{cause} {chances[row].round(3).tolist()}")
+    chances /= totals[:, None]
+    return chances
+
+
+def ask_certainly(policy: Any, states: StateArray) -> Doubles:
+    """[n, 7]: a deterministic policy's actions, as probabilities."""
+    return np.eye(ACTIONS)[ask(policy, states)]
+
+
+def ask_values(policy: Any, states: StateArray) -> Doubles:
+    """[n]. A column, as a network's last layer gives it, will do too."""
+    answer = policy.state_values(states.observations())
+    values = _numbers(answer, states, "state values", [(len(states),), (len(states), 1)]).ravel()
+    if np.isinf(values).any():
+        raise policy_fault(states[np.isinf(values).argmax()], "its state value is infinite")
+    return values
+
+
+def _numbers(answer: Any, states: StateArray, what: str, shapes: list[tuple[int, ...]]) -> Doubles:
+    if hasattr(answer, "detach"):  # A torch tensor.
+        answer = answer.detach().cpu().double().numpy()
+    try:
+        numbers = np.array(answer, np.float64)
+    except (TypeError, ValueError):
+        raise policy_fault(states[0], f"its {what} are no array of numbers") from None
+    if numbers.shape not in shapes:
+        wanted = ", ".join(["n", *map(str, shapes[0][1:])])
+        cause = f"its {what} have the shape {list(numbers.shape)}, not [{wanted}]"
+        raise policy_fault(states[0], cause)
+    if np.isnan(numbers).any():
+        raise policy_fault(states[np.argwhere(np.isnan(numbers))[0, 0]], f"its {what} are NaN")
+    return numbers

@@ -1,0 +1,90 @@
+"""The time and the positions that a search may use."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fw_env.errors import check_int, check_number
+
+DEFAULT_POSITIONS = 250_000_000  # At about ten bytes each, this keeps a search within 4 GB.
+BEAMS_SHARE = 0.5  # Of the budget, where an exhaustive search follows.
+_STEPS_LEFT = 12  # One step of a beam gets this part of what is left, so some always remains.
+_FIRST_PORTION, LARGEST_PORTION = 16, 1 << 16
+_PORTION_SECONDS, _TICK = 0.05, 0.001
+
+
+class OutOfBudgetError(Exception):
+    """Ends an exhaustive search. It never reaches the caller."""
+
+
+class Budget:
+    """`positions` counts what was spent, and `ran_out` says whether a search had to do less.
+
+    Searches that share a budget run one after the other, each after a call of `begin`.
+    """
+
+    def __init__(
+        self, max_positions: int = DEFAULT_POSITIONS, max_seconds: float | None = None
+    ) -> None:
+        self._max_positions: float = check_int("max_positions", max_positions, 1, 10**11)
+        self._max_seconds = (
+            math.inf if max_seconds is None else check_number("max_seconds", max_seconds, 0, 1e9)
+        )
+        self._started: float | None = None
+        self._last_look = 0.0, 0
+        self.positions, self.ran_out = 0, False
+
+    def begin(self) -> None:
+        """The clock runs from the first call on, so that solving a table is no part of it."""
+        self.ran_out = False
+        if self._started is None:
+            self._started = time.monotonic()
+
+    @contextmanager
+    def share(self, part: float) -> Iterator[None]:
+        """Within the block, only this part of what is left may be used."""
+        limits = self._max_positions, self._max_seconds
+        self._max_positions = self.positions + part * (self._max_positions - self.positions)
+        self._max_seconds = self._elapsed() + part * (self._max_seconds - self._elapsed())
+        try:
+            yield
+        finally:
+            self._max_positions, self._max_seconds = limits
+
+    def narrowed(self, width: int, reserve: int = 0) -> int:
+        """How many of `width` positions a beam can afford in its next step. It may be none."""
+        left = min(
+            self._max_positions - self.positions - reserve,
+            self._positions_in(self._max_seconds - self._elapsed()),
+        )
+        affordable = max(int(left / _STEPS_LEFT), int(left >= 1))
+        self.ran_out |= affordable < width
+        return min(width, affordable)
+
+    def portions(self, count: int) -> Iterator[slice]:
+        """Split `count` rows, and check the clock before each part. Parts last about as long."""
+        done, size = 0, _FIRST_PORTION if self._max_seconds < math.inf else LARGEST_PORTION
+        while done < count:
+            self.check()
+            started = time.monotonic()
+            yield slice(done, done + size)
+            done += size
+            is_quick = time.monotonic() - started < max(_PORTION_SECONDS, self._max_seconds / 200)
+            size = min(2 * size, LARGEST_PORTION) if is_quick else max(size // 2, 1)
+
+    def check(self, positions: int = 0) -> None:
+        """Raises unless there is time left, and room for as many more positions."""
+        if self._elapsed() > self._max_seconds or self.positions + positions > self._max_positions:
+            self.ran_out = True
+            raise OutOfBudgetError
+
+    def _elapsed(self) -> float:
+        return 0.0 if self._started is None else time.monotonic() - self._started
+
+    def _positions_in(self, seconds: float) -> float:
+        """At the pace so far or, as loading slows the start, at that since the last call."""
+        now, (then, before) = self._elapsed(), self._last_look
+        self._last_look = now, self.positions
+        overall = (self.positions + _FIRST_PORTION) / max(now, _TICK)
+        return seconds * max(overall, (self.positions - before) / max(now - then, _TICK))

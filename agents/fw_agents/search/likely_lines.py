@@ -1,0 +1,197 @@
+"""Bounds on a best response's value, from beams over the lines that weigh most.
+
+Which lines are kept decides only how tight the bounds are. For one bound a dropped line counts as
+what the responder is known to hold it to, and for the other as no further gain.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fw_agents.search.budget import Budget
+from fw_agents.search.responder import NOTHING_KNOWN, Gains, Known, least_by_parent
+from fw_agents.search.targets import Chances
+from fw_env import StateArray
+from fw_env.arrays import Bools, Doubles, Integers
+
+# The beams that look for the responder: a share of the width, and how much an expected blunder
+# adds to a line's log weight. The first finds a weakness, and the second fills in around it.
+_HUNTS = ((1 / 3, 4.0), (2 / 3, 2.0))
+_CONCESSION = 8.0  # What a cleaner that the responder gives away takes from a log weight.
+_COVERING_WIDTHS = 4  # The beam for the other bound ends after a few rounds, so it can be wider.
+_NEGLIGIBLE = 0.005
+
+
+class Bounds(NamedTuple):
+    """On the policy's expected gain. The responder that plays by `known` holds it to `most`."""
+
+    least: float
+    most: float
+    known: Known
+
+
+class _Moves(NamedTuple):
+    """A row for each move of the policy's, or each turn of the responder's, without `chances`."""
+
+    parents: Integers
+    children: Integers
+    gained: Doubles
+    chances: Doubles | None
+
+    def rows(self, chosen: Bools) -> "_Moves":
+        chances = None if self.chances is None else self.chances[chosen]
+        return _Moves(self.parents[chosen], self.children[chosen], self.gained[chosen], chances)
+
+    def back_up(self, children: Doubles, others: Doubles) -> Doubles:
+        """The parents' values, from their children's and what their other moves come to."""
+        values = self.gained + children[self.children]
+        if self.chances is not None:
+            return others + np.bincount(self.parents, self.chances * values, len(others))
+        least = others.copy()
+        np.minimum.at(least, self.parents, values)
+        return least
+
+
+class _Step(NamedTuple):
+    """`kept` lead into the next step. `least` and `most` are what each position's others give."""
+
+    keys: Integers
+    kept: _Moves
+    least: Doubles
+    most: Doubles
+
+
+# From the parents' weights and ceilings, the moves, and the children's ceilings to their weights.
+_Weigh = Callable[[Doubles, Doubles, _Moves, Doubles], Doubles]
+
+
+def likely_lines(
+    chances: Chances, gains: Gains, width: int, budget: Budget, on_beam: Callable[[float], None]
+) -> Bounds:
+    """`on_beam` is told what share of the work is done."""
+    found = Bounds(0.0, np.inf, NOTHING_KNOWN)
+    for number, (share, greed) in enumerate((*_HUNTS, (1, None))):
+        with budget.share(1 / (len(_HUNTS) + 1 - number)):
+            beam = _Beam(chances, gains, found.known, budget)
+            if greed is None:
+                beam.cover(width)
+            else:
+                beam.hunt(max(round(share * width), 1), greed)
+        least, most, known = beam.bounds()
+        found = Bounds(max(least, found.least), most, Known.merged([found.known, known]))
+        if found.least >= found.most:
+            break
+        on_beam(1 / (len(_HUNTS) + 1))
+    return found
+
+
+class _Beam:
+    """A step is one move of the policy's, or a whole turn of the responder's."""
+
+    def __init__(self, chances: Chances, gains: Gains, known: Known, budget: Budget) -> None:
+        self._chances, self._gains, self._known, self._budget = chances, gains, known, budget
+        self._states = StateArray.initial(1, gains.oracle.rules)
+        self._weights, self._ceilings = np.ones(1), known.look_up(gains, self._states)
+        self._steps: list[_Step] = []
+        self._has_dropped = False
+
+    def hunt(self, width: int, greed: float) -> None:
+        """Follow the lines on which the policy is likely to lose most."""
+        while self._can_go_on():
+            self._advance(functools.partial(_promise, greed), width, width)
+
+    def cover(self, width: int) -> None:
+        """Follow every reply to the policy's likeliest moves, while that can prove more."""
+        while self._can_go_on():
+            self._advance(_likelihood, _COVERING_WIDTHS * width, width)
+            if self._has_dropped and self._steps[-1].kept.chances is None:
+                in_reach = self._least(self._ceilings) - self._least(0 * self._ceilings)
+                if in_reach < _NEGLIGIBLE:
+                    return
+
+    def bounds(self) -> Bounds:
+        most, parts = self._ceilings, []
+        for step in reversed(self._steps):
+            most = step.kept.back_up(most, step.most)
+            parts.append(Known(step.keys, most))
+        return Bounds(self._least(0 * self._ceilings), float(most[0]), Known.merged(parts[::-1]))
+
+    def _can_go_on(self) -> bool:
+        return len(self._states) > 0 and (bool(self._steps) or self._budget.narrowed(1) > 0)
+
+    def _least(self, values: Doubles) -> float:
+        """The lower bound, given the values of the positions that are still to be followed."""
+        for step in reversed(self._steps):
+            values = step.kept.back_up(values, step.least)
+        return float(values[0])
+
+    def _advance(self, weigh: _Weigh, for_policy: int, for_responder: int) -> None:
+        self._budget.positions += len(self._states)
+        moves, children = self._moves()
+        ceilings = self._known.look_up(self._gains, children)
+        weights = weigh(self._weights, self._ceilings, moves, ceilings)
+        kept = np.flatnonzero(ceilings > 0)
+        if len(kept):
+            width = for_policy if self._gains.policy_moves(children[kept[:1]]) else for_responder
+            width = self._budget.narrowed(min(width, len(kept)))
+            if width < len(kept):
+                self._has_dropped = True
+                kept = np.sort(kept[np.argpartition(-weights[kept], width)[:width]])
+        self._steps.append(_step(self._gains.keys(self._states), moves, kept, ceilings))
+        self._states, self._ceilings = children[kept], ceilings[kept]
+        self._weights = weights[kept] / weights[kept].max(initial=np.finfo(float).tiny)
+
+    def _moves(self) -> tuple[_Moves, StateArray]:
+        states, gains = self._states, self._gains
+        if gains.policy_moves(states):
+            moves = states.expand()
+            every = self._chances.of(states)[moves.parents, moves.actions]
+            played = every > 0
+            ends, parents, chances = moves.states[played], moves.parents[played], every[played]
+        else:
+            turns = states.turn_ends()
+            ends, parents, chances = turns.states, turns.parents, None
+        children, rows = gains.distinct(ends)
+        gained = gains.so_far(ends) - gains.so_far(states)[parents]
+        return _Moves(parents, rows, gained.astype(np.float64), chances), children
+
+
+def _promise(
+    greed: float, weights: Doubles, before: Doubles, moves: _Moves, ceilings: Doubles
+) -> Doubles:
+    """How likely a nearly perfect responder gets there, raised for the blunders on the way."""
+    after = moves.gained + ceilings[moves.children]
+    if moves.chances is None:
+        conceded = after - least_by_parent(after, moves.parents)[moves.parents]
+        shares = np.exp(-_CONCESSION * conceded)
+        weights = weights / np.bincount(moves.parents, shares)
+    else:
+        shares = moves.chances
+        weights = weights * np.exp(greed * (before - np.bincount(moves.parents, shares * after)))
+    return np.asarray(np.bincount(moves.children, weights[moves.parents] * shares), np.float64)
+
+
+def _likelihood(weights: Doubles, _before: Doubles, moves: _Moves, ceilings: Doubles) -> Doubles:
+    """How likely any responder can get there, lowered for what the policy gains on the way."""
+    carried = weights[moves.parents] * np.exp(-moves.gained)
+    if moves.chances is not None:
+        return np.asarray(np.bincount(moves.children, carried * moves.chances), np.float64)
+    highest = np.zeros(len(ceilings))
+    np.maximum.at(highest, moves.children, carried)
+    return highest
+
+
+def _step(keys: Integers, moves: _Moves, kept: Integers, ceilings: Doubles) -> _Step:
+    places = np.full(len(ceilings), -1)
+    places[kept] = np.arange(len(kept))
+    is_kept = places[moves.children] >= 0
+    dropped, followed = moves.rows(~is_kept), moves.rows(is_kept)
+    no_others = np.full(len(keys), np.inf if moves.chances is None else 0.0)
+    return _Step(
+        keys,
+        followed._replace(children=places[followed.children]),
+        least=dropped.back_up(0 * ceilings, no_others),
+        most=dropped.back_up(ceilings, no_others),
+    )

@@ -1,0 +1,107 @@
+"""The game that a fixed policy leaves to its opponent, and that opponent as a policy.
+
+A gain is how many more cleaners the fixed policy's side gets from a position on: saved ones for
+the cleaners, swallowed ones for the waves. The responder wants it small. It is never below 0, and
+against a best response never above what perfect play gains, which is its ceiling.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fw_env import Oracle, StateArray
+from fw_env.arrays import Actions, Doubles, Integers, Masks, Observations
+from fw_env.errors import InputError
+from fw_env.rules import SIDES, Side, other_side
+
+
+@dataclass(frozen=True)
+class Gains:
+    """Counts for the fixed policy's `side`. With `merge_scores`, it ignores the score."""
+
+    side: Side
+    oracle: Oracle
+    merge_scores: bool
+
+    def so_far(self, states: StateArray) -> Integers:
+        return states.saved if self.side == "cleaners" else states.swallowed
+
+    def ceilings(self, states: StateArray) -> Integers:
+        saved = self.oracle.values(states)
+        in_all = saved if self.side == "cleaners" else states.rules.cleaners - saved
+        return in_all - self.so_far(states)
+
+    def policy_moves(self, step: StateArray) -> bool:
+        """All positions of one step of a search have the same side to move."""
+        return bool(step[:1].to_move[0] == SIDES.index(self.side))
+
+    def keys(self, states: StateArray) -> Integers:
+        """Equal for positions with the same future."""
+        return states.codes_without_score if self.merge_scores else states.codes
+
+    def distinct(self, states: StateArray) -> tuple[StateArray, Integers]:
+        """One position for each key, in their order, and the row there of each of `states`."""
+        keys = self.keys(states)
+        order = np.argsort(keys)
+        is_new = np.diff(keys[order], prepend=-1) > 0
+        rows = np.empty(len(states), np.int64)
+        rows[order] = np.cumsum(is_new) - 1
+        return states[order[is_new]], rows
+
+
+class Known(NamedTuple):
+    """The gains that a search has worked out, by ascending key."""
+
+    keys: Integers
+    values: Doubles
+
+    @classmethod
+    def merged(cls, parts: list["Known"]) -> "Known":
+        """Of two values for a key, the lower one: the responder can hold the policy to both."""
+        keys, values = (np.concatenate(each) for each in zip(NOTHING_KNOWN, *parts, strict=True))
+        order = np.argsort(keys, kind="stable")
+        keys, values = keys[order], values[order]
+        firsts = np.flatnonzero(np.diff(keys, prepend=-1))
+        return cls(keys[firsts], np.minimum.reduceat(values, firsts))
+
+    def look_up(self, gains: Gains, states: StateArray) -> Doubles:
+        """The ceiling stands in where nothing is known."""
+        if not len(self.keys):
+            return gains.ceilings(states).astype(np.float64)
+        keys = gains.keys(states)
+        rows = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        values, missing = self.values[rows], self.keys[rows] != keys
+        values[missing] = gains.ceilings(states[missing])
+        return values
+
+
+NOTHING_KNOWN = Known(np.empty(0, np.int64), np.empty(0))
+
+
+def least_by_parent(values: Doubles, parents: Integers) -> Doubles:
+    """`parents` count up from 0, and leave none out."""
+    return np.minimum.reduceat(values, np.flatnonzero(np.diff(parents, prepend=-1)))
+
+
+class Responder:
+    """Exploits one policy on the lines that a search has valued, and plays perfectly elsewhere."""
+
+    deterministic = True
+
+    def __init__(self, gains: Gains, known: Known) -> None:
+        self._gains, self._known = gains, known
+        self.rules, self.sides = gains.oracle.rules, (other_side(gains.side),)
+
+    def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
+        states = StateArray.from_observations(observations, self.rules)
+        if states.is_over.any() or (states.to_move != SIDES.index(self.sides[0])).any():
+            raise InputError(f"this best response moves only for the {self.sides[0]}")
+        ends = states.turn_ends()
+        values = self._gains.so_far(ends.states) + self._known.look_up(self._gains, ends.states)
+        best = np.flatnonzero(values == least_by_parent(values, ends.parents)[ends.parents])
+        firsts: Integers = best[np.searchsorted(ends.parents[best], np.arange(len(states)))]
+        return ends.actions[firsts, 0]
+
+    def __repr__(self) -> str:
+        return f"<Responder as the {self.sides[0]}, with {len(self._known.keys):,} positions>"

@@ -1,0 +1,166 @@
+import functools
+import json
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fw_agents
+from fw_agents import NetworkPolicy, attack, best_response, nash_conv
+from fw_agents.search import budget, expectimax
+from fw_env import Rules, tabular
+from networks import random_layers
+from support import RULE_OPTIONS, SIDES, lowest, seeds
+
+TWO = Rules(cleaners=2)
+UNIFORM = {
+    1: (0, 0.75),
+    2: (0.046875, 1.80862734375),
+    3: (0.026703132033, 2.907386672266),
+    4: (0.030390671312, 3.860759993863),
+}
+model_of = functools.cache(tabular)
+
+
+class Sparse:
+    """Samples from a network's softmax, without its unlikely moves."""
+
+    deterministic = False
+
+    def __init__(self, layers, cut):
+        self.network, self.cut = NetworkPolicy(layers), cut
+        self.random, self.ignores_score = np.random.default_rng(0), self.network.ignores_score
+
+    def probabilities(self, observations, masks):
+        chances = self.network.probabilities(observations, masks).round(2)
+        chances[chances < self.cut * chances.max(axis=1, keepdims=True)] = 0
+        return chances / chances.sum(axis=1, keepdims=True)
+
+    def __call__(self, observations, masks):
+        limits = self.probabilities(observations, masks).cumsum(axis=1)
+        return (limits > self.random.random((len(masks), 1))).argmax(axis=1)
+
+
+def expected_saved(policy, side, rules, opponent=None):
+    """Over the whole game, a move at a time: against `opponent`, or else the best replies."""
+    model = model_of(rules)
+    states, values = model.states, model.states.saved.astype(float)
+    rows, layers = np.array([0]), []
+    while len(rows := rows[~states[rows].is_over]):
+        layers.append(rows)
+        rows = np.unique(model.next_index[rows][model.next_index[rows] >= 0])
+    for rows in reversed(layers):
+        inputs = states[rows].observations(), states[rows].masks()
+        after = np.where(inputs[1], values[model.next_index[rows]], np.nan)
+        if states[rows[0]].to_move == side:
+            values[rows] = np.nansum(policy.probabilities(*inputs) * after, axis=1)
+        elif opponent:
+            values[rows] = after[np.arange(len(rows)), opponent(*inputs)]
+        else:
+            values[rows] = (np.nanmin if side == "cleaners" else np.nanmax)(after, axis=1)
+    return values[0]
+
+
+@pytest.mark.parametrize("cleaners", UNIFORM)
+def test_the_known_values_of_uniform_play(cleaners):
+    gap = nash_conv("random", rules=Rules(cleaners=cleaners), exact=True, width=10)
+    found = [gap.sides[side].value for side in SIDES]
+    assert found == pytest.approx(UNIFORM[cleaners], abs=1e-12)
+    assert gap.lower == gap.value == gap.upper == found[1] - found[0]
+
+
+@settings(max_examples=12)
+@given(
+    seeds,
+    st.sampled_from(SIDES),
+    st.sampled_from([RULE_OPTIONS[0], RULE_OPTIONS[13]]),
+    st.sampled_from([1, 5, 60, 700]),
+    st.sampled_from([0, 0.8]),
+    st.booleans(),
+)
+def test_bounds_hold_the_value_and_the_responder_reaches_its_own(
+    seed, side, options, width, cut, sees_score
+):
+    rules, policy = (
+        Rules(cleaners=2, **options),
+        Sparse(random_layers(seed, sees_score=sees_score), cut),
+    )
+    truth, sign = expected_saved(policy, side, rules), 1 if side == "cleaners" else -1
+    found = best_response(policy, side=side, rules=rules, width=width)
+    assert found.lower - 1e-9 <= truth <= found.upper + 1e-9
+    assert sign * (found.reached - expected_saved(policy, side, rules, found.policy)) >= -1e-9
+    exact = best_response(policy, side=side, rules=rules, width=width, exact=True)
+    assert exact.value == pytest.approx(truth, abs=1e-9)
+    assert expected_saved(policy, side, rules, exact.policy) == pytest.approx(truth, abs=1e-9)
+
+
+@pytest.mark.parametrize("side", SIDES)
+def test_a_beam_that_drops_nothing_is_exact_as_is_a_search_in_parts(side, monkeypatch):
+    policy = NetworkPolicy(random_layers(1), sample=True)
+    wide = best_response(policy, side=side, rules=TWO, width=100_000)
+    monkeypatch.setattr(budget, "LARGEST_PORTION", 300)
+    monkeypatch.setattr(expectimax, "_MOST_UNMERGED", 500)
+    in_parts = best_response(policy, side=side, rules=TWO, width=1, exact=True)
+    assert [wide.value, in_parts.value] == pytest.approx([expected_saved(policy, side, TWO)] * 2)
+
+
+@pytest.mark.parametrize("side", SIDES)
+def test_a_deterministic_policy_is_taken_by_its_moves_not_its_softmax(side):
+    rules, policy = Rules(cleaners=4), NetworkPolicy(random_layers(2))
+    found = best_response(policy, side=side, rules=rules, width=3, exact=True)
+    assert not found.samples
+    assert found.value == attack(policy, side=side, rules=rules, exact=True).saved
+
+
+def test_a_responder_is_a_policy_to_play_against_at_full_size(oracle):
+    found = best_response("perfect:error_rate=0.1", side="cleaners", width=300)
+    responder = pickle.loads(pickle.dumps(found.policy))
+    saved = fw_agents.match("perfect:error_rate=0.1", responder, games=500).saved
+    assert found.lower < saved.high and saved.low < found.upper < 5
+    assert (found.value, json.loads(found.to_json()).get("policy")) == (None, None)
+    with pytest.raises(ValueError, match="plays the waves"):
+        fw_agents.match(responder, "random")
+
+
+def test_perfect_play_has_no_gap():
+    assert nash_conv("perfect", rules=Rules(cleaners=3), exact=True, width=10).value == 0
+
+
+def test_nash_conv_needs_both_sides():
+    with pytest.raises(ValueError, match="plays only the waves"):
+        nash_conv(NetworkPolicy(random_layers(0), side="waves"), rules=TWO)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize("most", [1, 500, 20_000])
+def test_a_budget_of_positions_is_kept_and_leaves_bounds(exact, most):
+    gap = nash_conv("random", rules=Rules(cleaners=3), exact=exact, max_positions=most)
+    assert (gap.out_of_budget, gap.value) == (True, None)
+    assert sum(side.positions for side in gap.sides.values()) <= most
+    assert gap.lower <= UNIFORM[3][1] - UNIFORM[3][0] <= gap.upper
+
+
+@pytest.mark.parametrize(
+    ("probabilities", "message"),
+    [
+        (lambda o, m: m * 0.9, "add up to 1"),
+        (lambda o, m: m * np.nan, "are NaN"),
+        (lambda o, m: m[:, :6], r"not \[n, 7\]"),
+        (lambda o, m: np.eye(7)[lowest(o, m)], "does not play by its probabilities"),
+        (lambda o, m: (w := m * 0.3 ** np.arange(7)) / w.sum(1)[:, None], "does not play by"),
+    ],
+)
+def test_probabilities_that_are_not_the_policys_are_refused(probabilities, message):
+    policy = fw_agents.load("random")
+    policy.probabilities = probabilities
+    with pytest.raises(ValueError, match=message):
+        best_response(policy, side="waves", rules=TWO)
+
+
+def test_a_false_claim_to_ignore_the_score_is_refused():
+    liar = Sparse(random_layers(0, sees_score=True), 0)
+    liar.ignores_score = True
+    with pytest.raises(ValueError, match="claims ignores_score"):
+        best_response(liar, side="waves", rules=TWO)
