@@ -37,8 +37,8 @@ def percent(estimate: Estimate) -> str:
 
 
 def worst_case(result: AttackResult) -> str:
-    """The worst case in a few words: a bound as a bound, and with what it rests on."""
-    return result.bounds_in_words() + result.condition()
+    """The worst case in a few words: a bound as a bound. `result.condition()` must follow."""
+    return result.bounds_in_words()
 
 
 def bounds(found: BestResponse | NashConv) -> str:
@@ -109,7 +109,7 @@ def _match(result: MatchResult) -> Table:
 
 def _attack(result: AttackResult) -> Table:
     rows = [
-        ["saved in the worst case", worst_case(result)],
+        ["saved in the worst case", worst_case(result) + result.condition()],
         *([] if result.value is None else [["saved in perfect play", str(result.value)]]),
         ["positions searched", f"{result.positions:,}"],
     ]
