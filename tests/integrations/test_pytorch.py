@@ -9,9 +9,7 @@ def collect():
     torch.manual_seed(0)
     rollout = example.collect(example.Agent(), fw_env.Batch(4), steps=500)
     waves_move = rollout["observations"][..., fw_env.OBSERVATION_LAYOUT["side"]].argmax(-1)
-    games = [
-        (steps, seat) for seat in range(4) for steps in whole_games(rollout["carry"][:, seat] == 0)
-    ]
+    games = [(steps, i) for i in range(4) for steps in whole_games(rollout["carry"][:, i] == 0)]
     return rollout, 1 - 2 * waves_move, games
 
 
