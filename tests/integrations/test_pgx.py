@@ -1,4 +1,5 @@
 import pickle
+import re
 from typing import Literal
 from xml.etree import ElementTree
 
@@ -14,7 +15,7 @@ from pgx.experimental import auto_reset
 import fw_env
 from fw_env import Batch, Rules, State, StateArray
 from fw_env.pgx import from_states, make, to_states
-from support import RULE_OPTIONS, actions_of, random_game, run_python, seeds, vectors
+from support import ROOT, RULE_OPTIONS, actions_of, random_game, run_python, seeds, vectors
 
 REWARDS = ("score", "win")
 STEP = jax.jit(jax.vmap(make(reward="score").step))
@@ -284,3 +285,11 @@ except ImportError as error:
     print(error)
 """
     assert 'pip install ".[pgx]"' in run_python(code)
+
+
+def test_the_samples_in_the_docs_run():
+    page, names = (ROOT / "docs" / "jax.md").read_text(), {}
+    for sample in re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE):
+        exec(sample, names)
+    assert names["ended"].any(axis=0).all()
+    assert len(to_states(names["state"])) == len(names["lost"]) > 0

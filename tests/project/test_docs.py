@@ -11,7 +11,7 @@ from support import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 # Their samples need other libraries, and tests/integrations runs them.
-ELSEWHERE = ("integrations.md",)
+ELSEWHERE = ("integrations.md", "jax.md")
 
 
 def blocks(page, language):
