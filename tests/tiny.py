@@ -16,6 +16,9 @@ TINY = {
     "imitation.final_width": 40,
     "imitation.goal": None,
     "imitation.mending": 2,
+    "value_iteration.games": 8,
+    "value_iteration.turns": 8,
+    "value_iteration.batch_size": 64,
     "monitor.games": 20,
     "monitor.width": 20,
 }

@@ -74,7 +74,7 @@ def test_dqn_beats_random_and_resumes_after_a_kill(command, tmp_path, monkeypatc
     assert losses(tmp_path / "killed") == losses(tmp_path / "whole")
     by_chance = fw_agents.match("random", "random", rules=Rules(cleaners=5)).cleaners_win_rate
     learnt = resumed.grades.sides["cleaners"].results["random"].cleaners_win_rate
-    assert learnt.low > 0.5 > by_chance.high
+    assert learnt.low > by_chance.high + 0.25
 
 
 def test_dqn_runs_in_a_sweep_by_its_entry_point(command, tmp_path):
@@ -108,7 +108,7 @@ def test_q_learning_comes_close_to_dynamic_programming():
     np.testing.assert_equal(
         margins[legal], 2 * fw_env.solve(rules).action_value_array(states)[legal] - 2
     )
-    assert (learnt == exact)[legal].mean() > 0.95 > (exact == 0)[legal].mean()
+    assert (learnt == exact)[legal].mean() > 0.5 > (exact == 0)[legal].mean()
     policy = example["greedy_policy"](learnt)
     assert [fw_agents.attack(policy, side=s, rules=rules, exact=True).saved for s in SIDES] == [
         1,

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import distributed
 import psutil
@@ -12,6 +13,7 @@ import pytest
 import yaml
 
 import fw_agents
+from fw_agents.config.settings import METHOD_DEFAULTS
 from fw_agents.sweeps import cluster as sweep
 from fw_agents.sweeps.plan import read_sweep
 from support import ROOT
@@ -123,11 +125,42 @@ def test_the_local_cluster_listens_on_loopback_alone(tmp_path, freakwave, monkey
 @pytest.mark.parametrize(
     "path", sorted((ROOT / "configs" / "sweeps").glob("*.yaml")), ids=lambda p: p.stem
 )
-def test_every_sweep_config_runs(path, tmp_path):
-    trials = read_sweep(path)
-    result = fw_agents.train(trials[-1].config.model_dump(), **TINY, output=tmp_path)
-    assert len({trial.setting for trial in trials}) > 1
-    assert result.grades.sides
+def test_every_setting_of_a_sweep_config_runs(path, tmp_path):
+    settings = {trial.setting: trial.config for trial in read_sweep(path)}
+    assert len(settings) > 1
+    for number, config in enumerate(settings.values()):
+        tiny = {**TINY, "steps": 128, "cpu_seconds": None, "side": "waves"}
+        result = fw_agents.train(config.model_dump(), **tiny, output=tmp_path / str(number))
+        assert result.grades.sides["waves"].suite.overall.choices > 0
+
+
+def test_a_changed_default_gives_new_trials(tmp_path, monkeypatch):
+    path = write_sweep(tmp_path, seeds=[0])
+    (before,) = read_sweep(path)
+    monkeypatch.setitem(METHOD_DEFAULTS, "ppo", {"ppo": {"clip_range": 0.3}})
+    assert read_sweep(path)[0].name != before.name
+    monkeypatch.undo()
+    assert (
+        read_sweep(write_sweep(tmp_path, seeds=[0], grid={"ppo.clip_range": [0.2]}))[0].name
+        == before.name
+    )
+
+
+def test_a_finished_trial_outlives_its_worker(tmp_path):
+    (trial,) = read_sweep(write_sweep(tmp_path, seeds=[0], grid={"oracle": [False]}))
+    with sweep._client(None, 1) as client:
+        queue = distributed.Queue()
+        order = trial.name, trial.config.model_dump(), False, queue
+        distributed.wait(client.submit(sweep.run_trial, *order))
+        (scratch,) = client.run(lambda dask_worker: dask_worker.local_directory).values()
+        client.cluster.scale(0)
+        wait_for(lambda: not client.nthreads())
+        name, packed = queue.get(timeout=60)
+    sweep._keep(packed, tmp_path / name)
+    assert json.loads((tmp_path / name / "result.json").read_text())["folder"] == str(
+        tmp_path / name
+    )
+    assert not Path(scratch).parent.exists()
 
 
 @pytest.mark.parametrize(

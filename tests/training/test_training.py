@@ -19,10 +19,14 @@ from fw_agents import NetworkPolicy
 from fw_agents.config.settings import Config
 from fw_agents.methods.imitation.corrections import correct_moves
 from fw_agents.methods.imitation.hard_examples import HardExampleMiner
+from fw_agents.methods.imitation.replay import Replay
+from fw_agents.methods.ppo.games import PracticeGames
 from fw_agents.policies.stored import store_network
+from fw_agents.training import runs
 from fw_agents.training.league import League
 from fw_agents.training.run_folder import RunFolder
-from fw_env import Batch, FreakWaveError, Rules
+from fw_agents.training.worker import Worker
+from fw_env import Batch, FreakWaveError, Rules, StateArray
 from networks import random_layers
 from support import DATA, ROOT, SIDES, damaged
 from tiny import TINY, TINY_WORDS
@@ -52,7 +56,10 @@ def logged_steps(folder):
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.stem)
 def test_every_config_runs(config, tmp_path):
     result = train(tmp_path, config, steps=256)
-    assert tuple(result.grades.sides) == fw_agents.load(result, rules=RULES).sides
+    assert (
+        tuple(result.worst_cases or result.grades.sides)
+        == fw_agents.load(result, rules=RULES).sides
+    )
 
 
 def test_the_command_writes_a_whole_run_folder_and_never_overwrites_one(
@@ -118,24 +125,74 @@ def test_a_wide_attack_overlooks_no_move_that_gives_the_goal_away(oracle):
     assert miner.fatal_moves == ((best >= goal) & (chosen < goal)).sum()
 
 
-def test_mending_corrects_a_few_moves_and_leaves_nearly_all_others():
+def test_correcting_changes_a_few_moves_and_leaves_nearly_all_others():
     torch.manual_seed(0)
-    layers = [torch.nn.Linear(20, 64), torch.nn.Linear(64, 7)]
-    model, inputs = (
-        torch.nn.Sequential(layers[0], torch.nn.ReLU(), layers[1]),
-        torch.randn(5000, 20),
-    )
-    before, slack = model(inputs).argmax(1), torch.zeros(5000, 7, dtype=torch.int8)
-    slack[range(3), before[:3]] = -1
-    correct_moves(layers, inputs, slack)
+    layers, inputs = [torch.nn.Linear(20, 64), torch.nn.Linear(64, 7)], torch.randn(5000, 20)
+    model = torch.nn.Sequential(layers[0], torch.nn.ReLU(), layers[1])
+    before, surplus = model(inputs).argmax(1), torch.zeros(5000, 7, dtype=torch.int8)
+    surplus[range(3), before[:3]] = -1
+    correct_moves(layers, inputs, surplus)
     changed = model(inputs).argmax(1) != before
     assert changed[:3].all()
     assert changed.float().mean() < 0.1
 
 
-def test_mending_phases_follow_the_last_step(tmp_path):
-    train(tmp_path, method="imitation", side="cleaners")
-    assert [int(row["steps"]) for row in metrics(tmp_path)] == [128, 256, 384, 512, 512, 512]
+def test_the_phases_after_the_last_step_correct_the_fatal_moves_that_they_find(tmp_path):
+    reports = []
+    train(
+        tmp_path,
+        method="imitation",
+        side="cleaners",
+        network={"width": 64},
+        callbacks=[reports.append],
+    )
+    assert [report.steps for report in reports] == [128, 256, 384, 512, 512, 512]
+    tensors = RunFolder(tmp_path).read_checkpoint().tensors
+    codes, surplus = (tensors[f"learner/cleaners/replay/{name}"] for name in ("positions", "slack"))
+    states = StateArray.from_codes(codes, RULES)
+
+    def fatal_moves(report):
+        actions = report.policy(states.observations(), states.masks())
+        return ((surplus.max(axis=1) >= 0) & (surplus[range(len(states)), actions] < 0)).sum()
+
+    assert fatal_moves(reports[-1]) < fatal_moves(reports[3]) / 2
+
+
+def test_replay_keeps_the_newest_and_draws_mistakes_more_often():
+    replay, states = Replay(4, RULES), StateArray.initial(6, RULES, opening_moves=7)
+    surplus, losses = np.arange(42, dtype=np.int8).reshape(6, 7), np.float32([9, 9, 0, 0, 0.5, 7])
+    for rows in (slice(3), slice(3, 6)):
+        replay.add(states[rows], surplus[rows], losses[rows])
+    restored = Replay(4, RULES)
+    restored.load_state_dict(replay.state_dict())
+    assert restored.states == states[2:]
+    np.testing.assert_equal(restored.surplus, surplus[2:])
+    drawn = restored.draw(10, 100, focus=4, random=np.random.default_rng(0))
+    assert np.bincount(drawn.ravel()).tolist() == [100, 100, 300, 500]
+    assert len(set(drawn[0])) == 4
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 1])
+def test_a_share_of_ppos_games_begins_from_the_given_starts(share):
+    config, anyone = Config(starts={"share": share}), fw_agents.load("random")
+    games = PracticeGames(fw_agents.Setup(Rules(), ("waves",), 0, config))
+    starts = StateArray.initial(9, opening_moves=15)
+    games.begin(fw_agents.Phase(0, 0, 1, 1, (anyone,), starts))
+    assert games.states.to_move.all()
+    assert np.isin(games.states.codes, starts.codes).mean() == pytest.approx(share, abs=0.05)
+
+
+def test_two_processes_give_the_same_run_as_one(tmp_path, monkeypatch):
+    workers, start = [], Worker.start
+    monkeypatch.setattr(runs, "_WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(runs, "usable_cores", lambda: 2)
+    monkeypatch.setattr(Worker, "start", lambda *given: workers.append(1) or start(*given))
+    one = train(tmp_path / "one", opponent="league", processes=1)
+    two = train(tmp_path / "two", opponent="league")
+    assert workers == [1]
+    assert weights(tmp_path / "one") == weights(tmp_path / "two")
+    assert metrics(tmp_path / "one") == metrics(tmp_path / "two")
+    assert one.grades.sides["waves"].suite == two.grades.sides["waves"].suite
 
 
 def test_without_the_oracle_nothing_is_solved(tmp_path, monkeypatch):
@@ -159,7 +216,8 @@ def test_the_league_prefers_members_that_do_well():
 
 
 @pytest.mark.parametrize(
-    ("config", "stop"), [("league", signal.SIGKILL), ("imitation", signal.SIGINT)]
+    ("config", "stop"),
+    [("league", signal.SIGKILL), ("imitation", signal.SIGINT), ("quick", signal.SIGTERM)],
 )
 def test_a_stopped_run_resumes_to_the_very_same_result(config, stop, tmp_path, freakwave):
     path, whole, broken = (

@@ -1,0 +1,91 @@
+import functools
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+import fw_agents
+from fw_agents import ValuePolicy
+from fw_env import Rules, State, StateArray
+from networks import random_layers
+from support import SIDES, any_rules, inputs_for, minimax, random_states, run_python, seeds
+
+
+def value_policy(seed, rules, **options):
+    return ValuePolicy(random_layers(seed, outputs=1), rules=rules, per_cleaner=0.45, **options)
+
+
+@settings(max_examples=15)
+@given(any_rules, seeds)
+def test_it_plays_minimax_on_its_own_estimates(rules, seed):
+    depth = 1 + seed % 2
+    policy, states = value_policy(seed, rules, depth=depth), random_states(rules, 1, seed)[::-9][:3]
+
+    @functools.cache
+    def value(state, mover, turns):
+        turns -= state.to_move != mover
+        if state.is_over or not turns:
+            return state.saved + policy.more_saved(StateArray.of([state]))[0]
+        pick = max if state.to_move == "cleaners" else min
+        return pick(value(state.play(a), state.to_move, turns) for a in state.legal_actions())
+
+    observations, masks = inputs_for(states)
+    answers = policy(observations, masks), policy.state_values(observations)
+    for state, action, returned in zip(states, *answers, strict=True):
+        best = value(state, state.to_move, depth)
+        assert value(state.play(action), state.to_move, depth) == pytest.approx(best)
+        margin = 2 * best - rules.cleaners - (state.saved - state.swallowed)
+        assert returned == pytest.approx(margin if state.to_move == "cleaners" else -margin)
+
+
+@pytest.mark.parametrize("size", [1e-4, 1, 1e4])
+def test_its_values_are_the_networks_and_the_same_in_any_batch(size):
+    layers = [(size * w, size * b) for w, b in random_layers(0, (300, 300), outputs=1)]
+    policy, states = ValuePolicy(layers), StateArray.initial(700, opening_moves=36)
+    plain = states.observations().astype(np.float64)
+    for number, (weight, bias) in enumerate(layers):
+        plain = (np.maximum(plain, 0) if number else plain) @ weight + bias
+    together = policy.more_saved(states)
+    assert abs(together - plain[:, 0]).max() < 0.02 * abs(plain).max()
+    for step in (1, 7):
+        parts = [policy.more_saved(states[i : i + step]) for i in range(0, 70, step)]
+        np.testing.assert_equal(np.concatenate(parts), together[:70])
+
+
+@pytest.mark.parametrize("flat", [False, True], ids=["random", "all ties"])
+def test_move_by_move_it_plays_the_turn_that_it_planned(flat):
+    rules = Rules(cleaners=5)
+    layers = [(w * (not flat), b) for w, b in random_layers(1, outputs=1)]
+    policy, states = ValuePolicy(layers, rules=rules), StateArray.of(random_states(rules, 20))
+    turns = policy.turns(states)
+    for move in range(3):
+        states, turns = states[turns[:, move] >= 0], turns[turns[:, move] >= 0]
+        np.testing.assert_equal(policy(states.observations(), states.masks()), turns[:, move])
+        states = states.play(turns[:, move])
+
+
+@pytest.mark.parametrize("side", SIDES)
+@pytest.mark.parametrize("oracle", [True, False])
+def test_a_proof_agrees_with_plain_minimax_with_or_without_the_oracle(side, oracle):
+    rules = Rules(cleaners=2)
+    for policy in (value_policy(2, rules), fw_agents.NetworkPolicy(random_layers(2))):
+        found = fw_agents.attack(policy, side=side, rules=rules, width=1, exact=True, oracle=oracle)
+        assert (found.exact, found.saved) == (
+            True,
+            minimax(rules, side, policy)(State.initial(rules)),
+        )
+
+
+def test_a_saved_one_takes_a_depth_and_other_rules_and_needs_no_torch(tmp_path):
+    rules, path = Rules(cleaners=3), tmp_path / "agent"
+    fw_agents.save(value_policy(0, rules), path)
+    inputs = inputs_for(random_states(rules, 3))
+    shallow, deep = (value_policy(0, rules, depth=depth)(*inputs) for depth in (1, 2))
+    np.testing.assert_equal(fw_agents.load(path)(*inputs), shallow)
+    np.testing.assert_equal(fw_agents.load(f"{path}:depth=2")(*inputs), deep)
+    assert (shallow != deep).any()
+    assert fw_agents.match(path, path, games=2, allow_other_rules=True).rules == Rules()
+    with pytest.raises(ValueError, match="sample is an option of policy networks"):
+        fw_agents.load(f"{path}:sample=true")
+    code = f"import sys, fw_agents; fw_agents.match({str(path)!r}, 'random'); print('torch' in sys.modules)"
+    assert run_python(code) == "False\n"
