@@ -87,5 +87,7 @@ def test_a_saved_one_takes_a_depth_and_other_rules_and_needs_no_torch(tmp_path):
     assert fw_agents.match(path, path, games=2, allow_other_rules=True).rules == Rules()
     with pytest.raises(ValueError, match="sample is an option of policy networks"):
         fw_agents.load(f"{path}:sample=true")
-    code = f"import sys, fw_agents; fw_agents.match({str(path)!r}, 'random'); print('torch' in sys.modules)"
-    assert run_python(code) == "False\n"
+    code = (
+        "import sys, fw_agents; fw_agents.match('agent', 'random'); print('torch' in sys.modules)"
+    )
+    assert run_python(code, cwd=tmp_path) == "False\n"

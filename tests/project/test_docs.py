@@ -52,6 +52,7 @@ def test_every_config_key_is_documented():
     text = (ROOT / "docs" / "training.md").read_text()
     for name, value in Config().model_dump().items():
         keys = [f"{name}.{key}" for key in value] if isinstance(value, dict) else [name]
+        assert name == "rules" or f"`{name}" in text
         assert name == "rules" or all(f"`{key}`" in text for key in keys), keys
 
 

@@ -53,10 +53,10 @@ def test_it_needs_no_torch(tmp_path):
     code = f"""
 import sys, fw_agents
 sys.path.append({learners.__file__.rpartition("/")[0]!r})
-fw_agents.train(method="learners:Counting", rules={{"cleaners": 1}}, steps=1, output={str(tmp_path)!r})
+fw_agents.train(method="learners:Counting", rules={{"cleaners": 1}}, steps=1, output='run')
 print("torch" in sys.modules)
 """
-    assert run_python(code) == "False\n"
+    assert run_python(code, cwd=tmp_path) == "False\n"
 
 
 @pytest.mark.parametrize(("simultaneous", "first_met"), [(True, lowest), (False, highest)])

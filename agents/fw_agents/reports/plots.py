@@ -28,7 +28,9 @@ def draw_estimates(
     for row, estimate in enumerate(estimates.values()):
         axes.plot([scale * estimate.low, scale * estimate.high], [row, row], color=colour)
         axes.plot(scale * estimate.mean, row, "o", color=colour)
-    axes.set_yticks(range(len(estimates)), list(estimates), parse_math=False)
+    # A file name need not be valid Unicode, which fonts insist on.
+    names = [name.encode(errors="backslashreplace").decode() for name in estimates]
+    axes.set_yticks(range(len(estimates)), names, parse_math=False)
     axes.set_ylim(len(estimates) - 0.5, -0.5)
     axes.grid(axis="x", alpha=0.3)
 
