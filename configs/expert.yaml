@@ -1,15 +1,14 @@
 # Rebuilds `expert`, without the oracle: its last weights are what ships.
 method: value_iteration
 oracle: false
-steps: 2e7
+steps: 12_582_912
 phase_steps: 262_144
 network:
-  width: 320
-  depth: 4
+  width: 256
+  depth: 3
 value_iteration:
-  replay: 600_000
+  replay: 800_000
   batch_size: 4096
   learning_rate: 0.025
-  bfloat16: true
 monitor:
-  every: 40
+  every: 48

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from fw_agents.methods.muon import Muon
 from fw_agents.tensors import Tensors, prefixed, under
 from fw_env import OBSERVATION_LAYOUT
 from fw_env.arrays import Floats, Observations
@@ -94,13 +95,14 @@ class MuonNetwork:
         self._scale[OBSERVATION_LAYOUT["cleaners"]] = count_scale
         self._scale[OBSERVATION_LAYOUT["score"]] = self._scale[OBSERVATION_LAYOUT["round"]] = 0
         self._device, self._bfloat16 = torch.device(device), bfloat16
+        self._dtype = torch.bfloat16 if bfloat16 else torch.float32
         sizes = [OBSERVATION_LAYOUT.size, *hidden, outputs]
         self.linears = [torch.nn.Linear(*pair) for pair in itertools.pairwise(sizes)]
         stack = [part for each in self.linears for part in (each, torch.nn.ReLU(inplace=True))]
         self._model = torch.nn.Sequential(*stack[:-1]).to(device)
         *inner, last = (each.weight for each in self.linears)
         self._optimisers: dict[str, torch.optim.Optimizer] = {
-            "muon": torch.optim.Muon(inner, weight_decay=0.01),
+            "muon": Muon(inner, self._dtype),
             "adam": torch.optim.Adam([last, *(each.bias for each in self.linears)]),
         }
 
@@ -114,8 +116,7 @@ class MuonNetwork:
 
     def frozen(self) -> Callable[[Observations], Floats]:
         """The network as it is now, for another thread to ask while this one trains."""
-        dtype = torch.bfloat16 if self._bfloat16 else torch.float32
-        model = copy.deepcopy(self._model).to(dtype)
+        dtype, model = self._dtype, copy.deepcopy(self._model).to(self._dtype)
 
         def outputs(observations: Observations) -> Floats:
             with torch.inference_mode():
