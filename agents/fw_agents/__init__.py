@@ -2,6 +2,7 @@
 
 from types import ModuleType
 
+from fw_agents.evaluation.comparison import compare
 from fw_agents.evaluation.grades import evaluate
 from fw_agents.evaluation.matches import match
 from fw_agents.evaluation.tournaments import tournament
@@ -25,6 +26,7 @@ __all__ = [
     "ValuePolicy",
     "attack",
     "best_response",
+    "compare",
     "evaluate",
     "load",
     "match",

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from fw_agents.cli import datasets, export, grading, playing, solving, training
+from fw_agents.cli import comparing, datasets, export, grading, playing, solving, training
 from fw_agents.cli.console import command_line, say
 from fw_env import FreakWaveError
 
@@ -21,6 +21,7 @@ app.command("attack")(grading.attack)
 app.command("best-response")(grading.best_response)
 app.command("nash-conv")(grading.nash_conv)
 app.command("tournament")(grading.tournament)
+app.command("compare")(comparing.compare)
 app.command("serve")(playing.serve)
 app.command("play")(playing.play)
 app.command("replay")(playing.replay)

@@ -7,7 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from fw_env.arrays import Doubles
+
 _Z = float(special.ndtri(0.975))
+_RESAMPLES = 10_000
+_SHARES = np.linspace(0, 1, 10_001)
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,38 @@ def rate_by_game(totals: ArrayLike, chances: ArrayLike, high: float) -> Estimate
     rate = float(tops.sum() / bottoms.sum())
     squares = (np.square(tops - rate * bottoms).sum() + 2) / bottoms.mean() ** 2
     return _around(rate, float(squares), len(tops), 0, high)
+
+
+def interquartile_mean(samples: ArrayLike, low: float, high: float, seed: int) -> Estimate:
+    """The mean of the middle half, in Student's interval with the bootstrap's standard error.
+
+    The bootstrap's percentiles would be far too narrow for the few seeds that people have.
+    """
+    values = np.sort(np.asarray(samples, np.float64))
+    count = len(values)
+    resampled = np.sort(np.random.default_rng(seed).choice(values, (_RESAMPLES, count)))
+    # The sum of squares that would give a plain mean this bootstrap variance.
+    squares = float(_middle_mean(resampled).var()) * count**2
+    return _around(float(_middle_mean(values)), squares, count, low, high)
+
+
+def _middle_mean(ascending: Doubles) -> Doubles:
+    count = ascending.shape[-1]
+    return np.asarray(ascending[..., count // 4 : count - count // 4].mean(axis=-1))
+
+
+def probability_of_more(first: ArrayLike, second: ArrayLike) -> Estimate:
+    """That a sample of `first` exceeds one of `second`, a tie counting half (Mann and Whitney).
+
+    The interval is Newcombe's, which holds each share that is close enough by that share's own
+    variance. A bootstrap would claim certainty whenever the two sets do not overlap.
+    """
+    signs = np.sign(np.subtract.outer(first, second))
+    share, others = float(signs.mean() + 1) / 2, sum(signs.shape) / 2 - 1
+    dependence = others * ((1 - _SHARES) / (2 - _SHARES) + _SHARES / (1 + _SHARES))
+    variances = _SHARES * (1 - _SHARES) * (1 + dependence) / signs.size
+    fitting = _SHARES[np.square(_SHARES - share) <= _Z**2 * variances]
+    return Estimate(share, float(fitting.min(initial=share)), float(fitting.max(initial=share)))
 
 
 def _around(mean: float, squares: float, count: int, low: float, high: float) -> Estimate:

@@ -1,0 +1,85 @@
+"""The command that compares methods."""
+
+import glob
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import fw_agents
+from fw_agents.cli import options
+from fw_agents.cli.console import print_json
+from fw_agents.cli.options import AllowOtherRules, Json, RuleOptions, Seed, SideOption, Trust
+from fw_agents.evaluation.comparison import DEFAULT_WIDTH
+from fw_agents.files import check_new_file, write_atomically
+from fw_agents.reports.comparison import comparison_tables
+from fw_agents.reports.terminal import print_tables
+from fw_env.errors import InputError, check_choice, import_extra, quote
+
+_NAMED = re.compile(r"(?:(?P<name>[^=:/\\]+)=)?(?P<spec>.*?)(?P<options>:[^:]*=[^:]*)?", re.DOTALL)
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def compare(
+    policies: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="METHOD=SPEC...",
+            help="A method's name and one of its seeds, or several as in 'ppo=runs/ppo-*'."
+            f" A spec alone is a method of its own. Specs: {options.SPEC_HELP}",
+        ),
+    ],
+    side: SideOption = "both",
+    games: Annotated[int, typer.Option(help="How many to play against each opponent.")] = 1000,
+    width: Annotated[int, typer.Option(help="That of the best response's beams.")] = DEFAULT_WIDTH,
+    rule: RuleOptions = None,
+    seed: Seed = 0,
+    allow_other_rules: AllowOtherRules = False,
+    trust: Trust = False,
+    as_json: Json = False,
+    plot: Annotated[Path | None, typer.Option(help="Also draw it: a .png, .svg or .pdf.")] = None,
+) -> None:
+    """Compare methods of several seeds each."""
+    if plot is not None:
+        check_choice("kind of picture", plot.suffix.lower(), _PICTURES)
+        check_new_file(plot)
+        plots = import_extra("fw_agents.reports.plots", "plots")
+    result = fw_agents.compare(
+        _methods_of(policies),
+        side=options.read_side(side),
+        rules=options.read_rules(rule),
+        games=games,
+        width=width,
+        seed=seed,
+        allow_other_rules=allow_other_rules,
+        trust=trust,
+        progress=True,
+    )
+    if as_json:
+        print_json(result.to_json())
+    else:
+        print_tables(comparison_tables(result))
+    if plot is not None:
+        write_atomically(plot, plots.as_bytes(result.plot(), plot.suffix[1:].lower()))
+        typer.echo(f"The plot is in {plot}", err=True)
+
+
+def _methods_of(words: list[str]) -> dict[str, list[str]]:
+    methods: dict[str, list[str]] = {}
+    for word in words:
+        parts = _NAMED.fullmatch(word)
+        assert parts is not None  # Any text is at least a spec.
+        specs = [spec + (parts["options"] or "") for spec in _matching(parts["spec"])]
+        methods.setdefault(parts["name"] or word, []).extend(specs)
+    return methods
+
+
+def _matching(spec: str) -> list[str]:
+    """The shell leaves a pattern alone once a name stands before it."""
+    if "*" not in spec and "?" not in spec:
+        return [spec]
+    if found := sorted(glob.glob(os.path.expanduser(spec))):  # noqa: PTH111, PTH207
+        return found
+    raise InputError(f"no file or folder matches {quote(spec)}")
