@@ -11,13 +11,17 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from fw_agents import save
+from browser.steps import settle
+from fw_agents import NetworkPolicy, save
 from networks import random_layers
 
-PATIENCE_MS = 180_000  # Tests wait on conditions, so this costs time only when one fails.
+# Tests wait on conditions, so this costs time only when one fails.
+PATIENCE_MS = int(os.environ.get("FW_TEST_PATIENCE_MS", 180_000))
 QUIET_FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
+    "--disable-breakpad",
+    "--disable-domain-reliability",
     "--disable-sync",
     "--disable-quic",
     "--no-first-run",
@@ -53,8 +57,23 @@ def marked_up_agent(oracle, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def address(marked_up_agent):
-    with _serving("support:lowest", marked_up_agent, "--width", "50") as address:
+def twins(oracle, tmp_path_factory):
+    """Two agents with critics, whose names differ only at the end."""
+    run = tmp_path_factory.mktemp("agents") / "a-run-with-a-rather-long-name"
+    for folder, reward in ((run, "score"), (run / "last", "win")):
+        critic = random_layers(2, outputs=1)
+        save(
+            NetworkPolicy(random_layers(1), critic=critic, reward=reward),
+            folder,
+            rules=oracle.rules,
+        )
+    return str(run), str(run / "last")
+
+
+@pytest.fixture(scope="session")
+def address(marked_up_agent, twins):
+    agents = ("support:lowest", "support:highest", marked_up_agent, *twins)
+    with _serving(*agents, "--width", "50") as address:
         yield address
 
 
@@ -77,7 +96,9 @@ def complaints():
 
 @pytest.fixture
 def open_tab(chromium, complaints):
-    context = chromium.new_context(permissions=["clipboard-read", "clipboard-write"])
+    context = chromium.new_context(
+        permissions=["clipboard-read", "clipboard-write"], reduced_motion="reduce"
+    )
     context.set_default_timeout(PATIENCE_MS)
     context.on("weberror", lambda error: complaints.append(str(error.error)))
     context.on("console", lambda said: said.type == "error" and complaints.append(said.text))
@@ -85,9 +106,8 @@ def open_tab(chromium, complaints):
     def open_tab(address):
         tab = context.new_page()
         tab.goto(address)
-        expect(tab.locator("main")).to_have_attribute("aria-busy", "false")
-        tab.select_option("#pace", label="at once")
-        tab.locator("h1").click()
+        settle(tab)
+        tab.select_option("#speed", label="At once")
         return tab
 
     yield open_tab

@@ -14,9 +14,11 @@ from support import damaged
 
 JSON = {"Content-Type": "application/json"}
 BODIES = {
-    "view": {"moves": "0122", "at": 3, "agent": "perfect", "analysis": True},
-    "reply": {"start": "2/0/0/1/0/0/0 frfrfr w1 - 1 0 0", "waves": "lookahead"},
-    "open": {"text": "#v=1&rules=cleaners=3&moves=012&at=1&waves=random"},
+    "position": {"moves": "0122", "agents": ["perfect"], "analysis": True},
+    "tree": {"moves": "0122", "branches": "3-4,1-00", "analysis": True},
+    "difference": {"moves": "0122", "at": 1, "forward": True, "agents": ["perfect", "random"]},
+    "reply": {"start": "2/0/0/1/0/0/0 frfrfr w1 - 1 0 0", "agent": "lookahead"},
+    "open": {"text": "#v=2&rules=cleaners=3&moves=012&branches=1-0&at=1&waves=random"},
     "attack": {"agent": "support:lowest", "side": "waves"},
 }
 
@@ -39,12 +41,13 @@ def test_no_request_can_name_a_file_a_module_or_an_option(client, tmp_path, monk
     (tmp_path / "uninvited.py").write_text("from support import lowest")
     monkeypatch.syspath_prepend(tmp_path)
     for name in ("uninvited:lowest", str(tmp_path), "lookahead:depth=8", f"saved:path={tmp_path}"):
+        difference = {**BODIES["difference"], "agents": [name]}
+        position = client.post("/api/position", json={"agents": [name], "analysis": True}).json()
         answers = [
-            client.post("/api/reply", json={"cleaners": name}).json()["detail"],
+            client.post("/api/reply", json={"agent": name}).json()["detail"],
             client.post("/api/attack", json={"agent": name, "side": "waves"}).json()["detail"],
-            client.post("/api/view", json={"agent": name, "analysis": True}).json()[
-                "chancesMissing"
-            ],
+            client.post("/api/difference", json=difference).json()["detail"],
+            position["opinions"][0]["problem"],
         ]
         assert all(answer.startswith("unknown agent") for answer in answers)
     assert "uninvited" not in sys.modules
@@ -94,9 +97,9 @@ def test_any_bytes_get_an_answer_or_a_one_line_refusal(client, route, data):
     st.sampled_from([(route, field) for route, body in BODIES.items() for field in body]),
     st.none() | st.integers() | st.floats() | st.text() | st.text("0123456 ") | st.lists(st.none()),
 )
-@example(("view", "agent"), "\ud800")
-@example(("view", "\ud800"), 1)
-@example(("view", "at"), 10**400)
+@example(("position", "agents"), ["\ud800"])
+@example(("position", "\ud800"), 1)
+@example(("difference", "at"), 10**400)
 @example(("open", "text"), "#v=1&at=" + "9" * 5000)
 @example(("reply", "start"), "0/0/0/0/0/0/0 frfrfr w1 - 9 2 1")
 def test_any_field_gets_an_answer_or_a_one_line_refusal(client, where, value):
@@ -106,7 +109,7 @@ def test_any_field_gets_an_answer_or_a_one_line_refusal(client, where, value):
 
 
 def test_deep_nesting_is_refused(client):
-    assert client.post("/api/view", content="[" * 60_000, headers=JSON).status_code == 400
+    assert client.post("/api/position", content="[" * 60_000, headers=JSON).status_code == 400
 
 
 def test_serve_names_what_is_wrong_with_its_arguments(freakwave, small_oracle):

@@ -1,20 +1,23 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fw_agents.playing.lines import Line
-from fw_agents.playing.links import Link, read_link, write_link
+from fw_agents.playing.links import Link, read_link
 from fw_agents.playing.reading import MAX_FILE_BYTES, read_argument, read_line, read_pasted
 from fw_env import Rules, State
 from fw_env.errors import InputError
 from support import any_rules, damaged, random_game, seeds
 
 POSITION = "10/0/0/1/0/0/0 fFfrfr w2 2 1 0 0"
-# Users keep links. This one must open, and mean the same, in every release.
-LINK_V1 = (
-    "v=1&rules=cleaners=5,jet_ski=false&start=4/0/0/1/0/0/0+frfrfr+w1+-+1+0+0&moves=24601&at=4"
-    "&cleaners=runs/a+b%26c&waves=lookahead:depth=3&agent=perfect&analysis=1"
+# Users keep links. These must open, and mean the same, in every release.
+LINK_V1, LINK_V2 = (
+    (Path(__file__).parent.parent / "data" / "formats" / f"link-v{version}.txt").read_text().strip()
+    for version in (1, 2)
 )
+LINKED_START = State.from_moves("012", Rules(cleaners=5, jet_ski=False))
 
 
 def read_game(argument, rules):
@@ -22,31 +25,47 @@ def read_game(argument, rules):
 
 
 def test_version_1_of_the_link_is_pinned():
-    start = State.from_moves("012", Rules(cleaners=5, jet_ski=False))
-    link = Link(Line.of(start, "246 01"), 4, "runs/a b&c", "lookahead:depth=3", "perfect", True)
-    assert read_link(LINK_V1) == link
-    assert write_link(link) == LINK_V1
+    line = Line.of(LINKED_START, "246 01")
+    link = Link((line,), line, 4, "runs/a b&c", "lookahead:depth=3", ("perfect",), True)
+    assert read_pasted(LINK_V1, None) == link
+    assert read_link("v=1&cleaners=a&waves=b").agents == ("b",)
+
+
+def test_version_2_of_the_link_is_pinned():
+    lines = tuple(Line.of(LINKED_START, moves) for moves in ("246 01", "246 00", "235", "231"))
+    players = ("runs/a b&c", "lookahead:depth=3", ("perfect", "champion"))
+    assert read_pasted(LINK_V2, None) == Link(lines, lines[2], 2, *players, True)
+    assert read_game(LINK_V2, None) == lines[2]
 
 
 def test_a_links_defaults_are_pinned():
     rules = Rules(
         cleaners=11, first_wave="falling", barrel_target="water", barrel=True, jet_ski=True
     )
-    link = Link(Line.of(State.initial(rules), "012"), at=3)
-    assert read_link("v=1&moves=012") == link
-    assert write_link(link) == "v=1&moves=012"
+    line = Line.of(State.initial(rules), "012")
+    assert read_link("v=1&moves=012") == Link((line,), line, at=3)
+    assert read_link("v=2&moves=012") == Link((line,), line, at=3, agents=())
 
 
 @settings(max_examples=40)
-@given(any_rules, seeds, st.integers(0, 12), st.text(min_size=1))
-def test_what_is_written_reads_back(rules, seed, skipped, name):
+@given(any_rules, seeds, st.integers(0, 12))
+def test_a_record_reads_back(rules, seed, skipped):
     states = random_game(rules, seed)
-    game = Line.of(states[min(skipped, len(states) - 1)])
-    while not game.end.is_over and len(game.actions) < 8:
-        game = game.then(game.end.legal_actions()[-1])
-    link = Link(game, len(game.actions) // 2, waves=name)
-    assert read_pasted(str(game), rules) == game
-    assert read_pasted(f"see (http://localhost:8000/#{write_link(link)})\n", None) == link
+    line = Line.of(states[min(skipped, len(states) - 1)])
+    while not line.end.is_over and len(line.actions) < 8:
+        line = line.then(line.end.legal_actions()[-1])
+    assert read_pasted(str(line), rules) == line
+
+
+@pytest.mark.parametrize("sentence", ["{}.", "{}!\n", "{},", '"{}".', '"{}."', "({}).", "{}..."])
+@pytest.mark.parametrize("text", ["012 246", POSITION, LINK_V1, LINK_V2, "#v=1&waves=random"])
+def test_a_sentences_punctuation_makes_no_difference(text, sentence):
+    assert read_pasted(sentence.format(text), None) == read_pasted(text, None)
+
+
+@pytest.mark.parametrize("name", [".", "..", "../.."])
+def test_a_folder_named_by_dots_stays_in_a_link(name):
+    assert read_pasted(f"#v=1&waves={name}", None).waves == name
 
 
 @pytest.mark.parametrize(
@@ -76,7 +95,15 @@ def test_files_read_like_text(tmp_path, encoding):
         ("game.txt", "neither a file nor a record"),
         ("../games/first", "neither a file nor a record"),
         ("0" * 10_001, "at most 10,000 characters"),
-        ("#v=2&moves=0", "version '2', and this release reads v=1"),
+        ("#v=3&moves=0", "version '3', and this release reads v=1 and v=2"),
+        ("#v=1&moves=0&branches=0-0", "unknown link field 'branches'"),
+        ("#v=1&agent=a&agent=b", "twice"),
+        ("#v=2&moves=00&branches=3-1", r"branch 1 is '3-1'.* \(0 to 2\)"),
+        ("#v=2&moves=00&branches=1-1,2-5", "branch 2: move 3 .* is illegal"),
+        ("#v=2&moves=00&branches=1-1&line=2", "line must be .* from 0 to 1"),
+        ("#v=2&moves=0&branches=" + "0-0," * 5000 + "0-0", "at most 5,000 moves"),
+        ("#v=2&moves=" + "0" * 40_000, "at most 40,000 characters"),
+        ("#v=2&" + "&".join(f"agent={n}" for n in range(5)), "at most 4 agents"),
         ("#moves=0", "no version"),
         ("#v=1&move=0", "did you mean 'moves'"),
         ("#v=1&moves=0&moves=00", "twice"),
@@ -99,7 +126,7 @@ def test_an_empty_or_a_large_file_is_refused(tmp_path, size, message):
 
 
 @settings(max_examples=400)
-@given(st.sampled_from(["012 246 0", f"{POSITION} 46", f"#{LINK_V1}"]), st.data())
+@given(st.sampled_from(["012 246 0", f"{POSITION} 46", LINK_V1, LINK_V2]), st.data())
 def test_any_file_gives_a_legal_game_or_our_error(tmp_path_factory, text, data):
     path = tmp_path_factory.getbasetemp() / "any-game"
     path.write_bytes(data.draw(damaged(text.encode())))

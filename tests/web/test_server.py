@@ -2,20 +2,25 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import pytest
 
 import fw_agents
 from fw_agents import save
+from fw_agents.cli.playing import offered_players
 from fw_agents.playing.lines import Line
 from fw_env import Rules, State, solve
 from networks import random_layers
 from support import inputs_for, lowest, minimax
 
 
-def view_of(client, moves="", **sheet):
-    answer = client.post("/api/view", json={"moves": moves, "at": len(moves), **sheet})
-    return answer.raise_for_status().json()
+def post(client, route, **body):
+    return client.post(f"/api/{route}", json=body).raise_for_status().json()
+
+
+def opinion(client, agent, moves=""):
+    return post(client, "position", moves=moves, agents=[agent], analysis=True)["opinions"][0]
 
 
 def attack(client, agent, side):
@@ -26,53 +31,83 @@ def attack(client, agent, side):
 
 
 def test_analysis_gives_exact_values_beside_the_agents_probabilities(client, small_oracle):
-    game = Line.of(State.initial(small_oracle.rules), "001456011")
-    state, values = game.states[3], [small_oracle.value(state) for state in game.states]
-    view = view_of(client, game.digits, at=3, agent="lookahead", analysis=True)
+    state = State.from_moves("001", small_oracle.rules)
+    view = post(client, "position", moves="001", agents=["lookahead", "perfect"], analysis=True)
     expected = fw_agents.load("lookahead", rules=state.rules).probabilities(*inputs_for([state]))
-    assert {c["action"]: c["value"] for c in view["choices"]} == small_oracle.action_values(state)
-    assert [c["chance"] for c in view["choices"]] == expected[0, 1:].tolist()
-    assert [c["best"] for c in view["choices"]] == [
-        c["value"] == values[3] for c in view["choices"]
-    ]
-    assert view["values"] == values
-    changes = [values[number] != values[number + 1] for number in range(9)]
-    assert any(changes)
-    assert [bool(move["blunder"]) for move in view["moves"]] == changes
+    values = small_oracle.action_values(state)
+    best = [action for action in values if values[action] == small_oracle.value(state)]
+    assert {c["action"]: c["value"] for c in view["choices"]} == values
+    assert [c["action"] for c in view["choices"] if c["best"]] == best
+    assert list(view["opinions"][0]["probabilities"].values()) == expected[0, 1:].tolist()
+    assert view["opinions"][1]["choices"] == best
+
+
+def test_each_move_of_a_tree_gets_its_values(client, small_oracle):
+    found = post(client, "tree", moves="001456011", branches="4-12,1-12", analysis=True)["branches"]
+    for moves, (kept, line) in zip(
+        found, [(0, "001456011"), (4, "001412"), (1, "012")], strict=True
+    ):
+        states = Line.of(State.initial(small_oracle.rules), line).states[kept:]
+        values = [small_oracle.value(state) for state in states]
+        assert [move["values"] for move in moves] == [list(pair) for pair in pairwise(values)]
+        assert [move["side"] for move in moves] == [state.to_move for state in states[:-1]]
+    assert any(len(set(move["values"])) == 2 for move in found[0])
 
 
 def test_without_analysis_nothing_is_given_away(client):
-    view = view_of(client, "001", agent="perfect")
-    assert view["values"] == []
-    assert {(c["value"], c["best"], c["chance"]) for c in view["choices"]} == {(None, False, None)}
+    view = post(client, "position", moves="001", agents=["perfect"])
+    assert (view["value"], view["opinions"]) == (None, [])
+    assert {(c["value"], c["best"]) for c in view["choices"]} == {(None, False)}
+    assert post(client, "tree", moves="0")["branches"][0][0]["values"] == []
 
 
-def test_a_plain_function_shows_its_move_as_certain(client):
-    view = view_of(client, "0", agent="support:lowest", analysis=True)
-    assert [choice["chance"] for choice in view["choices"]] == [1, 0]
+def test_a_plain_function_shows_its_move_and_no_probabilities(client):
+    found = opinion(client, "support:lowest", "0")
+    assert (found["choices"], found["probabilities"], found["estimate"]) == ([0], {}, None)
+
+
+@pytest.mark.parametrize("reward", ["score", "win"])
+def test_an_exact_estimate_shows_as_the_exact_value(serving, small_oracle, monkeypatch, reward):
+    def knowing(observations, masks):
+        return lowest(observations, masks)
+
+    knowing.reward = reward
+    knowing.state_values = lambda observations: small_oracle.returns(observations, reward=reward)
+    monkeypatch.setattr("support.highest", knowing)
+    line = Line.of(State.initial(small_oracle.rules), "001 213 0")
+    assert line.end.swallowed
+    with serving(small_oracle.rules, "support:highest") as client:
+        for at, state in enumerate(line.states):
+            estimate = opinion(client, "support:highest", line.digits[:at])["estimate"]
+            saved = small_oracle.value(state)
+            wins = 1 if (saved >= 2) == (state.to_move == "cleaners") else -1
+            expected = {"value": saved} if reward == "score" else {"value": wins, "exact": wins}
+            assert estimate == {"reward": reward, **expected}
+        knowing.state_values = lambda observations: [float("nan")]
+        assert "not [n] finite numbers" in opinion(client, "support:highest")["problem"]
+
+
+def test_agents_differ_where_they_share_no_first_choice(serving, small_oracle):
+    def found(other, at, forward=True):
+        body = {"moves": "012246", "agents": ["support:lowest", other]}
+        return post(client, "difference", **body, at=at, forward=forward)["at"]
+
+    with serving(small_oracle.rules, "support:lowest", "support:highest") as client:
+        assert [found("support:highest", at) for at in (0, 1, 6)] == [1, 2, None]
+        assert [found("support:highest", at, False) for at in (1, 4)] == [None, 3]
+        assert found("random", 0) is None
 
 
 def test_a_position_that_cannot_arise_can_be_played_without_values(client):
-    view = view_of(client, start="0/0/0/0/0/0/3 frfrfr c1 - 1 0 0", analysis=True, agent="perfect")
+    start = "0/0/0/0/0/0/3 frfrfr c1 - 1 0 0"
+    view = post(client, "position", start=start, analysis=True, agents=["perfect"])
     assert [choice["action"] for choice in view["choices"]] == [6]
     assert "cannot arise" in view["valuesMissing"]
 
 
-def test_a_link_opens_what_was_shared(client):
-    view = view_of(client, "0122", at=2, waves="random", agent="perfect", analysis=True)
-    opened = client.post("/api/open", json={"text": f"http://localhost/#{view['link']}"}).json()
-    assert opened == {"sheet": view["sheet"], "note": ""}
-
-
-def test_a_link_with_a_foreign_agent_opens_without_it(client):
-    text = "#v=1&rules=cleaners=3&moves=012&waves=support:highest&cleaners=random"
-    opened = client.post("/api/open", json={"text": text}).json()
-    assert [opened["sheet"][key] for key in ("moves", "cleaners", "waves")] == [
-        "012",
-        "random",
-        None,
-    ]
-    assert "unknown agent 'support:highest'" in opened["note"]
+@pytest.mark.parametrize("text", ["", ",", " . ", "[]", '""'])
+def test_a_text_without_moves_is_no_game(client, text):
+    assert "holds no moves" in client.post("/api/open", json={"text": text}).json()["detail"]
 
 
 @pytest.mark.parametrize("side", ["cleaners", "waves"])
@@ -81,14 +116,14 @@ def test_an_attack_opens_the_worst_game_at_its_first_blunder(serving, side):
     oracle = solve(rules)
     with serving(rules, "support:lowest", width=100_000) as client:
         found = attack(client, "support:lowest", side)
-    game = Line.of(State.initial(rules), found["sheet"]["moves"])
+    game = Line.of(State.initial(rules), found["line"])
     blunders = [
         at
         for at, state in enumerate(game.states[:-1])
         if state.to_move == side and oracle.value(state) != oracle.value(game.states[at + 1])
     ]
     assert game.end.saved == minimax(rules, side, lowest)(game.start)
-    assert found["sheet"]["at"] == blunders[0]
+    assert found["at"] == blunders[0]
     assert f"worst case: exactly {game.end.saved}." in found["note"]
     assert "bound" not in found["note"]
 
@@ -96,7 +131,8 @@ def test_an_attack_opens_the_worst_game_at_its_first_blunder(serving, side):
 def test_a_bound_is_worded_as_a_bound(serving, oracle):
     with serving(oracle.rules, width=1) as client:
         note = attack(client, "perfect", "waves")["note"]
-    assert "It makes no blunder there. Saved in the worst case: at least 5. This is a bound" in note
+    assert "no blunder there. Saved in the worst case of its most likely move: at least 5." in note
+    assert "This is a bound" in note
 
 
 def test_a_saved_agent_is_offered_for_its_own_side(serving, small_oracle, tmp_path):
@@ -104,18 +140,24 @@ def test_a_saved_agent_is_offered_for_its_own_side(serving, small_oracle, tmp_pa
     name = str(tmp_path / "mine")
     with serving(small_oracle.rules, name) as client:
         agents = client.get("/api/setup").json()["agents"]
-        refusal = client.post("/api/reply", json={"cleaners": name}).json()
+        refusal = client.post("/api/reply", json={"agent": name}).json()
     assert agents[0] == {"name": name, "sides": ["waves"], "waitsFor": None}
     assert [agent["name"] for agent in agents[1:]] == ["lookahead", "random", "perfect"]
     assert refusal["detail"].endswith("does not play the cleaners")
     with serving(small_oracle.rules, name, allow_other_rules=True) as client:
-        assert client.post("/api/reply", json={"cleaners": name}).json() == {"action": 0}
+        assert client.post("/api/reply", json={"agent": name}).json() == {"action": 0}
+
+
+def test_the_server_takes_the_rules_that_an_agent_declares(small_oracle, tmp_path):
+    name = str(save(random_layers(0), tmp_path / "mine", rules=small_oracle.rules))
+    players, rules = offered_players(["perfect", name], None, allow_other_rules=False, trust=False)
+    assert rules == small_oracle.rules == players["lookahead"].policy.rules
+    assert list(players) == ["perfect", name, "lookahead", "random"]
 
 
 def test_one_tabs_requests_do_not_change_anothers_replies(client):
     def replies(moves):
-        sheet = {"moves": moves, "at": 3, "waves": "random"}
-        return {client.post("/api/reply", json=sheet).json()["action"] for _ in range(6)}
+        return {post(client, "reply", moves=moves, agent="random")["action"] for _ in range(6)}
 
     alone = replies("012")
     with ThreadPoolExecutor(3) as tabs:
@@ -134,19 +176,20 @@ def test_a_slow_attack_holds_up_no_other_tab(serving, small_oracle, monkeypatch)
         order = {"agent": "support:highest", "side": "waves"}
         try:
             assert client.post("/api/attack", json=order).json() == {"searching": True}
-            assert client.post("/api/reply", json={"cleaners": "perfect"}).json() == {"action": 0}
+            assert client.post("/api/reply", json={"agent": "perfect"}).json() == {"action": 0}
         finally:
             may_answer.set()
-        assert attack(client, **order)["sheet"]["waves"] == "support:highest"
+        assert "found for support:highest" in attack(client, **order)["note"]
 
 
 def test_an_agents_fault_is_reported(serving, small_oracle, monkeypatch):
     monkeypatch.setattr("support.highest", lambda observations, masks: 1 / 0)
     with serving(small_oracle.rules, "support:highest") as client:
-        answer = client.post("/api/reply", json={"cleaners": "support:highest"})
-        view = view_of(client, agent="support:highest", analysis=True)
+        answer = client.post("/api/reply", json={"agent": "support:highest"})
+        view = post(client, "position", agents=["support:highest", "random"], analysis=True)
         assert attack(client, "support:highest", "waves") == answer.json()
     assert answer.status_code == 400
     assert "fails with ZeroDivisionError" in answer.json()["detail"]
-    assert view["chancesMissing"] == answer.json()["detail"]
-    assert view["values"]
+    assert view["opinions"][0]["problem"] == answer.json()["detail"]
+    assert view["opinions"][1]["choices"] == [0]
+    assert view["value"] == small_oracle.value(State.initial(small_oracle.rules))

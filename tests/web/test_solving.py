@@ -28,12 +28,12 @@ def table_missing(client):
 
 
 def check_that_only_the_table_is_missing(client, reason):
-    sheet = {"moves": "012", "at": 3, "waves": "lookahead", "agent": "random", "analysis": True}
-    view = client.post("/api/view", json=sheet).json()
-    assert [choice["chance"] for choice in view["choices"]] == [1 / 6] * 6
+    question = {"moves": "012", "agents": ["random"], "analysis": True}
+    view = client.post("/api/position", json=question).json()
+    assert list(view["opinions"][0]["probabilities"].values()) == [1 / 6] * 6
     assert reason in view["valuesMissing"]
-    assert client.post("/api/reply", json=sheet).json()["action"] in range(1, 7)
-    assert reason in client.post("/api/reply", json={"cleaners": "perfect"}).json()["detail"]
+    assert client.post("/api/reply", json={"agent": "lookahead"}).json() == {"action": 0}
+    assert reason in client.post("/api/reply", json={"agent": "perfect"}).json()["detail"]
     attack = client.post("/api/attack", json={"agent": "random", "side": "waves"})
     assert reason in attack.json()["detail"]
 
@@ -48,8 +48,8 @@ def test_play_works_while_the_table_is_being_solved(serving):
         check_that_only_the_table_is_missing(client, "still being solved")
         lock.release()
         wait_until(lambda: table_missing(client) is None)
-        assert client.post("/api/view", json={"analysis": True}).json()["values"] == [1]
-        assert client.post("/api/reply", json={"cleaners": "perfect"}).json() == {"action": 0}
+        assert client.post("/api/position", json={"analysis": True}).json()["value"] == 1
+        assert client.post("/api/reply", json={"agent": "perfect"}).json() == {"action": 0}
 
 
 def test_play_works_where_the_table_is_too_large_to_solve_unasked(serving, tmp_path):

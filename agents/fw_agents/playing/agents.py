@@ -1,29 +1,59 @@
 """Asking a policy about a single position."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fw_agents.playing.lines import Line
 from fw_agents.policies.interface import ask, policy_fault, reseed
 from fw_env import HasProbabilities, Policy, State, StateArray
+from fw_env.errors import check_choice
 from fw_env.seeds import derive_seed
+
+_EQUALLY_LIKELY = 1e-9
+
+
+class Preference(NamedTuple):
+    """What a policy would play.
+
+    Attributes:
+        choices: Its move, or if it samples, its most likely ones.
+        probabilities: For each legal action; empty if it tells none.
+    """
+
+    choices: list[int]
+    probabilities: dict[int, float]
 
 
 def next_move(policy: Policy, played: Line, seed: int) -> int:
-    """With the same seed, the same game gets the same move, whatever was asked in between."""
+    """With the same seed, the same moves get the same reply, whatever was asked in between."""
     return _move(reseed(policy, derive_seed(seed, len(played.actions))), played.end)
 
 
-def probabilities(policy: Policy, state: State) -> dict[int, float]:
-    """For each legal action. A policy that tells none is asked for its move, which gets 1."""
+def preference(policy: Policy, state: State) -> Preference:
     if not isinstance(policy, HasProbabilities):
-        move = _move(reseed(policy, 0), state)
-        return {action: float(action == move) for action in state.legal_actions()}
+        return Preference([_move(reseed(policy, 0), state)], {})
     states = StateArray.of([state])
     masks = states.masks()
     rows = np.asarray(policy.probabilities(states.observations(), masks), np.float64)
     if rows.shape != masks.shape or not np.isfinite(rows).all():
         raise policy_fault(state, "its probabilities are not [n, 7] finite numbers")
-    return {action: float(rows[0, action]) for action in state.legal_actions()}
+    chances = {action: float(rows[0, action]) for action in state.legal_actions()}
+    if getattr(policy, "deterministic", None) is True:
+        return Preference([_move(policy, state)], chances)
+    highest = max(chances.values()) - _EQUALLY_LIKELY
+    return Preference([action for action in chances if chances[action] >= highest], chances)
+
+
+def value_estimate(policy: Policy, state: State) -> tuple[float, str] | None:
+    """The rewards that it expects the mover still to get, and which reward it means."""
+    if (state_values := getattr(policy, "state_values", None)) is None:
+        return None
+    reward = check_choice("its reward", getattr(policy, "reward", "score"), ("score", "win"))
+    values = np.asarray(state_values(StateArray.of([state]).observations()), np.float64)
+    if values.shape != (1,) or not np.isfinite(values).all():
+        raise policy_fault(state, "its state_values are not [n] finite numbers")
+    return float(values[0]), reward
 
 
 def _move(policy: Policy, state: State) -> int:

@@ -49,6 +49,9 @@ class Line:
     def until(self, count: int) -> "Line":
         return Line(self.states[: count + 1], self.actions[:count])
 
+    def since(self, count: int) -> "Line":
+        return Line(self.states[count:], self.actions[count:])
+
     def events(self, number: int) -> list[Event]:
         """What happened in a move, counted from 1. Nothing led to the start, which is number 0."""
         return events_of(self.states[number - 1], self.actions[number - 1]) if number else []

@@ -9,14 +9,17 @@ from pathlib import Path
 from fw_agents.drawing import MAX_TEXT
 from fw_agents.files import read_bytes
 from fw_agents.playing.lines import Line
-from fw_agents.playing.links import Link, read_link
+from fw_agents.playing.links import MAX_LINK, Link, read_link
 from fw_env import Rules, State
 from fw_env.errors import InputError, quote
 from fw_env.rules import describe_rules, rule_flags
 
-MAX_FILE_BYTES = 4 * MAX_TEXT
+MAX_FILE_BYTES = 4 * MAX_LINK
 
 _LINK = re.compile(r"""#(\w+=[^\s"'<>()`\u201d\u2019]*)""")
+# The punctuation of a sentence that ends with a game. In `waves=..` it is the name of a folder.
+_AFTER_LINK = re.compile(r"(?<![=/.])[.,;:!?\]\u2026]{1,4}$")
+_AFTER_RECORD = re.compile(r"""[.:!?)\u2026][.:!?)\s"'`\u201d\u2019]{0,8}$""")
 # Loose, so that a position with a typing error gets the message for positions.
 _POSITION_SIGN = re.compile(r"\b([erf]{5,}|[cw][0-9])\b", re.IGNORECASE)
 _POSITION_END = re.compile(r"\b[erFf]{6}(?:[^\w-]+[\w-]+){5}")
@@ -25,12 +28,13 @@ _FILE_NAME = re.compile(r"\.[^\W\d]\w*$|^[~./\\]*[^\W\d][\w./\\-]*$")
 
 def read_pasted(text: str, rules: Rules | None) -> Link | Line:
     """A link brings its own rules, which must be `rules` unless that is None."""
-    if len(text) > MAX_TEXT:
-        raise InputError(f"a game has at most {MAX_TEXT:,} characters, not {len(text):,}")
     if found := _LINK.search(text):
-        link = read_link(found[1])
+        link = read_link(_AFTER_LINK.sub("", found[1]))
         _check_same_rules(link.line.start.rules, rules)
         return link
+    if len(text) > MAX_TEXT:
+        raise InputError(f"a game has at most {MAX_TEXT:,} characters, not {len(text):,}")
+    text = _AFTER_RECORD.sub("", text).lstrip().removeprefix("(")
     if _POSITION_SIGN.search(text):
         end = found.end() if (found := _POSITION_END.search(text)) else len(text)
         return Line.of(State.parse(text[:end], rules), text[end:])

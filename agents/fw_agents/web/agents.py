@@ -4,13 +4,13 @@ import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from fw_agents.playing.agents import next_move, probabilities
+from fw_agents.playing.agents import next_move
 from fw_agents.playing.lines import Line
 from fw_agents.playing.solving import BackgroundTable
 from fw_agents.policies.interface import Player, load_players
 from fw_agents.search.attacks import AttackResult, attack_player
 from fw_agents.web.jobs import Jobs
-from fw_env import FreakWaveError, State
+from fw_env import FreakWaveError
 from fw_env.errors import InputError, quote, unknown
 from fw_env.rules import SIDES, Side
 
@@ -51,16 +51,12 @@ class OfferedAgents:
         if line.end.is_over:
             raise InputError("the game is over")
         seed = secrets.randbits(63) if self._seed is None else self._seed
-        with self._using(name, line.end.to_move) as player:
+        with self.using(name, line.end.to_move) as player:
             return next_move(player.policy, line, seed)
-
-    def probabilities(self, name: str, state: State) -> dict[int, float]:
-        with self._using(name, state.to_move) as player:
-            return probabilities(player.policy, state)
 
     def attack(self, name: str, side: Side) -> AttackResult | None:
         """None while the search goes on."""
-        with self._using(name, side) as player:
+        with self.using(name, side) as player:
             self._table.oracle()  # Without it, the attack would wait for the table.
             return self._attacks.poll(
                 (name, side),
@@ -73,7 +69,8 @@ class OfferedAgents:
         return player
 
     @contextmanager
-    def _using(self, name: str, side: Side) -> Iterator[Player]:
+    def using(self, name: str, side: Side) -> Iterator[Player]:
+        """Whatever the agent raises within the block becomes our error, with its name."""
         self.check(name, side)
         if reason := self.waits_for(name):
             raise InputError(f"{name} cannot play yet: {reason}")

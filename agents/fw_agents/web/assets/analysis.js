@@ -1,40 +1,74 @@
-// The exact value of each legal move, beside the agent's probabilities.
+// The exact value of each legal move, beside what each agent makes of the position.
 
-import { byId, capitalised, element, enable, say } from "./dom.js";
-import { renderGraph } from "./graph.js";
+import { renderChart } from "./chart.js";
+import { nearestBlunder } from "./commands.js";
+import { byId, commandButton, element, enable, say } from "./dom.js";
+import { blunderText, shortName, sideName } from "./names.js";
 
-export function renderAnalysis({ view, sheet, setup }) {
-  byId("analysis").checked = sheet.analysis;
-  byId("findings").hidden = !sheet.analysis;
-  if (!sheet.analysis) return;
-  const value = view.values[sheet.at];
-  say("value", value === undefined ? "" : `Value ${value}: perfect play from here saves ${value} of ${setup.cleaners}.`);
-  const played = view.moves[sheet.at]?.action;
-  byId("choices").tHead.hidden = !view.choices.length;
-  byId("choices").tBodies[0].replaceChildren(...view.choices.map((choice) => row(choice, played)));
-  const problems = [!setup.tableMissing && view.valuesMissing, view.chancesMissing].filter(Boolean);
-  say("missing", problems.map((problem) => `${capitalised(problem)}.`).join(" "));
-  byId("course").hidden = !view.values.length;
-  renderGraph(view, setup.cleaners);
-  enable(byId("previous-blunder"), nearestBlunder(view, -1) >= 0);
-  enable(byId("next-blunder"), nearestBlunder(view, 1) >= 0);
+export function renderAnalysis(shown) {
+  const { view, position, setup } = shown;
+  byId("analysis").checked = view.analysis;
+  byId("findings").hidden = byId("blunders-of").hidden = !view.analysis;
+  const noValues = setup.tableMissing ?? position.valuesMissing;
+  say("no-values", noValues && `No exact values: ${noValues}.`);
+  if (!view.analysis) return;
+  byId("blunders-of").value = view.blundersOf ?? "";
+  for (const [way, direction] of [["previous", -1], ["next", 1]]) {
+    enable(byId(`${way}-blunder`), nearestBlunder(shown, direction) >= 0);
+    enable(byId(`${way}-difference`), view.agents.length > 1);
+  }
+  renderChart(shown);
+  renderVerdict(shown);
+  renderChoices(shown);
+  say("problems", position.opinions.flatMap(({ name, problem }) => (problem ? `No answer from ${name}: ${problem}.` : [])).join(" "));
 }
 
-/** After how many moves the nearest blunder in a direction is about to be made, or -1. */
-export function nearestBlunder({ moves, sheet }, direction) {
-  const isOne = (move, at) => move.blunder && Math.sign(at - sheet.at) === direction;
-  return direction > 0 ? moves.findIndex(isOne) : moves.findLastIndex(isOne);
+function renderVerdict(shown) {
+  const { view, position: { value }, along, setup } = shown;
+  const move = along[view.at];
+  const exact = value === null ? "" : `Value ${value}: perfect play from here saves ${value} of ${setup.cleaners}.`;
+  say("verdict", move?.blunder ? `Move ${view.at + 1} is ${blunderText(move, sideName(move.side, shown))}.` : exact);
+  byId("verdict").hidden = false;
+  byId("verdict").classList.toggle("blunder", Boolean(move?.blunder));
 }
 
-function row({ action, text, value, best, chance }, played) {
-  const move = element("button", { "data-action": action, tabindex: -1 }, text);
-  if (action === played) move.append(" ", element("em", {}, "played"));
-  const odds = chance === null ? ["–"] : [element("meter", { value: chance }), `${Math.round(100 * chance)}%`];
-  return element(
-    "tr",
-    { class: best ? "best" : "" },
-    element("td", {}, move),
-    element("td", {}, `${value ?? "–"}${best ? " ★ best" : ""}`),
-    element("td", {}, ...odds),
-  );
+function renderChoices({ view, position: { choices, opinions, value }, setup }) {
+  const table = byId("choices");
+  const heading = (text, attributes) => element("th", { scope: "col", ...attributes }, text);
+  const names = view.agents.map((name) => heading(shortName(name, setup), { title: name, class: name.length > 10 ? "long" : "" }));
+  table.style.setProperty("--rows", choices.length);
+  table.tHead.replaceChildren(element("tr", {}, heading("Move"), heading("Exact"), ...names));
+  table.tBodies[0].replaceChildren(...choices.map((choice) => choiceRow(choice, opinions, view.line[view.at])));
+  const estimates = opinions.map(({ estimate }) => element("td", {}, ...estimateText(estimate)));
+  table.tFoot.replaceChildren(element("tr", {}, element("th", { scope: "row" }, "Value now"), element("td", {}, `${value ?? "–"}`), ...estimates));
+}
+
+function choiceRow({ action, text, label, value, best }, opinions, played) {
+  const move = commandButton(["play", action], { tabindex: -1, title: text }, label);
+  const exact = element("td", { class: best ? "best" : "" }, `${value ?? "–"}${best ? " ★" : ""}`);
+  return element("tr", { class: `${action}` === played ? "played" : "" }, element("td", {}, move), exact, ...opinions.map((opinion) => opinionCell(opinion, action)));
+}
+
+function opinionCell({ choices, probabilities }, action) {
+  if (!choices.length) return element("td", {}, "–");
+  const [chosen, chance] = [choices.includes(action), probabilities[action]];
+  const words = [chosen && "●", chance !== undefined && percent(chance)].filter(Boolean);
+  const cell = element("td", { class: chosen ? "chance chosen" : "chance" }, words.join("\u00a0"));
+  cell.style.setProperty("--chance", `${100 * (chance ?? 0)}%`);
+  return cell;
+}
+
+/** Only what is impossible reads 0%, and only what is certain 100%. */
+function percent(chance) {
+  const rounded = Math.round(100 * chance);
+  if (rounded === 0 && chance > 0) return "<1%";
+  return rounded === 100 && chance < 1 ? ">99%" : `${rounded}%`;
+}
+
+function estimateText(estimate) {
+  if (!estimate) return ["–"];
+  if (estimate.reward === "score") return [estimate.value.toFixed(2)];
+  const signed = (number, digits) => `${number > 0 ? "+" : ""}${number.toFixed(digits)}`;
+  const exact = estimate.exact === null ? "" : `; exact: ${signed(estimate.exact, 0)}`;
+  return [signed(estimate.value, 2), element("small", {}, `win reward${exact}`)];
 }

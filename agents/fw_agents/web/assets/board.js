@@ -1,29 +1,32 @@
 // The server's drawing, with a button over each place.
 
-import { byId, element, enable } from "./dom.js";
+import { byId, commandButton, element, enable } from "./dom.js";
 import { animate, measure } from "./motion.js";
+import { shared } from "./tree.js";
 
 const PLACES = 7;
-let shown = null;
+let drawn = null;
 
 export function makePlaces() {
   for (let action = 0; action < PLACES; action += 1) {
-    byId("places").prepend(element("button", { "data-action": action }));
+    byId("places").prepend(commandButton(["play", action], { "data-action": action }));
   }
 }
 
-export function renderBoard({ view, agentIsDue }) {
-  if (view.board !== shown?.board) draw(view);
-  shown = view;
-  byId("places").className = view.toMove ?? "";
+export function renderBoard(shown) {
+  const { position, agentIsDue } = shown;
+  if (position.board !== drawn?.position.board) draw(shown);
+  drawn = shown;
+  byId("places").className = position.toMove ?? "";
   for (const button of byId("places").children) {
     const action = Number(button.dataset.action);
-    const choice = agentIsDue ? null : view.choices.find((each) => each.action === action);
+    const choice = agentIsDue ? null : position.choices.find((each) => each.action === action);
     enable(button, Boolean(choice));
     button.tabIndex = choice ? 0 : -1;
     button.title = choice?.text ?? "";
     button.ariaLabel = choice ? `${action}: ${choice.text}` : `${action}`;
-    button.replaceChildren(tab(action, choice, view.toMove));
+    const fresh = tab(action, choice, position.toMove);
+    if (button.textContent !== fresh.textContent) button.replaceChildren(fresh);
   }
 }
 
@@ -36,12 +39,13 @@ function tab(action, choice, side) {
   return node;
 }
 
-function draw(view) {
+function draw({ position, view, along }) {
   const drawing = byId("drawing");
   const before = measure(drawing);
   // The drawing holds nothing that a user wrote.
-  const parsed = new DOMParser().parseFromString(view.board, "image/svg+xml");
+  const parsed = new DOMParser().parseFromString(position.board, "image/svg+xml");
   drawing.replaceChildren(parsed.documentElement);
-  const steps = shown ? view.sheet.at - shown.sheet.at : 0;
-  if (Math.abs(steps) === 1) animate(drawing, before, steps > 0 ? view.moves[view.sheet.at - 1].events : []);
+  const steps = drawn ? view.at - drawn.view.at : 0;
+  const isNeighbour = Math.abs(steps) === 1 && shared(view.line, drawn.view.line) >= Math.min(view.at, drawn.view.at);
+  if (isNeighbour) animate(drawing, before, steps > 0 ? along[view.at - 1].events : []);
 }

@@ -1,152 +1,73 @@
-// Connects the controls to the session, and the session to what is shown.
+// Starts the session, and draws it after each change.
 
-import { nearestBlunder, renderAnalysis } from "./analysis.js";
+import { renderAgents, resumeAttack } from "./agents.js";
+import { renderAnalysis } from "./analysis.js";
 import { ask } from "./api.js";
+import { scheduleAgent } from "./autoplay.js";
 import { makePlaces, renderBoard } from "./board.js";
-import { byId, isEnabled, say } from "./dom.js";
-import { moveUnder } from "./graph.js";
-import { SIDES, renderPlayers, renderSetup } from "./players.js";
-import { copy, renderRecord } from "./record.js";
+import { commands } from "./commands.js";
+import { byId, isOutdated } from "./dom.js";
+import { attempt } from "./games.js";
+import { listen } from "./input.js";
+import { renderMoves } from "./moves.js";
+import { renderPlayers, renderSetup } from "./players.js";
+import { renderRecent } from "./recent.js";
 import { Session } from "./session.js";
-import { renderError, renderStatus } from "./status.js";
+import { renderShare } from "./share.js";
+import { renderMessage, renderStatus } from "./status.js";
 
 const TABLE_POLL = 1000;
-const ATTACK_HELP = byId("attacking").textContent;
-const session = new Session(render);
-let attacking = false;
+const SPEED_KEY = "freakwave/speed";
+
+const setup = await ask("setup").catch((error) => {
+  renderMessage({ kind: "error", text: error.message });
+  throw error;
+});
+const session = new Session(setup, commands, render);
 
 function render() {
-  renderError("error", session.error);
-  if (!session.view) return;
-  renderBoard(session);
-  renderStatus(session);
-  renderPlayers(session, attacking);
-  renderAnalysis(session);
-  renderRecord(session.view);
-  document.querySelector("main").ariaBusy = `${session.busy}`;
-}
-
-const commands = {
-  first: () => session.goTo(0),
-  back: () => session.goTo(session.sheet.at - 1),
-  forward: () => session.goTo(session.sheet.at + 1),
-  last: () => session.goTo(session.view.moves.length),
-  undo: () => session.undo(),
-  "play-on": () => session.branch(),
-  return: () => session.returnToKept(),
-  "new-game": () => session.newGame(),
-  swap: () => session.seat({ cleaners: session.sheet.waves, waves: session.sheet.cleaners }),
-  "previous-blunder": () => session.goTo(nearestBlunder(session.view, -1)),
-  "next-blunder": () => session.goTo(nearestBlunder(session.view, 1)),
-  load: loadPasted,
-};
-const keys = {
-  Home: commands.first,
-  ArrowLeft: commands.back,
-  ArrowRight: commands.forward,
-  End: commands.last,
-  u: commands.undo,
-  a: () => session.show({ analysis: !session.sheet.analysis }),
-  b: commands["next-blunder"],
-  B: commands["previous-blunder"],
-};
-
-async function open(opened) {
-  await session.open(opened);
-  byId("game").scrollIntoView({ block: "nearest" });
-}
-
-async function loadPasted() {
-  try {
-    const text = byId("pasted").value;
-    if (!text.trim()) throw new Error("paste a record, a position or a link first");
-    await open(await ask("open", { text }));
-    renderError("load-error", "");
-  } catch (error) {
-    renderError("load-error", error.message);
-  }
-}
-
-async function openAddress(address) {
-  if (address.includes("#")) await session.open(await ask("open", { text: address }));
-}
-
-/** Asked outside the session's queue, so that the board stays in use meanwhile. */
-async function attack(side) {
-  const { agent } = session.sheet;
-  attacking = true;
-  say("attacking", `Searching for the worst game of ${agent} as the ${side}…`);
-  render();
-  const answer = askUntilFound({ agent, side });
-  await Promise.allSettled([answer]);
-  attacking = false;
-  say("attacking", ATTACK_HELP);
-  session.run(async () => open(await answer));
-}
-
-async function askUntilFound(order) {
-  for (;;) {
-    const answer = await ask("attack", order);
-    if (!answer.searching) return answer;
-  }
+  const { shown, busy } = session;
+  document.querySelector("main").ariaBusy = `${busy}`;
+  scheduleAgent(session, Number(byId("speed").value));
+  if (busy) return;
+  renderMessage(session.message);
+  if (!shown) return;
+  const parts = [renderBoard, renderStatus, renderPlayers, renderAnalysis, renderAgents, renderMoves, renderShare];
+  parts.forEach((renderPart) => renderPart(shown));
+  renderRecent(shown, session.storeRevision);
+  // On a small screen, an attack's note may be out of view when it arrives.
+  const isOtherGame = isOutdated("game", shown.game.id);
+  const attack = shown.game.attacks[shown.view.line];
+  const hasNewAttack = isOutdated("attacks", JSON.stringify(shown.game.attacks));
+  if (attack && hasNewAttack && !isOtherGame) byId("note").scrollIntoView({ block: "nearest" });
+  if (isOtherGame) window.scrollTo(0, 0);
 }
 
 async function watchTable() {
-  let setup = session.setup;
-  while (setup.tableMissing) {
+  for (let known = setup; known.tableMissing; ) {
     await new Promise((resolve) => setTimeout(resolve, TABLE_POLL));
-    const news = await ask("setup").catch(() => setup);
-    if (news.tableMissing !== setup.tableMissing) {
-      session.run(async () => {
-        session.setup = news;
-        await session.show({});
-      });
-    }
-    setup = news;
+    const news = await ask("setup").catch(() => known);
+    if (news.tableMissing !== known.tableMissing) session.run("setup", news);
+    known = news;
   }
 }
 
-function onClick(event) {
-  const button = event.target.closest("button");
-  if (event.target.closest("#graph")) session.run(() => session.goTo(moveUnder(event, session.view)));
-  if (!button || !isEnabled(button)) return;
-  const { action, at, copies } = button.dataset;
-  if (action) session.run(() => session.play(Number(action)));
-  else if (at) session.run(() => session.goTo(Number(at)));
-  else if (copies) copy(button);
-  else if (button.id.startsWith("attack-")) attack(button.id.slice("attack-".length));
-  else if (button.id === "to-rules") byId("rules").focus();
-  else session.run(commands[button.id]);
-}
-
-function onKey(event) {
-  const { key, target } = event;
-  const inMenu = target.matches("select") && key.length > 1; // Its arrows, Home and End.
-  if (event.ctrlKey || event.metaKey || event.altKey || inMenu || target.matches("textarea")) return;
-  const command = /^\d$/.test(key) ? () => session.play(Number(key)) : keys[key] ?? keys[key.toLowerCase()];
-  if (!command) return;
-  event.preventDefault();
-  // A held key must not pile up moves that go on after it is let go.
-  if (!(event.repeat && session.busy)) session.run(command);
-}
-
-function onChange({ target: { id, value, checked } }) {
-  if (SIDES.includes(id)) session.run(() => session.seat({ [id]: value || null, agent: value || session.sheet.agent }));
-  else if (id === "agent") session.run(() => session.show({ agent: value }));
-  else if (id === "analysis") session.run(() => session.show({ analysis: checked }));
-  else if (id === "pace") session.pace = Number(value);
+function rememberSpeed() {
+  const menu = byId("speed");
+  const stored = attempt(() => localStorage.getItem(SPEED_KEY));
+  if ([...menu.options].some((option) => option.value === stored)) menu.value = stored;
+  menu.addEventListener("change", () => {
+    attempt(() => localStorage.setItem(SPEED_KEY, menu.value));
+    render();
+  });
 }
 
 makePlaces();
-session.pace = Number(byId("pace").value);
-session.run(async () => {
-  const address = location.href;
-  await session.begin();
-  renderSetup(session.setup);
-  document.addEventListener("click", onClick);
-  document.addEventListener("keydown", onKey);
-  document.addEventListener("change", onChange);
-  window.addEventListener("hashchange", ({ newURL }) => session.run(() => openAddress(newURL)));
-  watchTable();
-  await openAddress(address);
-});
+renderSetup(setup);
+rememberSpeed();
+listen(session, render);
+window.addEventListener("storage", () => session.run("sync"));
+window.addEventListener("resize", () => session.shown && renderAnalysis(session.shown));
+session.begin();
+resumeAttack(session, render);
+watchTable();

@@ -1,30 +1,27 @@
-// The menus of agents, and what else the server says once about itself.
+// The menus of players, and the rules.
 
-import { byId, capitalised, element, enable, say } from "./dom.js";
+import { byId, element, enable, say } from "./dom.js";
+import { SIDES, shortName } from "./names.js";
 
-export const SIDES = ["cleaners", "waves"];
+export const agentOption = (name, setup) => element("option", { value: name }, shortName(name, setup));
 
-export function renderSetup({ agents, variant, rulebook }) {
-  const option = ({ name }) => element("option", { value: name }, name);
+export function renderSetup(setup) {
   for (const side of SIDES) {
-    const able = agents.filter((agent) => agent.sides.includes(side));
-    byId(side).replaceChildren(element("option", { value: "" }, "a person"), ...able.map(option));
+    const able = setup.agents.filter((agent) => agent.sides.includes(side));
+    byId(side).replaceChildren(element("option", { value: "" }, "a person"), ...able.map(({ name }) => agentOption(name, setup)));
   }
-  byId("agent").replaceChildren(...agents.map(option));
-  say("variant", `This server plays under ${variant}.`);
+  say("variant", `This server plays under ${setup.variant}.`);
   byId("rulebook").replaceChildren(
-    ...rulebook.flatMap(([heading, text]) => [element("dt", {}, heading), element("dd", {}, text)]),
+    ...setup.rulebook.flatMap(([heading, text]) => [element("dt", {}, heading), element("dd", {}, text)]),
   );
 }
 
-export function renderPlayers(session, attacking) {
-  const { sheet, setup } = session;
-  const plays = (name, side) => !name || session.agentNamed(name).sides.includes(side);
+export function renderPlayers({ view, setup }) {
+  const plays = (name, side) => !name || setup.agents.some((agent) => agent.name === name && agent.sides.includes(side));
   for (const side of SIDES) {
-    byId(side).value = sheet[side] ?? "";
-    enable(byId(`attack-${side}`), !attacking && !setup.tableMissing && plays(sheet.agent, side));
+    if (byId(side).value !== (view[side] ?? "")) byId(side).value = view[side] ?? "";
+    byId(side).title = view[side] ?? "";
+    say(`${side}-name`, byId(side).selectedOptions[0].text);
   }
-  byId("agent").value = sheet.agent;
-  enable(byId("swap"), plays(sheet.cleaners, "waves") && plays(sheet.waves, "cleaners"));
-  say("table-missing", setup.tableMissing && `${capitalised(setup.tableMissing)}. You can play meanwhile.`);
+  enable(byId("swap"), plays(view.cleaners, "waves") && plays(view.waves, "cleaners"));
 }

@@ -1,146 +1,156 @@
-// One tab's game. Each change asks the server for a new view; no rule is known here.
+// One tab: its game, its view of that game, and the commands that wait to change them.
 
-import { ask } from "./api.js";
-
-const EMPTY_GAME = { start: null, moves: "", at: 0 };
-const NOTABLE_PAUSE = 2; // Times the usual one, so that a swallow is seen before the next move.
+import { Answers } from "./answers.js";
+import { isBlank, loadGame, newGame, storeGame } from "./games.js";
+import { writeLink } from "./link.js";
+import { SIDES } from "./names.js";
+import { nearest, shared, size } from "./tree.js";
+import { Visits } from "./visits.js";
 
 export class Session {
-  setup = null;
-  view = null;
-  note = ""; // About the game as a whole, such as an attack's result.
-  error = "";
-  paused = false; // Agents wait, so that a game stays as it was loaded.
-  kept = null; // The game that a branch or a load has replaced.
-  pace = 0; // Milliseconds before an agent's move.
+  /** `lines` is its tree, and `attacks` says which lines an attack found. */
+  game;
+  /**
+   * The board stands after `at` moves of `line`. Agents move while `mode` is "playing". If it is
+   * "waiting", a person's new move starts them again; if it is "paused", only Play does.
+   */
+  view;
+  /** What to draw: game and view with the server's answers about them. */
+  shown = null;
+  /** An error or a notice: its `text`, and perhaps a command that takes back what it reports. */
+  message = null;
+  /** Goes up when a stored game other than this one may have changed. */
+  storeRevision = 0;
+  visits = new Visits();
 
-  #queue = Promise.resolve();
-  #pending = 0;
-  #timer = null;
-  #render;
+  #answers = new Answers();
+  #queue = [];
+  #running = false;
+  #commands;
+  #onChange;
 
-  constructor(render) {
-    this.#render = render;
+  constructor(setup, commands, onChange) {
+    this.setup = setup;
+    this.#commands = commands;
+    this.#onChange = onChange;
+    const { name, sides } = setup.agents[0];
+    this.game = newGame(setup.rules);
+    this.view = { line: "", at: 0, cleaners: null, waves: null, agents: [name], analysis: false, mode: "waiting" };
+    this.view[sides.at(-1)] = name;
   }
 
-  get busy() { return this.#pending > 0; }
-  get sheet() { return this.view.sheet; }
-  get atEnd() { return this.sheet.at === this.view.moves.length; }
-  /** The agent whose turn it is on the board, if any. */
-  get mover() { return this.agentNamed(this.sheet[this.view.toMove]); }
-  get agentIsDue() { return Boolean(this.mover) && this.atEnd && !this.paused; }
-  /** How many moves stay if a person's last one is taken back, or -1. */
-  get undoPoint() {
-    return this.view.moves.slice(0, this.sheet.at).findLastIndex((move) => !this.sheet[move.side]);
-  }
+  get busy() { return this.#running; }
+  get path() { return this.view.line.slice(0, this.view.at); }
 
   agentNamed(name) {
     return this.setup.agents.find((agent) => agent.name === name);
   }
 
-  /** Changes run one after the other, so that quick typing loses no move. */
-  run(change) {
-    this.#pending += 1;
-    document.querySelector("main").ariaBusy = "true";
-    this.#queue = this.#queue.then(async () => {
-      try {
-        await change();
-      } catch (error) {
-        this.error = error.message;
-      }
-      this.#pending -= 1;
-      this.#render(this);
-      this.#scheduleAgent();
-    });
+  /** Goes on where the tab was before a reload, and then turns to its address. */
+  begin() {
+    const { visit, commands } = this.visits.resume();
+    if (visit && this.revisit(visit)) this.#queue = commands;
+    this.run("arrive");
   }
 
-  async show(changes) {
-    const sheet = { ...this.view?.sheet, ...changes };
-    sheet.agent ??= sheet.waves ?? sheet.cleaners ?? this.setup.agents[0].name;
-    this.view = await ask("view", sheet);
-    this.error = "";
+  /** Commands run in turn, and are stored until they have, so that neither haste nor a reload loses one. */
+  run(...command) {
+    this.#queue.push(command);
+    this.visits.saveCommands(this.#queue);
+    if (!this.#running) this.#runAll();
   }
 
-  async begin() {
-    this.setup = await ask("setup");
-    const { name, sides } = this.setup.agents[0];
-    await this.show({ [sides.at(-1)]: name });
+  async #runAll() {
+    this.#running = true;
+    this.#onChange();
+    while (this.#queue.length) {
+      const [name, ...details] = this.#queue[0];
+      await this.#reportingErrors(() => this.#commands[name](this, ...details));
+      this.#queue.shift();
+      this.visits.save({ id: this.game.id, view: this.view }, writeLink(this.game, this.view));
+      this.visits.saveCommands(this.#queue);
+      if (!this.#queue.length) await this.#reportingErrors(() => this.refresh());
+    }
+    this.#running = false;
+    this.#onChange();
   }
 
-  async goTo(at) {
-    if (at >= 0 && at <= this.view.moves.length) await this.show({ at });
+  async #reportingErrors(work) {
+    try {
+      await work();
+    } catch (error) {
+      this.message = { kind: "error", text: error.message };
+    }
   }
 
-  async play(action) {
-    if (this.agentIsDue || !this.view.toMove) return;
-    const legal = this.view.choices.map((choice) => choice.action);
-    if (!legal.includes(action)) throw new Error(`${action} is not legal now; legal: ${legal.join(", ")}`);
-    const { at } = this.sheet;
-    if (this.view.moves[at]?.action === action) await this.goTo(at + 1);
-    else await this.branch(`${action}`);
+  async refresh() {
+    const { game, view, setup } = this;
+    const { moves, position } = await this.#answers.about(game, view, setup);
+    const along = Array.from(view.line, (_, at) => moves.get(view.line.slice(0, at + 1)));
+    const mover = this.agentNamed(view[position.toMove]);
+    const agentIsDue = Boolean(mover) && view.mode === "playing";
+    this.shown = { game, view, setup, moves, position, along, mover, agentIsDue };
+    return this.shown;
   }
 
-  /** Drops the moves after the one shown, and goes on with `digits`. */
-  async branch(digits = "") {
-    const moves = this.sheet.moves.slice(0, this.sheet.at) + digits;
-    const leavesMainLine = !this.atEnd && this.kept?.kind !== "main line";
-    const kept = leavesMainLine ? this.#keep("main line") : this.kept;
-    await this.show({ moves, at: moves.length });
-    Object.assign(this, { kept, paused: false });
+  /** Changes the view. Its line becomes the nearest one that the tree has. */
+  look(changes) {
+    const view = { ...this.view, ...changes };
+    const line = nearest(this.game.lines, view.line);
+    if (!line.startsWith(this.view.line)) {
+      view.blundersOf = this.game.attacks[line]?.side ?? "";
+      view.takenBack = false;
+    }
+    this.view = { ...view, line, at: Math.min(view.at, shared(line, view.line)) };
   }
 
-  async undo() {
-    const at = this.undoPoint;
-    if (at < 0) return;
-    const keepsMainLine = this.kept?.kind === "main line" || (this.atEnd && !this.paused);
-    const kept = keepsMainLine ? this.kept : this.#keep("main line");
-    await this.show({ moves: this.sheet.moves.slice(0, at), at });
-    Object.assign(this, { kept, paused: false });
+  /** Takes in what another tab has done to this game. */
+  sync() {
+    const stored = loadGame(this.game.id);
+    if (stored?.changed > this.game.changed) this.game = stored;
+    this.look({});
   }
 
-  async newGame() {
-    await this.open({ sheet: EMPTY_GAME, note: "" });
-    this.paused = false;
+  /** Changes game and view, and stores them. `jump` lets Back return to the view before. */
+  edit(gameChanges, viewChanges, { jump = false } = {}) {
+    const game = { ...this.game, ...gameChanges };
+    if (size(game.lines) > this.setup.maxMoves) {
+      throw new Error(`a game holds at most ${this.setup.maxMoves.toLocaleString("en")} moves: delete a variation first`);
+    }
+    if (jump || this.visits.isRefused) this.visits.push();
+    this.game = game;
+    this.look(viewChanges);
+    this.store();
   }
 
-  async open({ sheet, note }) {
-    const kept = this.sheet.moves ? this.#keep("previous game") : null;
-    await this.show(sheet);
-    Object.assign(this, { kept, paused: true, note });
+  store() {
+    const changed = Math.max(Date.now(), this.game.changed + 1);
+    this.game = { ...this.game, view: this.view, changed };
+    if (!isBlank(this.game) && !storeGame(this.game)) {
+      this.message = { kind: "error", text: "this browser cannot store the game, so keep its link" };
+    }
   }
 
-  async returnToKept() {
-    if (!this.kept) return;
-    const { sheet, note } = this.kept;
-    await this.show(sheet);
-    Object.assign(this, { kept: null, paused: true, note });
+  /** Puts another game on the board, without those of its agents that this server lacks. */
+  enter(game, changes) {
+    const view = { ...this.view, blundersOf: "", takenBack: false, ...changes };
+    const lacking = new Set(view.agents.filter((name) => !this.agentNamed(name)));
+    view.agents = view.agents.filter((name) => !lacking.has(name));
+    for (const side of SIDES.filter((side) => view[side] && !this.agentNamed(view[side])?.sides.includes(side))) {
+      lacking.add(this.agentNamed(view[side]) ? `${view[side]} as the ${side}` : view[side]);
+      view[side] = null;
+    }
+    if (lacking.size) this.message = { kind: "notice", text: `Opened without ${[...lacking].join(", ")}, which this server does not offer.` };
+    Object.assign(this, { game, view });
+    this.look({});
   }
 
-  async seat(players) {
-    await this.show(players);
-    this.paused = false;
-  }
-
-  #keep(kind) {
-    return { kind, sheet: this.sheet, note: this.note };
-  }
-
-  #scheduleAgent() {
-    clearTimeout(this.#timer);
-    if (!this.view || this.busy || !this.agentIsDue || this.mover.waitsFor) return;
-    const notable = this.view.moves.at(-1)?.events.some((event) => event.notable);
-    this.#timer = setTimeout(() => this.#letAgentMove(), this.pace * (notable ? NOTABLE_PAUSE : 1));
-  }
-
-  /** Asked outside the queue, so that a slow agent does not hold up Undo or New game. */
-  async #letAgentMove() {
-    const asked = this.view;
-    const answer = ask("reply", asked.sheet);
-    await Promise.allSettled([answer]);
-    this.run(async () => {
-      if (this.view !== asked) return;
-      this.paused = true; // It stays so if the agent fails, or it would be asked for ever.
-      await this.branch(`${(await answer).action}`);
-    });
+  /** Returns to a visit of the tab's history, if its game is still there. */
+  revisit({ id, view }) {
+    const blank = view.line ? null : { ...newGame(this.setup.rules), id };
+    const game = loadGame(id) ?? (id === this.game.id ? this.game : blank);
+    if (game?.rules !== this.setup.rules) return false;
+    this.enter(game, view);
+    return true;
   }
 }

@@ -1,46 +1,58 @@
 // The words and buttons around the board.
 
-import { byId, capitalised, element, enable, say } from "./dom.js";
+import { undoPoint } from "./commands.js";
+import { byId, element, enable, isOutdated, say } from "./dom.js";
+import { blunderText, shortName, sideName } from "./names.js";
 
 const INSTRUCTIONS = {
   cleaners: "Pick the place that a cleaner steps from.",
   waves: "Pick a wave to move.",
 };
 
-export function renderStatus(session) {
-  const { view, sheet, atEnd, kept } = session;
-  say("prompt", prompt(session));
-  say("note", session.note);
-  say("counter", `Move ${sheet.at} of ${view.moves.length}`);
-  for (const id of ["first", "back"]) enable(byId(id), sheet.at > 0);
+export function renderStatus(shown) {
+  const { game, view, position, mover } = shown;
+  const atEnd = view.at === view.line.length;
+  say("prompt", prompt(shown, atEnd));
+  say("note", game.attacks[view.line]?.note);
+  say("counter", atEnd ? `End, after ${view.at}` : `Move ${view.at + 1} of ${view.line.length}`);
+  for (const id of ["first", "back"]) enable(byId(id), view.at > 0);
   for (const id of ["forward", "last"]) enable(byId(id), !atEnd);
-  enable(byId("undo"), session.undoPoint >= 0);
-  byId("play-on").hidden = !session.mover || session.agentIsDue;
-  say("return", kept && `Back to the ${kept.kind}`);
-  byId("facts").replaceChildren(...view.facts.map((fact) => element("li", {}, fact)));
-  renderNews(view);
+  enable(byId("undo"), undoPoint(shown) >= 0);
+  // It says what to do, so a click that arrives late does not do the opposite.
+  const playing = view.mode === "playing";
+  byId("pause").dataset.command = JSON.stringify(["setMode", playing ? "paused" : "playing"]);
+  byId("pause").classList.toggle("primary", Boolean(mover) && !playing);
+  say("pause", playing ? "Pause" : "Play");
+  enable(byId("pause"), Boolean(view.cleaners || view.waves));
+  byId("facts").replaceChildren(...position.facts.map((fact) => element("li", {}, fact)));
+  renderNews(shown);
 }
 
-function prompt({ view, mover, atEnd, agentIsDue }) {
-  if (!view.toMove) return `${view.headline}.`;
-  if (agentIsDue && mover.waitsFor) return `${mover.name} cannot move yet: ${mover.waitsFor}.`;
-  if (agentIsDue) return `${view.headline}. Waiting for ${mover.name}…`;
-  if (!atEnd) return `${view.headline}. Step on, or pick a move to branch off.`;
-  if (mover) return `${view.headline}. Pick a move, or let the agent play on.`;
-  return `${view.headline}. ${INSTRUCTIONS[view.toMove]}`;
+function prompt({ position: { toMove, headline }, mover, agentIsDue, setup }, atEnd) {
+  if (!toMove) return `${headline}.`;
+  const name = mover && shortName(mover.name, setup);
+  if (agentIsDue && mover.waitsFor) return `${name} cannot move until the table is solved.`;
+  if (agentIsDue) return `${headline}. Waiting for ${name}…`;
+  if (!atEnd) return `${headline}. Step on, or pick a move to branch off.`;
+  return `${headline}. ${mover ? "Pick a move, or press Play for the agent." : INSTRUCTIONS[toMove]}`;
 }
 
 /** All of the latest turn, since an agent's moves pass quickly. */
-function renderNews({ moves, sheet }) {
-  const played = moves.slice(0, sheet.at);
+function renderNews(shown) {
+  const played = shown.along.slice(0, shown.view.at);
+  if (!isOutdated("news", played.at(-1))) return;
   const turn = played.slice(played.findLastIndex((move) => move.side !== played.at(-1).side) + 1);
   const lines = turn.flatMap((move) => [
     ...move.events.map(({ text, notable }) => [notable ? "notable" : "", text + (notable ? "!" : ".")]),
-    ...(move.blunder ? [["blunder", `${move.blunder}.`]] : []),
+    ...(move.blunder ? [["blunder", `That was ${blunderText(move, sideName(move.side, shown))}.`]] : []),
   ]);
   byId("news").replaceChildren(...lines.map(([kind, text]) => element("li", { class: kind }, text)));
 }
 
-export function renderError(id, message) {
-  say(id, message && capitalised(message));
+export function renderMessage(message) {
+  byId("message").hidden = !message;
+  byId("message").className = message?.kind ?? "";
+  say("message-text", message && (message.kind === "error" ? `Error: ${message.text}` : message.text));
+  byId("restore").hidden = !message?.restore;
+  byId("restore").dataset.command = JSON.stringify(message?.restore ?? []);
 }

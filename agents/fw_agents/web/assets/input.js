@@ -1,0 +1,71 @@
+// From clicks, keys and menus to commands.
+
+import { attack } from "./agents.js";
+import { moveUnder } from "./chart.js";
+import { byId, isEnabled } from "./dom.js";
+import { SIDES } from "./names.js";
+import { copy } from "./share.js";
+
+const KEYS = {
+  Home: ["goTo", 0],
+  ArrowLeft: ["step", -1],
+  ArrowRight: ["step", 1],
+  End: ["last"],
+  u: ["undo"],
+  a: ["showAnalysis"],
+  m: ["toMainLine"],
+  b: ["blunder", 1],
+  d: ["difference", 1],
+};
+
+export function listen(session, render) {
+  /** A message is about what was done before, so the next thing that a person does ends it. */
+  function run(...command) {
+    session.message = null;
+    session.run(...command);
+  }
+
+  document.addEventListener("click", (event) => {
+    if (event.target.closest("#chart")) run("goTo", moveUnder(event, session.view.line));
+    const button = event.target.closest("button");
+    // The second half of a double click must not delete what has moved under the pointer.
+    if (!button || !isEnabled(button) || ("once" in button.dataset && event.detail > 1)) return;
+    const { command, copies, agent, attack: side } = button.dataset;
+    if (command) run(...JSON.parse(command));
+    else if (copies) copy(button);
+    else if (side) {
+      session.message = null;
+      attack(session, agent, side, render);
+    } else if (button.id === "load") run("load", byId("pasted").value);
+    else if (button.id === "open-rules") {
+      run("wait");
+      byId("rules").showModal();
+    } else if (button.id === "close-rules") byId("rules").close();
+  });
+
+  document.addEventListener("keydown", (event) => {
+    const isElsewhere = byId("rules").open || event.target.matches("select, textarea, input:not([type=checkbox])");
+    if (isElsewhere || event.ctrlKey || event.metaKey || event.altKey) return;
+    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+    if (key === "p" && !event.repeat) byId("pause").click();
+    let command = /^\d$/.test(key) ? ["play", Number(key)] : KEYS[key];
+    if (!command) return;
+    if (event.shiftKey && "bd".includes(key)) command = [command[0], -1];
+    event.preventDefault();
+    // A held key must not pile up moves that go on after it is let go.
+    if (!(event.repeat && session.busy)) run(...command);
+  });
+
+  document.addEventListener("change", ({ target: { id, value, checked } }) => {
+    if (SIDES.includes(id)) run("choosePlayers", { [id]: value || null });
+    else if (id === "add-agent" && value) run("addAgent", value);
+    else if (id === "analysis") run("showAnalysis", checked);
+    else if (id === "blunders-of") run("blundersOf", value);
+  });
+
+  // Some browsers give a menu no focus when it is clicked.
+  for (const side of SIDES) {
+    for (const kind of ["focus", "pointerdown"]) byId(side).addEventListener(kind, () => session.run("wait"));
+  }
+  window.addEventListener("popstate", () => run("arrive"));
+}

@@ -1,0 +1,65 @@
+// The tree as a list of moves. The marked one is the move that is made in the position shown.
+
+import { byId, commandButton, element, enable, isOutdated } from "./dom.js";
+import { blunderText, shortName } from "./names.js";
+import { nested } from "./tree.js";
+
+let buttons = new Map(); // By path. That for the end of a line has a full stop more.
+let current = null;
+
+export function renderMoves(shown) {
+  const { game, view, moves } = shown;
+  const list = byId("moves");
+  const isNew = isOutdated("moves", game.lines, game.attacks, moves);
+  if (isNew) {
+    buttons = new Map();
+    list.replaceChildren(...branchParts(nested(game.lines), shown));
+  }
+  if (isOutdated("followed", view.line, buttons)) {
+    buttons.forEach((button, path) => button.classList.toggle("followed", `${view.line}.`.startsWith(path)));
+  }
+  mark(buttons.get(`${view.line}.`.slice(0, view.at + 1)), list);
+  for (const id of ["main-line", "promote"]) enable(byId(id), view.line !== game.lines[0]);
+  enable(byId("delete"), game.lines.length > 1);
+}
+
+function mark(button, list) {
+  if (button === current) return;
+  current?.removeAttribute("aria-current");
+  current = button;
+  current.setAttribute("aria-current", "true");
+  const top = current.offsetTop - list.scrollTop;
+  if (top < 0 || top + current.offsetHeight > list.clientHeight) list.scrollTop = current.offsetTop - list.clientHeight / 2;
+}
+
+/** A branch's rounds, each followed by the variations that fork off in it. */
+function branchParts({ line, from, variations }, shown) {
+  const { moves, game, setup } = shown;
+  const forks = Map.groupBy(variations, (variation) => moves.get(line.slice(0, variation.from + 1)).round);
+  const paths = Array.from(line, (_, at) => line.slice(0, at + 1)).slice(from);
+  const rounds = [...Map.groupBy(paths, (path) => moves.get(path).round)];
+  const end = commandButton(["select", line, true], { class: "end", tabindex: -1, title: "The end of this line" }, moves.get(line)?.score ?? "…");
+  buttons.set(`${line}.`, end);
+  const attack = game.attacks[line];
+  const label = attack ? [element("i", {}, `Attack on ${shortName(attack.agent, setup)} as the ${attack.side}`)] : [];
+  const parts = rounds.flatMap(([round, own], index) => [
+    element("span", { class: "round" }, element("b", {}, moves.get(own[0].slice(0, -1))?.round === round ? `${round}…` : `${round}.`), ...own.map((path) => moveButton(path, moves.get(path)))),
+    ...(index === rounds.length - 1 ? [end] : []),
+    ...(forks.get(round) ?? [])
+      .toSorted((one, other) => one.from - other.from)
+      .map((variation) => element("div", { class: "variation" }, ...branchParts(variation, shown))),
+  ]);
+  return [...label, ...(parts.length ? parts : [end])];
+}
+
+function moveButton(path, move) {
+  const { side, events, blunder, notable } = move;
+  const remarks = [...events.map((event) => event.text), ...(blunder ? [`It is ${blunderText(move, `the ${side}`)}`] : [])];
+  const attributes = {
+    class: [side, blunder && "blunder", notable && "notable"].filter(Boolean).join(" "),
+    title: [`Move ${path.length}`, ...remarks].join(". "),
+    tabindex: -1, // The keys do the same, without thousands of tab stops.
+  };
+  buttons.set(path, commandButton(["select", path], attributes, path.at(-1) + (blunder ? "?" : "")));
+  return buttons.get(path);
+}

@@ -1,0 +1,79 @@
+"""What the Chromium tests do on the page, and expect of it."""
+
+from playwright.sync_api import expect
+
+from fw_agents.playing.reading import read_pasted
+from fw_env import State
+
+RECORD = "012 246 001 135 003 456 012 123"
+
+
+def settle(tab):
+    expect(tab.locator("main")).to_have_attribute("aria-busy", "false")
+
+
+def place(tab, action):
+    return tab.locator(f'#places [data-action="{action}"]')
+
+
+def button(tab, name):
+    return tab.get_by_role("button", name=name, exact=True)
+
+
+def press(tab, name):
+    button(tab, name).click()
+    settle(tab)
+
+
+def load(tab, text):
+    tab.fill("#pasted", text)
+    press(tab, "Load")
+
+
+def choose(tab, menu, value):
+    tab.select_option(f"#{menu}", value)
+    settle(tab)
+
+
+def keys(tab, *names):
+    for name in names:
+        tab.keyboard.press(name)
+    settle(tab)
+
+
+def attack(tab, agent, side):
+    button(tab, f"Attack {agent} as the {side}").click()
+    expect(tab.locator("#note")).to_contain_text(f"found for {agent} as the {side}")
+    settle(tab)
+
+
+def listed_move(tab, path):
+    return tab.locator(f"""#moves [data-command='["select","{path.replace(" ", "")}"]']""")
+
+
+def link_of(tab):
+    settle(tab)
+    return read_pasted(tab.input_value("#link"), None)
+
+
+def lines_of(tab):
+    return [str(line) for line in link_of(tab).lines]
+
+
+def expect_game(tab, record, *, shown=None):
+    expect(tab.locator("#record")).to_have_value(record)
+    state = State.from_moves(record if shown is None else shown)
+    expect(tab.locator("#position")).to_have_value(str(state))
+
+
+def hold(tab, route):
+    """The requests to a route, which get no answer until the test lets them continue."""
+    held = []
+    tab.route(f"**/api/{route}", lambda request: held.append(request))
+    return held
+
+
+def forgive_refusals(complaints):
+    assert complaints
+    assert all("Failed to load resource" in complaint for complaint in complaints)
+    complaints.clear()

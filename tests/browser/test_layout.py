@@ -1,0 +1,77 @@
+import pytest
+from playwright.sync_api import expect
+
+from browser.steps import attack, button, choose, forgive_refusals, keys, load, place, settle
+
+SIZES = [
+    (360, 640),
+    (390, 720),
+    (450, 800),
+    (590, 800),
+    (844, 390),
+    (768, 1024),
+    (1000, 700),
+    (1280, 800),
+]
+# What a finger would hit in the middle of each of them, and whether its text fits.
+COVERED_OR_CUT = """all => all.filter((node) => {
+  const { x, y, width, height } = node.getBoundingClientRect();
+  const hit = document.elementFromPoint(x + width / 2, y + height / 2);
+  return !node.contains(hit) || node.scrollWidth > node.clientWidth + 1;
+}).map((node) => node.id || node.textContent)"""
+
+
+@pytest.mark.parametrize(("width", "height"), SIZES)
+def test_the_board_and_its_analysis_are_in_view_and_keep_still(tab, twins, width, height):
+    tab.set_viewport_size({"width": width, "height": height})
+    attack(tab, "support:lowest", "waves")
+    expect(tab.locator("#note")).to_be_in_viewport(ratio=0.99)
+    choose(tab, "add-agent", "champion")
+    choose(tab, "waves", twins[1])
+    tab.evaluate("scrollTo(0, 0)")
+    assert tab.evaluate("document.documentElement.scrollWidth") <= width
+    assert tab.locator("header button, #game button, .menu").evaluate_all(COVERED_OR_CUT) == []
+    assert place(tab, 0).bounding_box()["width"] >= 40
+
+    # As far as the table needs, but never so far that the buttons above it are covered.
+    tab.evaluate("document.querySelector('#choices').scrollIntoView({ block: 'nearest' })")
+    if height < 700 and width < height:
+        tab.evaluate("scrollBy(0, jumps.getBoundingClientRect().top - game.offsetHeight)")
+    watched = tab.locator("#next-blunder, #forward, #chart, #moves")
+    boxes = "all => all.map((node) => node.getBoundingClientRect().toJSON())"
+    before, spot = watched.evaluate_all(boxes), button(tab, "Next blunder").bounding_box()
+    seen = set()
+    for _ in range(4):
+        tab.mouse.click(spot["x"] + 5, spot["y"] + 5)
+        settle(tab)
+        seen.add(tab.inner_text("#counter"))
+        keys(tab, "ArrowRight")
+        assert watched.evaluate_all(boxes) == before
+    assert len(seen) == 4
+    expect(tab.locator("#drawing")).to_be_in_viewport(ratio=0.99)
+    assert tab.locator("#jumps button, #choices tbody button").evaluate_all(COVERED_OR_CUT) == []
+
+
+def test_an_error_appears_on_a_phones_screen(tab, complaints):
+    tab.set_viewport_size({"width": 390, "height": 720})
+    load(tab, "015")
+    expect(tab.get_by_role("alert")).to_be_in_viewport(ratio=0.99)
+    assert tab.evaluate("scrollY") > 0
+    forgive_refusals(complaints)
+
+
+def test_names_that_differ_only_at_the_end_are_shown_to_the_end(tab, twins):
+    tab.set_viewport_size({"width": 390, "height": 720})
+    for side, name in zip(("cleaners", "waves"), twins, strict=True):
+        choose(tab, side, name)
+        choose(tab, "add-agent", name)
+    for names in (
+        tab.locator(".menu span"),
+        tab.locator("#agents li + li b"),
+        tab.locator("#choices .long + .long"),
+    ):
+        assert [text.rpartition("-")[2] for text in names.all_inner_texts()] == [
+            "name",
+            "name/last",
+        ]
+        assert names.evaluate_all("all => all.every((n) => n.scrollWidth <= n.clientWidth + 1)")

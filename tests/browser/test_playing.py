@@ -1,0 +1,222 @@
+import re
+
+import filelock
+import pytest
+from playwright.sync_api import expect
+
+from browser.steps import (
+    RECORD,
+    button,
+    choose,
+    expect_game,
+    forgive_refusals,
+    hold,
+    keys,
+    lines_of,
+    link_of,
+    load,
+    place,
+    press,
+    settle,
+)
+from fw_agents.drawing import headline
+from fw_env import Rules, State
+from fw_env.solver.cache import table_path
+from support import inputs_for, lowest
+
+
+def marked_places(tab):
+    return tab.locator('#places [aria-disabled="false"]')
+
+
+def stop_the_clock(tab):
+    tab.clock.install(time=0)
+    tab.reload()
+    settle(tab)
+    tab.clock.pause_at(3600)
+
+
+def pass_time(tab, milliseconds):
+    """How many agents' moves the page asks for meanwhile."""
+    tab.evaluate("performance.clearResourceTimings(); window.asked = 0")
+    tab.evaluate(
+        """() => {
+          window.realFetch ??= fetch;
+          window.fetch = (url, how) => ((asked += url.endsWith("reply")), realFetch(url, how));
+        }"""
+    )
+    tab.clock.run_for(milliseconds)
+    return tab.evaluate("asked")
+
+
+@pytest.mark.parametrize("side", ["cleaners", "waves"])
+def test_a_whole_game_by_clicking(open_tab, address, side):
+    start = State.parse("0/0/1/0/1/0/1 frfrfr c1 - 13 4 4")
+    tab = open_tab(address)
+    load(tab, str(start))
+    if side == "waves":
+        press(tab, "Swap sides")
+        press(tab, "Play")
+    state = start
+    while not state.is_over:
+        if state.to_move == side:
+            expect(tab.locator("#position")).to_have_value(str(state))
+            marked = marked_places(tab).evaluate_all("all => all.map(b => +b.dataset.action)")
+            assert sorted(marked) == state.legal_actions()
+            action = max(marked)
+            place(tab, action).click()
+        else:
+            action = lowest(*inputs_for([state]))[0]
+        state = state.play(action)
+    expect(tab.locator("#prompt")).to_have_text(f"{headline(state)}.")
+    expect(marked_places(tab)).to_have_count(0)
+    expect(tab.locator("#moves .end")).to_have_text(f"{state.saved}:{state.swallowed}")
+    assert link_of(tab).line.end == state
+
+
+def test_undo_takes_back_the_reply_too_and_keeps_both_as_a_variation(tab):
+    expect(tab.locator("#undo")).to_be_disabled()
+    keys(tab, *"012")
+    expect_game(tab, "012 123")
+    press(tab, "Undo")
+    expect_game(tab, "012 123", shown="01")
+    place(tab, 0).click()
+    expect_game(tab, "010 123")
+    assert lines_of(tab) == ["010 123", "012 123"]
+
+
+def test_a_late_reply_does_not_land_in_another_position(tab):
+    held = hold(tab, "reply")
+    with tab.expect_request("**/api/reply"):
+        keys(tab, *"012")
+    keys(tab, "u")
+    with tab.expect_request_finished(lambda request: request.url.endswith("reply")):
+        held[0].continue_()
+    keys(tab, "ArrowLeft")
+    assert lines_of(tab) == ["012"]
+
+
+def test_two_people_play_by_keyboard(tab):
+    choose(tab, "waves", "")
+    keys(tab, *"012244")
+    expect_game(tab, "012 24")
+    expect(tab.get_by_role("alert")).to_have_text("Error: 4 is not legal now; legal: 1, 3, 5, 6")
+    keys(tab, "u")
+    place(tab, 6).press("Enter")
+    expect_game(tab, "012 26")
+    expect(tab.locator("#message")).to_be_hidden()
+
+
+def test_a_loaded_position_waits_until_the_agent_is_told_to_play(tab):
+    position = str(State.from_moves("012"))
+    stop_the_clock(tab)
+    load(tab, position)
+    assert pass_time(tab, 10_000) == 0
+    tab.clock.resume()
+    press(tab, "Play")
+    expect(tab.locator("#record")).to_have_value(f"{position}  123")
+
+
+def test_agents_play_at_the_chosen_speed_and_can_be_paused(tab):
+    tab.select_option("#speed", label="Slow")
+    stop_the_clock(tab)  # The speed outlasts this reload.
+    expect(tab.locator("#speed")).to_be_in_viewport()
+    keys(tab, *"012")
+    assert (pass_time(tab, 1300), pass_time(tab, 200)) == (0, 1)
+    expect_game(tab, "012 1")
+    press(tab, "Pause")
+    keys(tab, "5")
+    assert pass_time(tab, 10_000) == 0
+    keys(tab, "p")
+    assert pass_time(tab, 1500) == 1
+    expect_game(tab, "012 152")
+
+
+def test_no_agent_moves_while_the_players_are_chosen(tab):
+    stop_the_clock(tab)
+    keys(tab, *"012")
+    tab.focus("#waves")
+    settle(tab)
+    assert pass_time(tab, 10_000) == 0
+    choose(tab, "waves", "support:highest")
+    choose(tab, "cleaners", "random")
+    assert pass_time(tab, 10_000) == 0
+    press(tab, "Play")
+    assert pass_time(tab, 10) == 1
+    expect_game(tab, "012 6")
+
+
+@pytest.mark.parametrize("field", ["waves", "speed", "add-agent", "record", "link", "pasted"])
+def test_keys_do_nothing_while_a_field_has_the_focus(tab, field):
+    load(tab, RECORD)
+    before = link_of(tab)
+    tab.focus(f"#{field}")
+    keys(tab, "0", "u", "b", "Home")
+    after = link_of(tab)
+    assert (after.lines, after.at) == (before.lines, before.at)
+
+
+def test_the_rules_are_a_dialog(tab):
+    press(tab, "Rules")
+    expect(tab.get_by_role("dialog", name="Rules")).to_contain_text("exactly three steps")
+    expect(button(tab, "Close")).to_be_focused()
+    keys(tab, "0", "Escape")
+    expect(tab.get_by_role("dialog")).to_be_hidden()
+    expect(button(tab, "Rules")).to_be_focused()
+    assert lines_of(tab) == [""]
+
+
+def test_a_swallow_the_barrel_and_the_jet_ski_are_shown_in_motion_and_words(tab):
+    tab.emulate_media(reduced_motion="no-preference")
+    tab.evaluate(
+        """() => {
+          const animate = Element.prototype.animate;
+          window.moved = [];
+          Element.prototype.animate = function (...how) {
+            moved.push(this.classList[0]);
+            return animate.apply(this, how);
+          };
+        }"""
+    )
+    # Both are due at the end of round 24.
+    load(tab, "0/0/1/0/1/0/0 frfrfr w3 13 24 4 5")
+    expect(tab.locator("#drawing")).to_contain_text("Barrel throws after this round")
+    place(tab, 2).click()
+    for sign in ("swallowed!", "barrel hit!", "The jet-ski turns the waves!"):
+        expect(tab.locator("#drawing").get_by_text(sign)).to_be_visible()
+    expect(tab.locator("#news .notable")).to_have_count(3)
+    expect(tab.locator("#drawing")).to_contain_text("Jet-ski rides in 6 rounds")
+    moved = {name for name in tab.evaluate("moved") if not name.startswith("mark-")}
+    assert moved == {"wave-2", "cleaner-8-5", "cleaner-0-0", "barrel", "jet-ski"}
+
+
+def test_the_page_outlives_a_server_that_is_gone_for_a_while(tab, complaints):
+    keys(tab, "0")
+    tab.route("**/api/*", lambda request: request.abort())
+    keys(tab, "1")
+    expect(tab.get_by_role("alert")).to_contain_text("is freakwave serve still running?")
+    expect(tab.locator("#message code")).to_have_text("freakwave serve")
+    tab.unroute("**/api/*")
+    press(tab, "Close the message")
+    expect_game(tab, "01")
+    forgive_refusals(complaints)
+
+
+def test_the_values_appear_when_the_table_is_solved(serving, open_tab, tmp_path, monkeypatch):
+    monkeypatch.setenv("FW_CACHE_DIR", str(tmp_path))
+    (tmp_path / "tables").mkdir()
+    lock = filelock.FileLock(table_path(Rules(cleaners=2)).with_suffix(".lock"))
+    lock.acquire()
+    with serving("--rule", "cleaners=2") as address:
+        tab = open_tab(address)
+        expect(tab.locator("#no-values")).to_contain_text("still being solved")
+        keys(tab, *"a012")
+        expect(tab.locator("#counter")).to_have_text("End, after 6")
+        choose(tab, "cleaners", "perfect")
+        press(tab, "Play")
+        expect(tab.locator("#prompt")).to_contain_text("perfect cannot move until")
+        lock.release()
+        expect(tab.locator("#prompt")).to_have_text(re.compile(r"(win|A draw,) \d:\d"))
+        expect(tab.locator("#chart")).to_be_visible()
+        expect(tab.locator("#no-values")).to_be_hidden()
+        tab.close()
