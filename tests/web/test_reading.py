@@ -100,7 +100,7 @@ def test_files_read_like_text(tmp_path, encoding):
         ("#v=1&agent=a&agent=b", "twice"),
         ("#v=2&moves=00&branches=3-1", r"branch 1 is '3-1'.* \(0 to 2\)"),
         ("#v=2&moves=00&branches=1-1,2-5", "branch 2: move 3 .* is illegal"),
-        ("#v=2&moves=00&branches=1-1&line=2", "line must be .* from 0 to 1"),
+        ("#v=2&moves=00&branches=1-1&line=2", "line must be from 0 to 1"),
         ("#v=2&moves=0&branches=" + "0-0," * 5000 + "0-0", "at most 5,000 moves"),
         ("#v=2&moves=" + "0" * 40_000, "at most 40,000 characters"),
         ("#v=2&" + "&".join(f"agent={n}" for n in range(5)), "at most 4 agents"),

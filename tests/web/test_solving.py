@@ -63,6 +63,6 @@ def test_leaving_stops_the_solver_and_leaves_no_half_table():
     rules, others = Rules(), psutil.Process().children()
     with BackgroundTable(rules) as table:
         assert "still being solved" in table.why_missing()
-        wait_until(table_path(rules).with_suffix(".partial").exists)
+        wait_until(lambda: any(table_path(rules).parent.glob("*.partial")))
     assert set(psutil.Process().children()) <= set(others)
     assert [path.suffix for path in table_path(rules).parent.iterdir()] in ([], [".lock"])
