@@ -8,7 +8,6 @@ import fw_agents
 import fw_env
 from fw_agents import NetworkPolicy
 from fw_env import Rules, specs
-from networks import random_layers
 from support import inputs_for, lowest, random_states
 
 
@@ -58,30 +57,6 @@ def test_perfect_spreads_evenly_over_the_optimal_actions(oracle):
             a for a, value in oracle.action_values(state).items() if value == oracle.value(state)
         ]
         assert row[best] == pytest.approx(1 / len(best))
-
-
-@pytest.mark.parametrize("activation", ["relu", "tanh"])
-def test_a_networks_move_does_not_depend_on_the_batch(activation):
-    """All actions have nearly the same weights, so float32 rounding alone would decide."""
-    *hidden, (weight, bias) = random_layers(0, (96, 96))
-    layers = [*hidden, (weight[:, :1] + 1e-7 * weight, 0 * bias)]
-    policy = NetworkPolicy(layers, activation=activation)
-    network, (observations, masks) = policy.network, inputs_for(random_states(Rules(), 4))
-    together = policy(observations, masks)
-    assert (network.quick_logits(observations, masks)[0].argmax(axis=1) != together).any()
-    for size in (1, 3, 50):
-        parts = [
-            policy(observations[i : i + size], masks[i : i + size])
-            for i in range(0, len(masks), size)
-        ]
-        assert np.array_equal(np.concatenate(parts), together)
-    alone = [
-        network.stable_logits(observations[i : i + 1], masks[i : i + 1]) for i in range(len(masks))
-    ]
-    choices = masks.sum(axis=1) > 1
-    assert np.array_equal(
-        np.concatenate(alone)[choices], network.stable_logits(observations, masks)[choices]
-    )
 
 
 def test_exact_ties_go_to_the_lowest_action():

@@ -6,9 +6,12 @@ from hypothesis import given, settings
 
 import fw_agents
 from fw_agents import ValuePolicy
+from fw_agents.rollouts import random_positions
 from fw_env import Rules, State, StateArray
 from networks import random_layers
 from support import SIDES, any_rules, inputs_for, minimax, random_states, run_python, seeds
+
+THREE_CAN_LEAVE = "2/0/0/0/0/0/3 frfrfr c1 - 7 0 0"
 
 
 def value_policy(seed, rules, **options):
@@ -52,11 +55,15 @@ def test_its_values_are_the_networks_and_the_same_in_any_batch(size):
         np.testing.assert_equal(np.concatenate(parts), together[:70])
 
 
-@pytest.mark.parametrize("flat", [False, True], ids=["random", "all ties"])
-def test_move_by_move_it_plays_the_turn_that_it_planned(flat):
-    rules = Rules(cleaners=5)
-    layers = [(w * (not flat), b) for w, b in random_layers(1, outputs=1)]
-    policy, states = ValuePolicy(layers, rules=rules), StateArray.of(random_states(rules, 20))
+@pytest.mark.parametrize(("size", "offset"), [(1, 0), (0, 0), (1e-16, 0), (0, 2.0**53)])
+@pytest.mark.parametrize("per_cleaner", [0, 1 / 3])
+def test_move_by_move_it_plays_the_turn_that_it_planned(size, offset, per_cleaner):
+    """A proof takes whole turns from it. Tiny and huge estimates tie by rounding."""
+    rules, (*hidden, (weight, bias)) = Rules(cleaners=5), random_layers(1, outputs=1)
+    layers = [*hidden, (size * weight, size * bias + offset)]
+    policy = ValuePolicy(layers, rules=rules, per_cleaner=per_cleaner)
+    states = random_positions(rules, "cleaners", 200, 0), random_positions(rules, "waves", 20, 0)
+    states = StateArray.concatenate([*states, StateArray.of([State.parse(THREE_CAN_LEAVE, rules)])])
     turns = policy.turns(states)
     for move in range(3):
         states, turns = states[turns[:, move] >= 0], turns[turns[:, move] >= 0]

@@ -21,6 +21,9 @@ _ROWS_AT_ONCE = 512  # So that a layer's output stays in the processor's cache.
 _LEVELS = 1020  # A multiple of 15, which keeps the observation's counts exact.
 _WEIGHT_SUM = 2**24 // _LEVELS
 _MOST_INPUTS = 8192
+# Estimates have 24 bits, on this grid and up to this size, so that adding a score to one is exact.
+# Otherwise two ends of a turn could tie after its first move, though they did not before it.
+_GRID, _LARGEST_ESTIMATE = 2.0**-30, 2.0**50
 
 
 class ValuePolicy:
@@ -121,7 +124,8 @@ class ValuePolicy:
             values[rows] += hidden[:, 0]
         if not np.isfinite(values).all():
             raise InputError("the network's output is not finite")
-        return values
+        values = values.clip(-_LARGEST_ESTIMATE, _LARGEST_ESTIMATE).astype(np.float32).astype(float)
+        return np.rint(values / _GRID) * _GRID
 
 
 def _first_best(scores: Doubles, parents: Integers) -> Integers:

@@ -1,0 +1,111 @@
+"""A proof about a network holds for the moves that it plays at any batch size."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fw_agents import NetworkPolicy, ValuePolicy, attack, best_response
+from fw_agents.policies.logits import Network
+from fw_agents.rollouts import random_positions
+from fw_env import Rules
+from networks import random_layers
+from support import SIDES, lowest, seeds
+
+TWO = Rules(cleaners=2)
+
+
+def alike(layers, size):
+    """All actions have nearly the same weights."""
+    *hidden, (weight, bias) = layers
+    return [*hidden, (weight[:, :1] + weight / size / 1000, 0 * bias)]
+
+
+def cancelling(layers, size):
+    """Twin units, with weights of ±size that cancel in the next layer and leave their rounding."""
+    (first, bias), (second, next_bias), *rest = layers
+    large = size * np.random.default_rng(0).choice([-1, 1], second.shape)
+    twins = np.hstack([first, first]), np.hstack([bias, bias])
+    return [twins, (np.vstack([second + large, -large]), next_bias), *rest]
+
+
+def inputs(games=6):
+    states = random_positions(Rules(), "cleaners", games, 0)
+    return states.observations(), states.masks()
+
+
+def plain_logits(network, observations, masks):
+    hidden = observations
+    for weight, bias in network.layers[:-1]:
+        hidden = hidden @ weight + bias
+        hidden = np.maximum(hidden, 0) if network.activation == "relu" else np.tanh(hidden)
+    return np.where(masks, hidden @ network.layers[-1].weight + network.layers[-1].bias, -np.inf)
+
+
+def in_batches(function, size, observations, masks):
+    starts = range(0, len(masks), size)
+    return np.concatenate([function(observations[i:][:size], masks[i:][:size]) for i in starts])
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+@pytest.mark.parametrize("shape", [alike, cancelling])
+def test_a_move_that_float32_gets_wrong_is_the_same_in_any_batch(shape, activation):
+    policy = NetworkPolicy(shape(random_layers(0, (96, 96)), 10_000), activation=activation)
+    observations, masks = inputs(30)
+    true = plain_logits(policy, observations.astype(np.float64), masks).argmax(axis=1)
+    assert (plain_logits(policy, observations, masks).argmax(axis=1) != true).any()
+    for size in (1, 50, len(masks)):
+        np.testing.assert_equal(in_batches(policy, size, observations, masks), true)
+
+
+@settings(max_examples=40)
+@given(
+    seeds,
+    st.lists(st.integers(1, 70), max_size=4),
+    st.sampled_from(["relu", "tanh"]),
+    st.sampled_from([1e-6, 1, 1e4]),
+    st.sampled_from([0, 1e4, 1e7]),
+)
+def test_the_bound_holds_the_rounding_error(seed, widths, activation, scale, cancelled):
+    layers = [(scale * weight, bias) for weight, bias in random_layers(seed, widths)]
+    network = Network(cancelling(layers, cancelled) if widths else layers, activation)
+    observations, masks = inputs()
+    ordered, legal = network.ordered_logits(observations, masks), masks > 0
+    for one_pass, times in zip(network._passes, (1, 2), strict=True):
+        logits, bounds = one_pass(observations, masks)
+        assert (abs(logits[legal] - ordered[legal]) <= times * bounds[legal.nonzero()[0]]).all()
+    np.testing.assert_equal(network.stable_logits(observations, masks).argmax(1), ordered.argmax(1))
+    np.testing.assert_equal(
+        in_batches(network.ordered_logits, 1, observations[:20], masks[:20]), ordered[:20]
+    )
+
+
+def test_a_network_with_large_weights_samples_by_its_probabilities():
+    policy = NetworkPolicy(cancelling(random_layers(0, (96, 96)), 1e7), sample=True)
+    observations, masks = inputs()
+    true = plain_logits(policy, observations.astype(np.float64), masks)
+    np.testing.assert_allclose(policy.network.close_logits(observations, masks), true, atol=1e-6)
+    together = policy.probabilities(observations, masks)
+    np.testing.assert_allclose(
+        in_batches(policy.probabilities, 1, observations, masks), together, atol=1e-6
+    )
+
+
+def test_a_value_network_with_large_weights_plays_the_same_in_any_batch():
+    policy = ValuePolicy(cancelling(random_layers(0, (96, 96), outputs=1), 10_000))
+    observations, masks = inputs()
+    together = policy(observations, masks)
+    for size in (1, 50):
+        np.testing.assert_equal(in_batches(policy, size, observations, masks), together)
+
+
+@pytest.mark.parametrize("side", SIDES)
+@pytest.mark.parametrize("search", [attack, best_response])
+def test_only_a_proof_about_another_kind_of_policy_has_a_condition(search, side):
+    ours = NetworkPolicy(random_layers(0)), ValuePolicy(random_layers(0, outputs=1), rules=TWO)
+    for policy in (*ours, lowest):
+        found = search(policy, side=side, rules=TWO, exact=True)
+        assert found.same_in_any_batch == (policy is not lowest)
+        assert ("batch" in found._repr_html_()) == (policy is lowest)
+        if search is attack:
+            assert ("if no move depends on the batch" in found.verdict) == (policy is lowest)
