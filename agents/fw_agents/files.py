@@ -55,10 +55,15 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 
 def check_new_file(path: Path) -> None:
     """Before the work starts: that `path` can be made, and that nothing would be lost."""
-    if path.exists():
+    if os.path.lexists(path):
         raise InputError(f"{path} exists already: remove it or choose another name")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+    try:
+        # As long a name as that of the unfinished file.
+        tempfile.NamedTemporaryFile(prefix=f".{path.name}", dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import dataclasses
 import importlib
 import json
+import re
 import reprlib
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -13,26 +14,16 @@ from fw_env.rules import describe_rules
 FORMAT = 1
 NOT_IN_JSON = {"json": False}  # The metadata of a field that holds no plain data.
 _LONGEST_FIELD = 100
+_LONG_DECIMAL = re.compile(r"\d+\.\d{7,}(e[-+]\d+)?")
 
 
 @dataclass(frozen=True)
-class Record:
-    """A frozen result. Its JSON names its `kind` and has a `version`.
-
-    Its `repr` has only the fields that are short, and a notebook shows it as tables.
-    """
-
-    kind: ClassVar[str]
+class Shown:
+    """A result or a part of one. Its `repr` is short, and a notebook shows it as tables."""
 
     def __init_subclass__(cls) -> None:
         # `dataclass` writes its own, long one into a class that has none itself.
-        cls.__repr__ = Record._short_repr  # type: ignore[assignment,method-assign]
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"version": FORMAT, "kind": self.kind, **_plain(self)}
-
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+        cls.__repr__ = Shown._short_repr  # type: ignore[assignment,method-assign]
 
     def _short_repr(self) -> str:
         shown = (f"{f.name}={_brief(getattr(self, f.name))}" for f in dataclasses.fields(self))
@@ -41,6 +32,19 @@ class Record:
     def _repr_html_(self) -> str:
         # Reports build on the results, and only a notebook needs this one.
         return str(importlib.import_module("fw_agents.reports.html").notebook_tables(self))
+
+
+@dataclass(frozen=True)
+class Record(Shown):
+    """A frozen result. Its JSON names its `kind` and has a `version`."""
+
+    kind: ClassVar[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"version": FORMAT, "kind": self.kind, **_plain(self)}
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
 
 
 def _plain(value: Any) -> Any:
@@ -57,7 +61,9 @@ def _plain(value: Any) -> Any:
 def _brief(value: Any) -> str:
     if isinstance(value, Rules):
         return f"<{describe_rules(value)}>"
-    text = f"{value:.6g}" if isinstance(value, float) else repr(value)
+    text = repr(value)
+    if not isinstance(value, str | int):  # Decimals are cut at any depth, as in an estimate.
+        text = _LONG_DECIMAL.sub(lambda found: f"{float(found[0]):.6g}", text)
     if len(text) <= _LONGEST_FIELD:
         return text
     if isinstance(value, dict):

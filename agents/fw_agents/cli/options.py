@@ -1,5 +1,6 @@
 """Options and output that several commands share."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,12 @@ from fw_env.rules import RULE_NAMES, Side, check_side, parse_rules
 
 SPEC_HELP = "random, lookahead, perfect, champion, a run folder, a .zip, or module:attribute."
 
+
+def _with_home(path: Path | None) -> Path | None:
+    """A shell leaves the tilde in `--html=~/report.html`."""
+    return path and Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises on an unknown user)
+
+
 RuleOptions = Annotated[
     list[str] | None,
     typer.Option("--rule", metavar="KEY=VALUE", help=f"Change a rule: {', '.join(RULE_NAMES)}."),
@@ -27,7 +34,10 @@ Json = Annotated[
     bool,
     typer.Option("--json", callback=keep_output_for_json, help="Print JSON instead of tables."),
 ]
-Html = Annotated[Path | None, typer.Option(help="Also write a self-contained report to this file.")]
+Html = Annotated[
+    Path | None,
+    typer.Option(callback=_with_home, help="Also write a self-contained report to this file."),
+]
 AllowOtherRules = Annotated[
     bool,
     typer.Option("--allow-other-rules", help="Use a policy under rules or on a side not its own."),
@@ -55,10 +65,15 @@ def check_report(html: Path | None) -> None:
 
 
 def show(result: Result, *, as_json: bool, html: Path | None = None) -> None:
-    if as_json:
-        print_json(result.to_json())
-    else:
-        print_tables(tables_of(result))
-    if html is not None:
-        write_atomically(html, import_extra("fw_agents.reports.page", "plots").report_page(result))
-        typer.echo(f"The report is in {html}", err=True)
+    """If the output or the report fails, the other still gets the result."""
+    try:
+        if as_json:
+            print_json(result.to_json())
+        else:
+            print_tables(tables_of(result))
+    finally:
+        if html is not None:
+            page = import_extra("fw_agents.reports.page", "plots").report_page(result)
+            check_new_file(html)  # Another writer may have come first.
+            write_atomically(html, page)
+            typer.echo(f"The report is in {html}", err=True)

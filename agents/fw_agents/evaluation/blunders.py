@@ -6,6 +6,7 @@ import numpy as np
 
 from fw_agents.evaluation.intervals import Estimate, rate_by_game
 from fw_agents.oracles import action_payoffs, choice_matters
+from fw_agents.records import Shown
 from fw_agents.rollouts import Decisions
 from fw_env import Oracle, StateArray
 from fw_env.arrays import Bools, Integers
@@ -16,7 +17,7 @@ _BARREL_LEVELS, _CANISTERS = 5, 6
 
 
 @dataclass(frozen=True)
-class Blunders:
+class Blunders(Shown):
     """Rates among the `choices` that mattered.
 
     Attributes:
@@ -33,7 +34,7 @@ class Blunders:
 
 
 @dataclass(frozen=True)
-class BlunderReport:
+class BlunderReport(Shown):
     """Blunders in all, and in groups. A group without a choice that mattered is left out.
 
     Attributes:

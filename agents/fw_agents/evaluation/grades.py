@@ -9,13 +9,14 @@ from fw_agents.evaluation.matches import MatchResult, summarise
 from fw_agents.evaluation.suite import fixed_suite
 from fw_agents.evaluation.value_errors import ValueReport, grade_values
 from fw_agents.oracles import oracle_for
+from fw_agents.policies.answers import UngradableError
 from fw_agents.policies.interface import Player, PolicySpec, load, load_players, reseed
-from fw_agents.records import Record
+from fw_agents.records import Record, Shown
 from fw_agents.rollouts import Decisions, draw_starts, rollout_as
 from fw_agents.search.attacks import DEFAULT_WIDTH, AttackResult, attack_player
 from fw_agents.search.best_response import BestResponse, NashConv, nash_conv_of, respond_to
 from fw_agents.search.budget import DEFAULT_POSITIONS, Budget
-from fw_agents.search.targets import UnsearchableError, agent_for
+from fw_agents.search.targets import agent_for
 from fw_env import Rules
 from fw_env.errors import InputError, check_int, check_seed
 from fw_env.progress import Progress, progress_bar
@@ -28,7 +29,7 @@ MAX_GAMES = 100_000  # Every move of theirs is held in memory.
 
 
 @dataclass(frozen=True)
-class Grade:
+class Grade(Shown):
     """One side's grades.
 
     Attributes:
@@ -41,6 +42,8 @@ class Grade:
         missing: Why one of those three is None though it was due, by its name.
     """
 
+    policy: str
+    side: Side
     results: dict[str, MatchResult]
     own_games: BlunderReport
     suite: BlunderReport
@@ -132,7 +135,7 @@ def grade_side(
             return None
 
     worst = unless(
-        UnsearchableError,
+        UngradableError,
         "worst_case",
         lambda: attack_player(
             player,
@@ -156,13 +159,14 @@ def grade_side(
     if worst is None or worst.most_likely_move:
         budget, narrow = Budget(max_positions, max_seconds), min(width, DEFAULT_WIDTH)
         response = unless(
-            InputError,
+            UngradableError,
             "best_response",
             lambda: respond_to(player, side, width=narrow, budget=budget, progress=progress),
         )
     if callable(getattr(agent, "state_values", None)):
         values = unless(InputError, "state_values", lambda: grade_values(agent, oracle, suite))
-    return Grade(results, own_games, on_suite, suite.digest(), worst, response, values, missing)
+    blunders = own_games, on_suite, suite.digest()
+    return Grade(player.name, side, results, *blunders, worst, response, values, missing)
 
 
 def play_opponents(

@@ -9,6 +9,7 @@ from fw_agents.evaluation.blunders import STAGES, stages_of
 from fw_agents.evaluation.intervals import Estimate, rate_by_game
 from fw_agents.evaluation.suite import Suite
 from fw_agents.policies.answers import ask_values
+from fw_agents.records import Shown
 from fw_env import Oracle, Policy
 from fw_env.arrays import Bools, Doubles
 from fw_env.errors import InputError, check_choice
@@ -27,7 +28,7 @@ class CalibrationPoint:
 
 
 @dataclass(frozen=True)
-class ValueErrors:
+class ValueErrors(Shown):
     """Errors in some `positions`, in units of the reward.
 
     Attributes:
@@ -43,7 +44,7 @@ class ValueErrors:
 
 
 @dataclass(frozen=True)
-class ValueReport:
+class ValueReport(Shown):
     """Errors against `Oracle.returns` under `reward`, in all and by stage, as for blunders."""
 
     reward: str

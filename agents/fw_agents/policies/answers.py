@@ -6,10 +6,19 @@ import numpy as np
 
 from fw_agents.policies.interface import ask, policy_fault
 from fw_agents.policies.layers import ACTIONS
-from fw_env import StateArray
+from fw_env import State, StateArray
 from fw_env.arrays import Doubles
+from fw_env.errors import InputError
 
 _ROUNDING = 0.01  # What a row of probabilities may lack of 1, as half precision would.
+
+
+class UngradableError(InputError):
+    """The policy can play games, but what else it tells is too little, or wrong, for a grade."""
+
+
+def ungradable(state: State, cause: str) -> UngradableError:
+    return UngradableError(str(policy_fault(state, cause)))
 
 
 def ask_preferences(policy: Any, states: StateArray) -> Doubles:
@@ -25,7 +34,7 @@ def ask_probabilities(policy: Any, states: StateArray) -> Doubles:
     if chances.min() < 0 or abs(totals - 1).max() > _ROUNDING:
         row = ((chances < 0).any(axis=1) | (abs(totals - 1) > _ROUNDING)).argmax()
         cause = "its probabilities of the legal actions must be at least 0 and add up to 1, not"
-        raise policy_fault(states[row], f"{cause} {chances[row].round(3).tolist()}")
+        raise ungradable(states[row], f"{cause} {chances[row].round(3).tolist()}")
     chances /= totals[:, None]
     return chances
 
@@ -40,7 +49,7 @@ def ask_values(policy: Any, states: StateArray) -> Doubles:
     answer = policy.state_values(states.observations())
     values = _numbers(answer, states, "state values", [(len(states),), (len(states), 1)]).ravel()
     if np.isinf(values).any():
-        raise policy_fault(states[np.isinf(values).argmax()], "its state value is infinite")
+        raise ungradable(states[np.isinf(values).argmax()], "its state value is infinite")
     return values
 
 
@@ -50,11 +59,11 @@ def _numbers(answer: Any, states: StateArray, what: str, shapes: list[tuple[int,
     try:
         numbers = np.array(answer, np.float64)
     except (TypeError, ValueError):
-        raise policy_fault(states[0], f"its {what} are no array of numbers") from None
+        raise ungradable(states[0], f"its {what} are no array of numbers") from None
     if numbers.shape not in shapes:
         wanted = ", ".join(["n", *map(str, shapes[0][1:])])
         cause = f"its {what} have the shape {list(numbers.shape)}, not [{wanted}]"
-        raise policy_fault(states[0], cause)
+        raise ungradable(states[0], cause)
     if np.isnan(numbers).any():
-        raise policy_fault(states[np.argwhere(np.isnan(numbers))[0, 0]], f"its {what} are NaN")
+        raise ungradable(states[np.argwhere(np.isnan(numbers))[0, 0]], f"its {what} are NaN")
     return numbers

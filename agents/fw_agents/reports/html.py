@@ -2,7 +2,7 @@
 
 import jinja2
 
-from fw_agents.records import Record
+from fw_agents.records import Shown
 from fw_agents.reports.tables import tables_of
 
 _TEMPLATES = jinja2.Environment(
@@ -17,5 +17,5 @@ def render(template: str, **values: object) -> str:
     return _TEMPLATES.get_template(template).render(values).lstrip()
 
 
-def notebook_tables(result: Record) -> str:
+def notebook_tables(result: Shown) -> str:
     return render("notebook.html", tables=tables_of(result, details=False))

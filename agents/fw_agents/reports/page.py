@@ -17,7 +17,7 @@ from fw_agents.reports.tables import Table, blunder_groups, grade_tables, tables
 from fw_agents.search.attacks import AttackResult, AttackResults
 from fw_env import State
 from fw_env.errors import listing
-from fw_env.rules import Side, describe_rules
+from fw_env.rules import describe_rules
 
 
 class _Plot(NamedTuple):
@@ -45,8 +45,8 @@ def report_page(result: Record) -> str:
 def _sections(result: Record) -> Iterator[_Section]:
     match result:
         case Evaluation():
-            for side, grade in result.sides.items():
-                yield from _grade(result.policy, side, grade)
+            for grade in result.sides.values():
+                yield from _grade(grade)
             if result.nash_conv:
                 yield _Section(tables_of(result.nash_conv)[0])
         case AttackResults():
@@ -64,12 +64,12 @@ def _sections(result: Record) -> Iterator[_Section]:
             yield from map(_Section, tables_of(result))
 
 
-def _grade(policy: str, side: Side, grade: Grade) -> Iterator[_Section]:
+def _grade(grade: Grade) -> Iterator[_Section]:
     rates = {name: found.rate for name, found in blunder_groups(grade.suite).items()}
-    for name, table in grade_tables(policy, side, grade, details=True).items():
+    for name, table in grade_tables(grade, details=True).items():
         if name == "blunders" and rates:
             label = "blunders on the fixed suite, in %"
-            figure = plots.estimates_plot(rates, label, plots.SIDE_COLOURS[side], 100)
+            figure = plots.estimates_plot(rates, label, plots.SIDE_COLOURS[grade.side], 100)
             yield _Section(table, _plot(figure, label))
         elif name == "state_values" and grade.state_values:
             figure = plots.calibration_plot(grade.state_values)

@@ -9,16 +9,21 @@ from fw_agents.evaluation.grades import Evaluation, Grade
 from fw_agents.evaluation.intervals import Estimate
 from fw_agents.evaluation.matches import MatchResult
 from fw_agents.evaluation.tournaments import TournamentResult
-from fw_agents.evaluation.value_errors import ValueReport
-from fw_agents.records import Record
+from fw_agents.evaluation.value_errors import ValueErrors, ValueReport
+from fw_agents.records import Record, Shown
 from fw_agents.search.attacks import AttackResult, AttackResults
 from fw_agents.search.best_response import BestResponse, NashConv
-from fw_env.rules import Side, describe_rules
+from fw_env.rules import describe_rules
 
 Result = Record
 INTERVALS = "Brackets hold 95% intervals."
 _OUT_OF_BUDGET = "The budget ran out, so this is a bound. See --max-positions and --max-seconds."
 _SCORE_CLAIM = "This relies on the policy's claim to ignore the score, which was spot-checked."
+_BATCH_CLAIM = (
+    "That the policy's answers do not depend on the batch was only spot-checked. Rounding can tip"
+    " a near tie, and this result may not hold at another batch size."
+)
+_VALUE_HEADER = ["", "positions", "mean absolute error", "wrong sign"]
 
 
 class Table(NamedTuple):
@@ -48,7 +53,7 @@ def bounds(found: BestResponse | NashConv) -> str:
     return f"{math.floor(1000 * found.lower) / 1000:g} to {math.ceil(1000 * found.upper) / 1000:g}"
 
 
-def tables_of(result: Record, *, details: bool = True) -> list[Table]:
+def tables_of(result: Shown, *, details: bool = True) -> list[Table]:
     match result:
         case MatchResult():
             return [_match(result)]
@@ -64,30 +69,37 @@ def tables_of(result: Record, *, details: bool = True) -> list[Table]:
             return _evaluation(result, details)
         case AttackResults():
             return [_attack(each) for each in result.sides.values()]
+        case Grade():
+            return list(grade_tables(result, details=details).values())
+        case BlunderReport():
+            return [_blunders("Blunders", _blunder_rows("in all", result, details=True))]
+        case Blunders():
+            return [_blunders("Blunders", [_blunder_row("", result)])]
+        case ValueReport():
+            return [_state_values("State values", result, details=True)]
+        case ValueErrors():
+            return [Table("State values", _VALUE_HEADER, [_value_row("", result)], [INTERVALS])]
     return _any_record(result, details)
 
 
-def _any_record(result: Record, details: bool) -> list[Table]:
+def _any_record(result: Shown, details: bool) -> list[Table]:
     """Its plain fields, and then the results that it holds."""
     rows, held = [], []
     for field in dataclasses.fields(result):
         value, label = getattr(result, field.name), field.name.replace("_", " ")
         parts = value if isinstance(value, dict) else {"": value}
         for key, part in enumerate(value) if isinstance(value, tuple) else parts.items():
-            if isinstance(part, Record):
+            if isinstance(part, Shown):
                 held += tables_of(part, details=details)
             elif part is not None:
                 text = f"{part:,.4g}" if isinstance(part, float) and part < 1000 else str(part)
                 rows.append([f"{label}, {key}" if key else label, text])
-    return [Table(result.kind.capitalize(), ["", ""], rows, []), *held]
+    title = result.kind.capitalize() if isinstance(result, Record) else type(result).__name__
+    return [Table(title, ["", ""], rows, []), *held]
 
 
 def _evaluation(result: Evaluation, details: bool) -> list[Table]:
-    tables = [
-        table
-        for side, grade in result.sides.items()
-        for table in grade_tables(result.policy, side, grade, details=details).values()
-    ]
+    tables = [each for grade in result.sides.values() for each in tables_of(grade, details=details)]
     return tables if result.nash_conv is None else [*tables, _nash_conv(result.nash_conv)]
 
 
@@ -126,10 +138,7 @@ def _attack(result: AttackResult) -> Table:
             " As it really plays it may do worse: freakwave best-response measures that."
         )
     if not result.same_in_any_batch:
-        notes.append(
-            "That the policy's move does not depend on the batch was only spot-checked. Rounding"
-            " can tip a near tie, and this result may not hold at another batch size."
-        )
+        notes.append(_BATCH_CLAIM)
     if result.score_merging == "claimed and spot-checked":
         notes.append(_SCORE_CLAIM)
     return Table(f"{result.policy} as the {result.side}: worst case", ["", ""], rows, notes)
@@ -147,6 +156,8 @@ def _best_response(found: BestResponse) -> Table:
         notes.append(f"Both bounds are proved, and the opponent that was found gets the {end} one.")
         wider = "A larger --width narrows them, and best-response --exact settles small variants."
         notes.append(_OUT_OF_BUDGET if found.out_of_budget else wider)
+    if not found.same_in_any_batch:
+        notes.append(_BATCH_CLAIM)
     if found.score_merging == "claimed and spot-checked":
         notes.append(_SCORE_CLAIM)
     title = f"{found.against} as the {found.side}: against a best response"
@@ -165,26 +176,22 @@ def _nash_conv(found: NashConv) -> Table:
 
 def _state_values(title: str, report: ValueReport, details: bool) -> Table:
     stages = {f"· {stage} game": found for stage, found in report.by_stage.items() if details}
-    rows = [
-        [
-            label,
-            f"{found.positions:,}",
-            number(found.mean_absolute_error, ".3f"),
-            percent(found.wrong_sign_rate) if found.wrong_sign_rate else "",
-        ]
-        for label, found in {"fixed suite": report.overall, **stages}.items()
-    ]
+    rows = [_value_row(*each) for each in {"fixed suite": report.overall, **stages}.items()]
     note = (
         f"Against the {report.reward} rewards that the mover still gets under perfect play."
         " Signs count where that is not 0."
     )
-    header = ["", "positions", "mean absolute error", "wrong sign"]
-    return Table(f"{title}: state values", header, rows, [note])
+    return Table(title, _VALUE_HEADER, rows, [note])
 
 
-def grade_tables(policy: str, side: Side, grade: Grade, *, details: bool) -> dict[str, Table]:
+def _value_row(label: str, found: ValueErrors) -> list[str]:
+    wrong = percent(found.wrong_sign_rate) if found.wrong_sign_rate else ""
+    return [label, f"{found.positions:,}", number(found.mean_absolute_error, ".3f"), wrong]
+
+
+def grade_tables(grade: Grade, *, details: bool) -> dict[str, Table]:
     """By the name of what each shows."""
-    title = f"{policy} as the {side}"
+    side, title = grade.side, f"{grade.policy} as the {grade.side}"
     results = [
         [
             opponent,
@@ -202,15 +209,12 @@ def grade_tables(policy: str, side: Side, grade: Grade, *, details: bool) -> dic
         "results": Table(
             f"{title}: results", ["against", "saved", "wins", "games"], results, [INTERVALS]
         ),
-        "blunders": Table(
-            f"{title}: blunders",
-            ["", "choices", "blunders", "mean regret", "change winner"],
-            blunders,
-            ["Counted where the legal actions differ in value. Regret is in cleaners."],
-        ),
+        "blunders": _blunders(f"{title}: blunders", blunders),
     }
     if grade.state_values:
-        tables["state_values"] = _state_values(title, grade.state_values, details)
+        tables["state_values"] = _state_values(
+            f"{title}: state values", grade.state_values, details
+        )
     if grade.worst_case:
         tables["worst_case"] = _attack(grade.worst_case)
     if grade.best_response:
@@ -233,16 +237,17 @@ def _blunder_rows(name: str, report: BlunderReport, details: bool) -> list[list[
     if report.overall is None:
         return [[name, "0", "", "", ""]]
     groups = {f"· {label}": found for label, found in blunder_groups(report).items() if details}
-    return [
-        [
-            label,
-            f"{b.choices:,}",
-            percent(b.rate),
-            number(b.mean_regret, ".3f"),
-            percent(b.decisive_rate),
-        ]
-        for label, b in {name: report.overall, **groups}.items()
-    ]
+    return [_blunder_row(*each) for each in {name: report.overall, **groups}.items()]
+
+
+def _blunder_row(label: str, found: Blunders) -> list[str]:
+    regret, decisive = number(found.mean_regret, ".3f"), percent(found.decisive_rate)
+    return [label, f"{found.choices:,}", percent(found.rate), regret, decisive]
+
+
+def _blunders(title: str, rows: list[list[str]]) -> Table:
+    note = "Counted where the legal actions differ in value. Regret is in cleaners."
+    return Table(title, ["", "choices", "blunders", "mean regret", "change winner"], rows, [note])
 
 
 def _tournament(result: TournamentResult) -> list[Table]:

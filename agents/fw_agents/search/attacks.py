@@ -4,10 +4,11 @@ import textwrap
 from dataclasses import dataclass, field
 
 from fw_agents.oracles import oracle_for
-from fw_agents.policies.interface import Player, PolicySpec, ask, load_players, policy_fault
+from fw_agents.policies.answers import ungradable
+from fw_agents.policies.interface import Player, PolicySpec, ask, load_players
 from fw_agents.records import Record
 from fw_agents.search.budget import BEAMS_SHARE, DEFAULT_POSITIONS, Budget
-from fw_agents.search.targets import ScoreMerging, Target, UnsearchableError, make_target
+from fw_agents.search.targets import ScoreMerging, Target, make_target
 from fw_agents.search.worst_case import Search
 from fw_env import Rules, State, StateArray
 from fw_env.errors import check_flag, check_int, check_seed
@@ -120,7 +121,8 @@ def attack(
         threshold: Instead, prove or refute only that no game is worse than this number saved.
         width: The lines that the beam keeps in each round.
         max_positions: A budget for the whole search, which takes ten bytes for each.
-        max_seconds: A budget too. When either runs out, the result holds bounds.
+        max_seconds: A budget too. When either runs out, the result holds bounds. One game is
+            always played to its end, which takes fewer than 60 positions.
         oracle: Whether the solved table orders the lines. A proof holds just the same without.
     """
     (player,) = load_players(
@@ -164,8 +166,8 @@ def attack_player(
     if threshold is not None:
         threshold = check_int("threshold", threshold, 0, rules.cleaners)
     exhaustive = check_flag("exact", exact) or threshold is not None
-    target, start = make_target(player.policy, side, rules), State.initial(rules)
     table = oracle_for(rules) if check_flag("oracle", oracle) else None
+    target, start = make_target(player.policy, side, rules, budget), State.initial(rules)
 
     budget.begin()
     search = Search(target, side, table, width, seed, budget)
@@ -220,7 +222,7 @@ def _replay(target: Target, side: Side, rules: Rules, actions: list[int]) -> Sta
         if state.to_move == side:
             again = ask(target.policy, StateArray.of([state]))[0]
             if again != action:
-                cause = f"its answers vary (first {action}, then {again}), so it cannot be attacked"
-                raise UnsearchableError(str(policy_fault(state, cause)))
+                cause = f"its answers vary (first {action}, then {again}), so it cannot be searched"
+                raise ungradable(state, cause)
         state = state.play(action)
     return state

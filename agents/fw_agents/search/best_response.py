@@ -35,6 +35,8 @@ class BestResponse(Record):
         out_of_budget: Whether a budget left the bounds wider than the search would have.
         positions: How many the search expanded.
         score_merging: On what grounds positions that differ only in score were merged.
+        same_in_any_batch: Whether the policy is of a kind in which rounding cannot tip a near tie.
+            For any other kind that is only spot-checked.
     """
 
     kind = "best response"
@@ -52,6 +54,7 @@ class BestResponse(Record):
     width: int
     positions: int
     score_merging: ScoreMerging
+    same_in_any_batch: bool
 
     @property
     def reached(self) -> float:
@@ -173,8 +176,9 @@ def respond_to(
     """`best_response` for a policy that is loaded already."""
     width, exact = check_int("width", width, 1, MAX_WIDTH), check_flag("exact", exact)
     rules, budget = player.rules, budget or Budget()
-    chances = make_chances(player.policy, side, rules)
-    gains = Gains(side, oracle_for(rules), merge_scores=chances.score_merging != "none")
+    oracle = oracle_for(rules)
+    chances = make_chances(player.policy, side, rules, budget)
+    gains = Gains(side, oracle, merge_scores=chances.score_merging != "none")
     budget.begin()
     spent, label = budget.positions, f"Responding to the {side}"
     with (
@@ -189,7 +193,7 @@ def respond_to(
         ):
             least, known = expectimax(chances, gains, budget, advance)
             most = least
-    perfect_play = gains.oracle.value(State.initial(rules))
+    perfect_play = oracle.value(State.initial(rules))
     ceiling = perfect_play if side == "cleaners" else rules.cleaners - perfect_play
     # Sums of probabilities round, which must not put anything beyond or just short of perfect.
     most = float(ceiling) if most > ceiling - _ROUNDING else most
@@ -213,4 +217,5 @@ def respond_to(
         width=width,
         positions=budget.positions - spent,
         score_merging=chances.score_merging,
+        same_in_any_batch=chances.same_in_any_batch,
     )

@@ -2,13 +2,14 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from fw_env.errors import check_int, check_number
 
 DEFAULT_POSITIONS = 250_000_000  # At about ten bytes each, this keeps a search within 4 GB.
 BEAMS_SHARE = 0.5  # Of the budget, where an exhaustive search follows.
+_CHECKS_SHARE = 0.01  # Of the time, for each of the dozen times that a spot check asks.
 _STEPS_LEFT = 12  # One step of a beam gets this part of what is left, so some always remains.
 _FIRST_PORTION, LARGEST_PORTION = 16, 1 << 16
 _PORTION_SECONDS, _TICK = 0.05, 0.001
@@ -61,6 +62,21 @@ class Budget:
         affordable = max(int(left / _STEPS_LEFT), int(left >= 1))
         self.ran_out |= affordable < width
         return min(width, affordable)
+
+    def rows_to_check(self, count: int, work: Callable[[int], object]) -> int:
+        """How many of `count` rows the checks before a search can afford. It starts the clock.
+
+        `work(n)` does what those checks do many times over, for n rows.
+        """
+        if self._max_seconds == math.inf:
+            return count
+        work(1)  # The first call may have to load code.
+        self.begin()
+        started = time.monotonic()
+        work(_FIRST_PORTION)
+        pace = _FIRST_PORTION / max(time.monotonic() - started, _TICK / 10)
+        affordable = int(pace * _CHECKS_SHARE * (self._max_seconds - self._elapsed()))
+        return min(count, max(affordable, _FIRST_PORTION))
 
     def portions(self, count: int) -> Iterator[slice]:
         """Split `count` rows, and check the clock before each part. Parts last about as long."""

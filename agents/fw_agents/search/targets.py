@@ -7,18 +7,24 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fw_agents.policies.answers import ask_certainly, ask_preferences, ask_probabilities
+from fw_agents.policies.answers import (
+    UngradableError,
+    ask_certainly,
+    ask_preferences,
+    ask_probabilities,
+    ungradable,
+)
 from fw_agents.policies.both_sides import BothSides
-from fw_agents.policies.interface import RandomPolicy, ask, policy_fault
+from fw_agents.policies.interface import RandomPolicy, ask
 from fw_agents.policies.lookahead import Lookahead
 from fw_agents.policies.network import NetworkPolicy
 from fw_agents.policies.perfect import Perfect
 from fw_agents.policies.value_search import ValuePolicy
 from fw_agents.rollouts import random_positions
+from fw_agents.search.budget import Budget
 from fw_agents.search.responder import Responder
 from fw_env import OBSERVATION_LAYOUT, HasProbabilities, Policy, Rules, State, StateArray
 from fw_env.arrays import Actions, Bools, Doubles, Masks, Observations
-from fw_env.errors import InputError
 from fw_env.rules import MAX_CLEANERS, Side
 
 ScoreMerging = Literal["none", "by construction", "claimed and spot-checked"]
@@ -48,10 +54,7 @@ class Chances(NamedTuple):
     samples: bool
     plays_everything: bool
     score_merging: ScoreMerging
-
-
-class UnsearchableError(InputError):
-    """The policy can play games, but tells a search too little about its moves."""
+    same_in_any_batch: bool
 
 
 class _MostLikely:
@@ -65,9 +68,10 @@ class _MostLikely:
         return actions
 
 
-def make_target(policy: Policy, side: Side, rules: Rules) -> Target:
+def make_target(policy: Policy, side: Side, rules: Rules, budget: Budget) -> Target:
     """Raises an InputError if the policy has no fixed move, or a claim of its proves false."""
-    policy, probes = agent_for(policy, side), _probes(rules, side)
+    policy = agent_for(policy, side)
+    probes = _affordable_probes(policy, side, rules, budget)
     samples = _samples(policy, probes)
     fixed = _MostLikely(policy, rules) if samples else policy
     if samples and (state := _first_varying(fixed, probes)) is not None:
@@ -78,15 +82,13 @@ def make_target(policy: Policy, side: Side, rules: Rules) -> Target:
     return Target(fixed, samples, merging, type(policy) in _OUR_POLICIES)
 
 
-def make_chances(policy: Policy, side: Side, rules: Rules) -> Chances:
+def make_chances(policy: Policy, side: Side, rules: Rules, budget: Budget) -> Chances:
     """Raises an InputError if the policy's probabilities are missing, or not those of its play."""
-    policy, probes = agent_for(policy, side), _probes(rules, side)
+    policy = agent_for(policy, side)
+    probes = _affordable_probes(policy, side, rules, budget)
     samples, merging = _samples(policy, probes), _score_merging(policy)
     asked = functools.partial(ask_probabilities if samples else ask_certainly, policy)
-    try:
-        chances = asked(probes)
-    except InputError as error:
-        raise UnsearchableError(str(error)) from None
+    chances = asked(probes)
     if samples:
         if (differs := _differ(asked(probes[::-1])[::-1], chances)).any():
             raise _varying(probes[differs.argmax()])
@@ -98,7 +100,8 @@ def make_chances(policy: Policy, side: Side, rules: Rules) -> Chances:
         parts = range(0, len(states), _ASKED_AT_ONCE)
         return np.concatenate([asked(states[at : at + _ASKED_AT_ONCE]) for at in parts])
 
-    return Chances(of, samples, np.array_equal(chances > 0, probes.masks()), merging)
+    plays_everything = np.array_equal(chances > 0, probes.masks())
+    return Chances(of, samples, plays_everything, merging, type(policy) in _OUR_POLICIES)
 
 
 def agent_for(policy: Policy, side: Side) -> Policy:
@@ -110,11 +113,21 @@ def _probes(rules: Rules, side: Side) -> StateArray:
     return random_positions(rules, side, _PROBE_GAMES, 0)
 
 
+def _affordable_probes(policy: Policy, side: Side, rules: Rules, budget: Budget) -> StateArray:
+    """A slow policy gets fewer, spread over the whole game."""
+    probes = _probes(rules, side)
+
+    def spread(count: int) -> StateArray:
+        return probes[np.linspace(0, len(probes) - 1, count, dtype=np.int64)]
+
+    return spread(budget.rows_to_check(len(probes), lambda count: ask(policy, spread(count))))
+
+
 def _samples(policy: Policy, probes: StateArray) -> bool:
     has_probabilities = isinstance(policy, HasProbabilities)
     if getattr(policy, "deterministic", None) is False:
         if not has_probabilities:
-            raise UnsearchableError("a policy that samples needs probabilities() to be attacked")
+            raise UngradableError("a policy that samples needs probabilities() to be searched")
         return True
     state = _first_varying(policy, probes)
     if state is not None and not has_probabilities:
@@ -122,12 +135,12 @@ def _samples(policy: Policy, probes: StateArray) -> bool:
     return state is not None
 
 
-def _varying(state: State) -> UnsearchableError:
-    cause = (
-        "its answers vary, so it cannot be attacked;"
-        " make it deterministic, or give it probabilities() that are"
+def _varying(state: State) -> UngradableError:
+    return ungradable(
+        state,
+        "its answers vary, so it cannot be searched;"
+        " make it deterministic, or give it probabilities() that are",
     )
-    return UnsearchableError(str(policy_fault(state, cause)))
 
 
 def _score_merging(policy: Policy) -> ScoreMerging:
@@ -144,7 +157,7 @@ def _check_plays_by(chances: Doubles, actions: Actions) -> None:
     # Bernstein's inequality, for a sum of terms that each lie within 1 of their mean.
     limit = 2 * _SURPRISE / 3 + math.sqrt(2 * _SURPRISE * variance)
     if not played.all() or abs((played - expected).sum()) > limit:
-        raise UnsearchableError(
+        raise UngradableError(
             "the policy does not play by its probabilities(): on average they give its moves"
             f" {played.mean():.3f}, where {expected.mean():.3f} is due"
             + ("" if played.all() else ", and some of them 0")
@@ -182,4 +195,4 @@ def _check_ignores_score(
         rescored = StateArray.from_observations(observations, states.rules)
         if (differs := _differ(asked(rescored), answers[rows])).any():
             cause = "it claims ignores_score, but plays otherwise there at another score"
-            raise policy_fault(states[rows][differs.argmax()], cause)
+            raise ungradable(states[rows][differs.argmax()], cause)
