@@ -3,7 +3,7 @@ method: ppo
 side: both
 opponent: self
 seed: 0
-steps: 1_048_576
+steps: 786_432
 phase_steps: 65_536
 network:
   width: 128
@@ -14,6 +14,6 @@ ppo:
   batch_size: 1024
   epochs: 2
   gamma: 1
-  gae_lambda: 0.9
-  entropy: 0.03
-  learning_rate: 2e-3
+  gae_lambda: 0.6
+  entropy: 0.08
+  learning_rate: 4e-3

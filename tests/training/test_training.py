@@ -101,6 +101,15 @@ def test_ppo_learns_and_leaves_the_global_generators_alone(tmp_path):
     assert fw_agents.load(result, rules=Rules(cleaners=5)).ignores_score
 
 
+def test_the_monitor_bounds_the_best_response_to_a_policy_that_samples(tmp_path):
+    train(tmp_path, steps=128)
+    for row in metrics(tmp_path):
+        sampling, side = f"{tmp_path}:sample=true", row["side"]
+        exact = fw_agents.best_response(sampling, side=side, rules=RULES, exact=True).value
+        gap = (float(row["best_response_bound"]) - exact) * (1 if side == "cleaners" else -1)
+        assert 0 <= gap < 2
+
+
 def test_imitation_stops_once_its_goal_is_proved(tmp_path):
     result = fw_agents.train(
         method="imitation", side="waves", rules=RULES, steps=400_000, phase_steps=10_000,

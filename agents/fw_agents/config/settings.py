@@ -91,10 +91,10 @@ class PpoSection(Section):
     batch_size: Count = Field(default=1024, ge=2, le=MAX_ROLLOUT)
     epochs: Count = Field(default=2, ge=1, le=100)
     gamma: Share = 1.0
-    gae_lambda: Share = 0.9
-    entropy: Share = 0.03
+    gae_lambda: Share = 0.6
+    entropy: Share = 0.08
     clip_range: float = Field(default=0.2, gt=0, le=1)
-    learning_rate: float = Field(default=2e-3, gt=0, le=1)
+    learning_rate: float = Field(default=4e-3, gt=0, le=1)
 
     @property
     def rollout(self) -> int:
@@ -166,7 +166,7 @@ class Config(Section):
     allow_other_rules: bool = False
     init: Text | None = None
     seed: Count = Field(default=0, ge=0, lt=2**32)
-    steps: Count = Field(default=1_048_576, ge=1, le=10**12)
+    steps: Count = Field(default=786_432, ge=1, le=10**12)
     phase_steps: Count = Field(default=65_536, ge=1, le=10**9)
     cpu_seconds: Annotated[float, Field(gt=0, le=1e9)] | None = None
     snapshot_steps: Annotated[Count, Field(ge=1, le=10**12)] | None = None
@@ -250,8 +250,13 @@ class Config(Section):
 
 
 # Defaults that go under a config's own keys. A config that says `format: 1` keeps those of 1.0.0.
-FORMAT_1_DEFAULTS: dict[str, Any] = {"simultaneous": False}
+FORMAT_1_DEFAULTS: dict[str, Any] = {
+    "steps": 1_048_576,
+    "simultaneous": False,
+    "ppo": {"gae_lambda": 0.9, "entropy": 0.03, "learning_rate": 2e-3},
+}
 METHOD_DEFAULTS: dict[str, dict[str, Any]] = {
+    "imitation": {"steps": 1_048_576},
     # Its rates fall to 0, so its last weights are its best. Its search makes grades cost more.
     "value_iteration": {"monitor": {"keep": "last", "every": 8, "games": 200, "width": 200}},
 }

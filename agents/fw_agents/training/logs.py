@@ -24,6 +24,7 @@ _CURVES = {
     "saved_against_perfect": "saved against perfect",
     "blunder_rate": "blunder rate on validation positions",
     "attack_bound": "saved in the worst game found (a bound)",
+    "best_response_bound": "saved when sampling, against a best response (a bound)",
 }
 
 

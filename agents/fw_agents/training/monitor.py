@@ -1,13 +1,17 @@
 """Quick grades during training. Their seeds and positions are not those of the reported grades."""
 
+from contextlib import suppress
+
 from fw_agents.config.settings import Config
 from fw_agents.evaluation.blunders import count_blunders
 from fw_agents.evaluation.suite import validation_suite
 from fw_agents.oracles import oracle_for
+from fw_agents.policies.answers import UngradableError
 from fw_agents.policies.interface import Player, load
 from fw_agents.policies.stored import StoredPolicy
 from fw_agents.rollouts import draw_starts, rollout_as
 from fw_agents.search.attacks import attack_player
+from fw_agents.search.best_response import respond_to
 from fw_env.rules import Side, sign_of
 from fw_env.seeds import derive_seed
 
@@ -33,4 +37,9 @@ def quick_grades(stored: StoredPolicy, side: Side, config: Config) -> dict[str, 
     player = Player(config.method, policy, (side,), rules)
     worst = attack_player(player, side, width=config.monitor.width, seed=seed, oracle=config.oracle)
     figures["attack_bound"] = worst.saved
+    sampling = stored.restore(rules, side, sample=True)
+    if config.oracle and getattr(sampling, "deterministic", None) is False:
+        player, width = player._replace(policy=sampling), -(-config.monitor.width // 10)
+        with suppress(UngradableError):  # It gives no probabilities.
+            figures["best_response_bound"] = respond_to(player, side, width=width).reached
     return {**figures, SELECTION_SCORE: score + _ATTACK_WEIGHT * sign * worst.saved}
