@@ -13,11 +13,11 @@ from fw_agents.evaluation.grades import MAX_GAMES, OPPONENTS, play_opponents
 from fw_agents.evaluation.intervals import Estimate, interquartile_mean, probability_of_more
 from fw_agents.evaluation.suite import fixed_suite
 from fw_agents.oracles import oracle_for
+from fw_agents.policies.answers import UngradableError
 from fw_agents.policies.interface import Player, PolicySpec, load_players, name_of, reseed
 from fw_agents.records import Record
 from fw_agents.rollouts import draw_starts, rollout_as
 from fw_agents.search.best_response import MAX_WIDTH, respond_to
-from fw_agents.search.targets import UnsearchableError
 from fw_env import Rules
 from fw_env.errors import InputError, check_int, check_seed, import_extra, quote
 from fw_env.progress import Progress, progress_bar
@@ -162,7 +162,7 @@ def _scores(
     if BEST_RESPONSE not in missing:
         try:
             yield BEST_RESPONSE, _against_best_response(player, side, games, width, seed)
-        except UnsearchableError as error:
+        except UngradableError as error:
             missing[BEST_RESPONSE] = f"{player.name}: {error}"
     answers = fixed_suite(player.rules, side).answers_of(reseed(player.policy, seed))
     if blunders := count_blunders(oracle_for(player.rules), answers).overall:
