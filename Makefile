@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+KERNEL := {"kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"}}
 
-.PHONY: train test test-browser test-wheel lint benchmark results setup
+.PHONY: train test test-browser test-wheel test-docs docs notebook lint benchmark results setup
 
 # make train ARGS="configs/league.yaml seed=1"
 train: $(VENV)/.has-train,web
@@ -16,7 +17,19 @@ test-browser: setup
 	$(BIN)/python -m pytest tests/browser
 
 test-wheel: setup
-	$(BIN)/python -m pytest tests/installed
+	$(BIN)/python -m pytest --numprocesses 2 tests/installed
+
+# It runs the tutorial. Open build/docs/index.html.
+docs: $(VENV)/.has-docs
+	rm -rf build/docs
+	PATH="$(abspath $(BIN)):$$PATH" sphinx-build --quiet --fail-on-warning docs build/docs
+
+test-docs: setup docs
+	$(BIN)/python -m pytest tests/manual
+
+# After an edit to docs/tutorial.md, which is the notebook's source.
+notebook: $(VENV)/.has-docs
+	$(BIN)/jupytext --to ipynb --update --update-metadata '$(KERNEL)' docs/tutorial.md
 
 benchmark: setup $(VENV)/.has-benchmark
 	$(BIN)/python benchmarks/speed.py

@@ -75,6 +75,14 @@ class Batch:
     Without `autoreset`, a finished game waits for `reset`: it ignores its action, earns nothing,
     stays `terminated`, and its mask allows action 1 alone.
 
+    Args:
+        size: The number of games, n.
+        seed: It fixes the openings and `random_actions`. Each game has a stream of its own.
+        reward: "score" pays +1 and -1 for each cleaner; "win" pays them once, at the end.
+        opening_moves: Each game starts after this many random actions.
+        autoreset: Restart a game in the step that ends it.
+        threads: How many share the games; results do not depend on it.
+
     Attributes:
         observations: float32 [n, 84]; after a restart, of the new game.
         masks: int8 [n, 7].
@@ -141,7 +149,7 @@ class Batch:
         encoding.encode_all(positions, self._options, self.observations, self.masks)
 
     def step(self, actions: ArrayLike) -> None:
-        """Play one action in every game. A masked one is a ValueError, and changes no game."""
+        """Play integers [n], one in every game. A masked one is a ValueError, and changes no game."""
         checked = action_array(actions, self._size)
         index = stepping.first_illegal(self._positions, checked)
         if index >= 0:
@@ -157,7 +165,7 @@ class Batch:
             raise self._openings.too_long()
 
     def random_actions(self) -> Actions:
-        """A fresh array of uniformly random legal actions, each from its game's own stream."""
+        """A fresh int64 [n] of uniformly random legal actions, each from its game's own stream."""
         actions = np.empty(self._size, np.int64)
         in_parts(
             lambda part: draw_actions(self._positions[part], self._streams[part], actions[part]),

@@ -36,6 +36,7 @@ class State:
 
     @classmethod
     def initial(cls, rules: Rules | None = None) -> "State":
+        """The position in which a game begins."""
         rules = check_rules(rules)
         return cls(rules, game.initial_position(rules))
 
@@ -46,6 +47,7 @@ class State:
 
     @classmethod
     def from_observation(cls, observation: ArrayLike, rules: Rules | None = None) -> "State":
+        """The position that float32 [84] shows."""
         rules = check_rules(rules)
         rows: Any = [observation]
         return cls(rules, int(encoding.decode(rows, rules)[0]))
@@ -57,6 +59,7 @@ class State:
         return cls(rules, notation.read_position(text, rules))
 
     def legal_actions(self) -> list[int]:
+        """In ascending order; none in a finished game."""
         return legal_actions_of(self._position)
 
     def play(self, action: SupportsIndex) -> "State":
@@ -68,7 +71,7 @@ class State:
         return unchecked_state(after, self.rules)
 
     def observation(self) -> Floats:
-        """The whole position as 84 numbers; see `OBSERVATION_LAYOUT`."""
+        """The whole position as float32 [84]; see `OBSERVATION_LAYOUT`."""
         observations, _ = encoding.observe(np.array([self._position]), game.options_of(self.rules))
         return observations.reshape(-1)
 
@@ -79,6 +82,7 @@ class State:
 
     @property
     def is_over(self) -> bool:
+        """Whether every cleaner is saved or swallowed."""
         return game.is_over(self._position)
 
     @property
@@ -100,6 +104,7 @@ class State:
 
     @property
     def round(self) -> int:
+        """It counts from 1."""
         return game.round_of(self._position)
 
     @property
@@ -114,10 +119,12 @@ class State:
 
     @property
     def saved(self) -> int:
+        """The cleaners that have reached the rocks."""
         return game.saved_of(self._position)
 
     @property
     def swallowed(self) -> int:
+        """The cleaners that the waves have taken."""
         return game.swallowed_of(self._position)
 
     def __str__(self) -> str:

@@ -58,7 +58,7 @@ class StateArray:
 
     @classmethod
     def of(cls, states: Iterable[State], rules: Rules | None = None) -> "StateArray":
-        """From `State`s under the same rules. Only an empty list needs `rules`."""
+        """From `State` objects under the same rules. Only an empty list needs `rules`."""
         if not isinstance(states, Iterable):
             raise InputError(f"expected a list of fw_env.State, not {quote(states)}")
         listed = list(states)

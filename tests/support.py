@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -114,6 +115,10 @@ def damaged(draw, content):
     end = draw(st.one_of(st.integers(start, min(start + 4, len(content))), st.just(len(content))))
     patched = st.binary(max_size=6).map(lambda patch: content[:start] + patch + content[end:])
     return draw(st.one_of(patched, patched, patched, st.binary(max_size=60)))
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
 def documented_rows(page, heading):

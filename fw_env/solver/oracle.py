@@ -42,6 +42,10 @@ class Oracle:
 
     Get one from `fw_env.solve`. It covers every position that can arise in play; asking about
     one that it does not cover is a ValueError. It pickles as a reference to its file.
+
+    Attributes:
+        rules: The variant.
+        path: The table's file.
     """
 
     def __init__(self, path: Path, rules: Rules) -> None:
@@ -50,12 +54,14 @@ class Oracle:
         self._table = Table(path, rules)
 
     def covers(self, state: State) -> bool:
+        """Whether the table has this position."""
         if isinstance(state, State) and state.rules != self.rules:
             return False
         values = self._look_up(lookup.fill_values, self._positions(state), ())
         return bool(values[0] != lookup.NOT_COVERED)
 
     def value(self, state: State) -> int:
+        """The final number saved, those saved so far included."""
         return int(position_values(self, self._positions(state))[0])
 
     def action_values(self, state: State) -> dict[int, int]:

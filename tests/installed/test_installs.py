@@ -2,62 +2,58 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
-import urllib.request
+import tomllib
 
 import pytest
 
+from installed import jobs
 from support import ROOT
-from tiny import TINY_WORDS
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+# By the pins that they need. One venv takes them all in turn, the light ones first, so that a
+# heavy one is not yet there to supply what a light one forgot to declare.
+EXTRAS = {
+    "constraints.txt": "window web parquet onnx plots openspiel pgx mctx train sweep",
+    "tests/integrations/constraints-integrations.txt": "minari torchrl tianshou",
+    "tests/integrations/constraints-rllib.txt": "rllib",
+}
+# Their jobs are make targets, in a clone.
+FOR_CLONES = {"benchmark", "dev", "docs"}
 
 
 class Venv:
     def __init__(self, folder):
         self.folder = folder
+        self.environment = {**os.environ, "PYTHONUNBUFFERED": "1", "RAY_ENABLE_AUTO_CONNECT": "0"}
+        self.environment.pop("PYTHONPATH", None)
         subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
 
     def command(self, program, *arguments):
-        return [self.folder / "venv" / "bin" / program, *arguments]
+        return [self.folder / "venv" / "bin" / program, *map(str, arguments)]
 
     def run(self, *words, status=0, typed=""):
         done = subprocess.run(
-            self.command(*words), cwd=self.folder, input=typed, capture_output=True, text=True
+            self.command(*words),
+            cwd=self.folder,
+            env=self.environment,
+            input=typed,
+            capture_output=True,
+            text=True,
         )
         assert done.returncode == status, done.stderr
         return done.stderr if status else done.stdout
 
-    def install(self, requirement):
-        self.run("pip", "install", "--quiet", "--constraint", ROOT / "constraints.txt", requirement)
+    def python(self, code):
+        """The last line that it prints."""
+        return self.run("python", "-c", code).strip().rpartition("\n")[2]
 
+    def json(self, *arguments):
+        return json.loads(self.run("freakwave", *arguments, "--json"))
 
-def check_grades_champion(venv):
-    grades = json.loads(venv.run("freakwave", "eval", "champion", "--games", "100", "--json"))
-    assert grades["sides"]["waves"]["results"]["perfect"]["saved"]["mean"] == 5
-
-
-def check_trains_and_serves(venv):
-    venv.run("freakwave", "train", *TINY_WORDS, "output=run")
-    assert (venv.folder / "run" / "waves" / "agent.json").exists()
-    with subprocess.Popen(
-        venv.command("freakwave", "serve", "--port", "0"),
-        cwd=venv.folder,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        env={**os.environ, "PYTHONUNBUFFERED": "1"},
-    ) as server:
-        try:
-            found = (re.search(r"http://127\.0\.0\.1:\d+", line) for line in server.stdout)
-            address = next(filter(None, found))[0]
-            fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
-            page = fetch(address).read().decode()
-            assets = re.findall(r'(?:src|href)="/?([\w/.-]+\.(?:js|css))"', page)
-            assert assets
-            assert all(fetch(f"{address}/{asset}").read() for asset in assets)
-        finally:
-            server.terminate()
+    def install(self, requirement, pins="constraints.txt"):
+        self.run("pip", "install", "-q", "--no-compile", "--constraint", ROOT / pins, requirement)
 
 
 @pytest.fixture
@@ -65,21 +61,35 @@ def venv(tmp_path):
     return Venv(tmp_path)
 
 
+def check_core(venv):
+    assert venv.python("import fw_env; print(fw_env.__file__)").startswith(str(venv.folder))
+    assert venv.run("freakwave", "--version") == f"freak-wave {PROJECT['version']}\n"
+    jobs.core(venv)
+
+
 def test_the_wheel(venv):
     subprocess.run([sys.executable, "-m", "build", "--outdir", venv.folder, ROOT], check=True)
     (wheel,) = venv.folder.glob("*.whl")
     venv.install(wheel)
-    assert "torch" not in venv.run("pip", "list")
-    assert 'pip install ".[train]"' in venv.run("freakwave", "train", status=1)
-    assert "saves 5 of 11" in venv.run("freakwave", "solve")
-    assert "Round 2" in venv.run("freakwave", "play", typed="0\n0\n0\nquit\n")
-    check_grades_champion(venv)
-    venv.install(f"{wheel}[train,web]")
-    check_trains_and_serves(venv)
+    check_core(venv)
+    for pins, extras in EXTRAS.items():
+        for extra in extras.split():
+            venv.install(f"{wheel}[{extra}]", pins)
+            getattr(jobs, extra)(venv)
 
 
 def test_a_git_url(venv):
     # The pip that comes with Python 3.11 refuses a URL without a host.
-    venv.install(f"freak-wave[train,web] @ git+file://localhost{ROOT}")
-    check_grades_champion(venv)
-    check_trains_and_serves(venv)
+    url = f"git+file://localhost{ROOT}"
+    venv.install(f"freak-wave @ {url}")
+    check_core(venv)
+    # Several extras at once, as pip clones and builds anew for each install.
+    for pins, extras in EXTRAS.items():
+        venv.install(f"freak-wave[{extras.replace(' ', ',')}] @ {url}", pins)
+        for extra in extras.split():
+            getattr(jobs, extra)(venv)
+
+
+def test_no_extra_is_left_out():
+    tested = set(" ".join(EXTRAS.values()).split())
+    assert tested | FOR_CLONES == set(PROJECT["optional-dependencies"])

@@ -1,5 +1,7 @@
+import json
 import re
 import shlex
+import tomllib
 
 import pytest
 import typer.main
@@ -7,15 +9,11 @@ import typer.main
 from fw_agents.cli import app
 from fw_agents.config.settings import Config
 from fw_agents.sweeps.plan import read_sweep
-from support import ROOT
+from support import ROOT, blocks
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-# Their samples need other libraries, and tests/integrations runs them.
-ELSEWHERE = ("integrations.md", "jax.md")
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+# Their samples need other libraries. tests/integrations runs two, and `make docs` the tutorial.
+ELSEWHERE = ("integrations.md", "jax.md", "tutorial.md")
 
 
 @pytest.mark.parametrize(
@@ -37,15 +35,45 @@ def test_the_sweep_sample_is_a_sweep(tmp_path):
     assert len(read_sweep(tmp_path / "sweep.yaml")) == 12
 
 
+def test_the_notebook_is_the_tutorial():
+    """If this fails, run `make notebook`."""
+    cells = json.loads((ROOT / "docs" / "tutorial.ipynb").read_text())["cells"]
+    forms = {"markdown": "{}", "code": "```python\n{}\n```"}
+    text = "\n\n".join(forms[cell["cell_type"]].format("".join(cell["source"])) for cell in cells)
+    assert text + "\n" == (ROOT / "docs" / "tutorial.md").read_text()
+
+
+def commands_in_the_docs():
+    """Each command's name, and the words after it."""
+    text = "\n".join(page.read_text() for page in PAGES).replace(
+        "python train.py", "freakwave train"
+    )
+    used = re.findall(r"(?:^ *|^\$ |`|bin/)freakwave ([a-z][a-z-]*)([^`#\n]*)", text, re.MULTILINE)
+    return [(name, shlex.split(rest.rstrip("\\"))) for name, rest in used]
+
+
 def test_commands_in_the_docs_exist_with_their_flags():
-    commands = typer.main.get_command(app).commands
-    text = "\n".join(page.read_text() for page in PAGES)
-    used = re.findall(r"(?:^|`|bin/)freakwave ([a-z]+)([^`#\n]*)", text, re.MULTILINE)
+    commands, used = typer.main.get_command(app).commands, commands_in_the_docs()
     assert {name for name, _ in used} == set(commands)
-    for name, rest in used:
+    for name, words in used:
         flags = {flag for p in commands[name].params for flag in (*p.opts, *p.secondary_opts)}
-        words = shlex.split(rest.rstrip("\\"))
         assert {word for word in words if word.startswith("--")} <= flags | {"--help"}, name
+
+
+def test_settings_in_the_docs_commands_exist():
+    settings = Config().model_dump()
+    words = [word for name, words in commands_in_the_docs() if name == "train" for word in words]
+    keys = [word.partition("=")[0].partition(".") for word in words if "=" in word]
+    assert keys
+    for name, _, part in keys:
+        assert name in settings
+        assert not part or name == "options" or part in settings[name]
+
+
+def test_the_version_is_the_same_everywhere():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text()
+    assert re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1] == version
 
 
 def test_every_config_key_is_documented():

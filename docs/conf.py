@@ -1,0 +1,65 @@
+"""The manual as a site: `make docs`. Nothing here may use the network."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Generic, NewType, TypeVar
+
+import numpy.typing
+
+_ROOT = Path(__file__).parent.parent
+# The reference imports JAX, which is not to look for accelerators.
+os.environ["JAX_PLATFORMS"] = "cpu"
+
+project = "Freak Wave"
+release = tomllib.loads((_ROOT / "pyproject.toml").read_text())["project"]["version"]
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_copybutton"]
+
+# The site shows the tutorial's notebook, with what its cells print.
+exclude_patterns = ["tutorial.md", "runs", ".ipynb_checkpoints"]
+nb_execution_mode = "force"
+nb_execution_in_temp = True
+nb_execution_raise_on_error = True
+nb_execution_show_tb = True
+nb_execution_timeout = 600
+nb_merge_streams = True
+
+myst_heading_anchors = 4
+smartquotes = False
+
+default_role = "py:obj"
+autodoc_default_options = {"members": True}
+autodoc_member_order = "bysource"
+add_module_names = False
+maximum_signature_line_length = 80
+napoleon_use_ivar = True
+python_use_unqualified_type_names = True
+
+html_theme = "furo"
+html_title = f"{project} {release}"
+html_copy_source = False
+html_show_copyright = False
+html_static_path = ["site.css"]
+html_css_files = ["site.css"]
+
+
+class NDArray(Generic[TypeVar("Scalar")]):
+    pass
+
+
+# Autodoc would spell out NumPy's aliases, over three lines each, so it gets stand-ins.
+NDArray.__module__ = "numpy.typing"
+numpy.typing.NDArray, numpy.typing.ArrayLike = NDArray, NewType("ArrayLike", object)
+numpy.typing.ArrayLike.__module__ = "numpy.typing"
+
+
+def _link_to_included_pages(app, name, source):
+    """In the site, the pages at the top of the repository are docs/changelog.md and so on."""
+    source[0] = re.sub(
+        r"\.\./(CHANGELOG|CONTRIBUTING)\.md", lambda m: f"{m[1].lower()}.md", source[0]
+    )
+
+
+def setup(app):
+    app.connect("source-read", _link_to_included_pages)
