@@ -149,7 +149,7 @@ class Batch:
         encoding.encode_all(positions, self._options, self.observations, self.masks)
 
     def step(self, actions: ArrayLike) -> None:
-        """Play integers [n], one in every game. A masked one is a ValueError, and changes no game."""
+        """Play n actions, one a game. A masked one is a ValueError, and changes no game."""
         checked = action_array(actions, self._size)
         index = stepping.first_illegal(self._positions, checked)
         if index >= 0:
