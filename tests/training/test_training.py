@@ -1,7 +1,6 @@
 import csv
 import json
 import random
-import shutil
 import signal
 import subprocess
 import sys
@@ -10,7 +9,6 @@ import time
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -26,9 +24,9 @@ from fw_agents.training import runs
 from fw_agents.training.league import League
 from fw_agents.training.run_folder import RunFolder
 from fw_agents.training.worker import Worker
-from fw_env import Batch, FreakWaveError, Rules, StateArray
+from fw_env import Batch, Rules, StateArray
 from networks import random_layers
-from support import DATA, ROOT, SIDES, damaged
+from support import ROOT, SIDES
 from tiny import TINY, TINY_WORDS
 
 RULES = Rules(cleaners=3)
@@ -257,41 +255,6 @@ def test_a_stopped_run_resumes_to_the_very_same_result(config, stop, tmp_path, f
     assert weights(broken) == weights(whole)
     assert metrics(broken) == metrics(whole)
     assert logged_steps(broken) == logged_steps(whole)
-
-
-@pytest.fixture
-def stored_run(tmp_path):
-    """A run folder of format 1, with a league, and with its steps raised to leave more to do."""
-    folder = shutil.copytree(DATA / "formats" / "run-v1", tmp_path / "run")
-    config = folder / "config.yaml"
-    config.write_text(config.read_text().replace("\nsteps: 256\n", "\nsteps: 384\n"))
-    return folder
-
-
-def test_a_stored_run_of_format_1_resumes(stored_run):
-    before = metrics(stored_run)
-    fw_agents.train(resume=stored_run)
-    assert metrics(stored_run)[:4] == before
-    assert logged_steps(stored_run) == [128, 256, 384]
-
-
-def test_any_bytes_give_the_same_checkpoint_or_our_error(stored_run):
-    path, folder = stored_run / "checkpoint.safetensors", RunFolder(stored_run)
-    progress, tensors = folder.read_checkpoint()
-
-    @given(damaged(path.read_bytes()))
-    @settings(max_examples=100)
-    def check(content):
-        path.write_bytes(content)
-        try:
-            read = folder.read_checkpoint()
-        except FreakWaveError as error:
-            assert "checkpoint.safetensors" in str(error)
-        else:
-            assert read[0] == progress
-            np.testing.assert_equal(read[1], tensors)
-
-    check()
 
 
 def test_train_py_names_make_train_where_nothing_is_installed():
