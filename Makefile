@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 KERNEL := {"kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"}}
 
-.PHONY: train test test-browser test-wheel test-docs docs notebook lint benchmark results setup
+.PHONY: train test test-browser test-wheel test-proofs proofs test-docs docs notebook lint benchmark results setup
 
 # make train ARGS="configs/league.yaml seed=1"
 train: $(VENV)/.has-train,web
@@ -18,6 +18,12 @@ test-browser: setup
 
 test-wheel: setup
 	$(BIN)/python -m pytest --numprocesses 2 tests/installed
+
+test-proofs: setup
+	$(BIN)/python -m pytest --numprocesses 2 tests/proofs -k "not long"
+
+proofs: setup
+	$(BIN)/python -m pytest --numprocesses 2 tests/proofs
 
 # It runs the tutorial. Open build/docs/index.html.
 docs: $(VENV)/.has-docs
@@ -33,8 +39,9 @@ notebook: $(VENV)/.has-docs
 
 benchmark: setup $(VENV)/.has-benchmark
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/pgx_speed.py
 
-results: setup
+results: setup $(VENV)/.has-mctx
 	$(BIN)/python benchmarks/results.py
 
 lint: setup

@@ -1,0 +1,19 @@
+"""The shipped agents' published worst cases, each by exhaustive search."""
+
+import pytest
+
+import fw_agents
+
+
+@pytest.mark.parametrize(
+    ("agent", "side", "saved"),
+    [
+        ("champion", "cleaners", 5),
+        ("champion", "waves", 5),
+        pytest.param("expert", "cleaners", 3, id="expert-cleaners-long"),
+        ("expert", "waves", 6),
+    ],
+)
+def test_the_worst_case_is_as_published(agent, side, saved):
+    found = fw_agents.attack(agent, side=side, exact=True)
+    assert (found.exact, found.saved, found.same_in_any_batch) == (True, saved, True)
