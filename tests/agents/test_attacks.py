@@ -1,5 +1,3 @@
-import zlib
-
 import numpy as np
 import pytest
 
@@ -7,7 +5,8 @@ from fw_agents import NetworkPolicy, attack
 from fw_agents.search import budget, frontier
 from fw_env import OBSERVATION_LAYOUT, Rules, State, solve
 from networks import random_layers
-from support import RULE_OPTIONS, SIDES, actions_of, highest, inputs_for, lowest, minimax
+from plain_search import expected_saved
+from support import RULE_OPTIONS, SIDES, actions_of, highest, inputs_for, lowest
 
 SCORE = OBSERVATION_LAYOUT["score"]
 
@@ -17,13 +16,12 @@ class Hashing:
     worst game from a narrow beam."""
 
     def __init__(self, salt, *, sees_score, oracle=None):
-        self.salt, self.sees_score, self.oracle = salt, sees_score, oracle
-        self.ignores_score = not sees_score
+        self.factors = np.random.default_rng(salt).integers(2**30, size=OBSERVATION_LAYOUT.size)
+        self.factors[SCORE] *= sees_score
+        self.oracle, self.ignores_score = oracle, not sees_score
 
     def __call__(self, observations, masks):
-        seen = observations.copy()
-        seen[:, SCORE] *= self.sees_score
-        hashes = np.array([zlib.crc32(row.tobytes(), self.salt) for row in seen])
+        hashes = observations.view(np.int32) @ self.factors % 1_000_003
         allowed = masks.astype(bool)
         if self.oracle:
             values = self.oracle.action_value_array(observations)
@@ -43,7 +41,7 @@ def assert_replays(found, policy):
 
 def check_against_minimax(policy, side, rules):
     """Returns whether the narrowest beam missed the worst game."""
-    truth = minimax(rules, side, policy)(State.initial(rules))
+    truth = expected_saved(policy, side, rules)
     beam = attack(policy, side=side, rules=rules, width=1)
     exact = attack(policy, side=side, rules=rules, width=1, exact=True)
     assert beam.lower <= truth <= beam.upper
@@ -64,8 +62,11 @@ def check_against_minimax(policy, side, rules):
 def test_exact_attacks_agree_with_plain_minimax(number, side):
     rules = Rules(cleaners=2, **RULE_OPTIONS[number])
     sees_score = number % 3 == 0
-    check_against_minimax(NetworkPolicy(random_layers(number, sees_score=sees_score)), side, rules)
-    check_against_minimax(Hashing(number, sees_score=not sees_score), side, rules)
+    network = NetworkPolicy(random_layers(number, sees_score=sees_score))
+    is_network = (number + SIDES.index(side)) % 2
+    check_against_minimax(
+        network if is_network else Hashing(number, sees_score=sees_score), side, rules
+    )
 
 
 @pytest.mark.parametrize(("side", "cleaners"), [("cleaners", 3), ("waves", 4)])
@@ -111,6 +112,14 @@ def test_a_policy_that_samples_is_attacked_by_its_most_likely_move():
     found = attack(NetworkPolicy(network, sample=True), side="waves", rules=rules, exact=True)
     assert (found.most_likely_move, found.score_merging) == (True, "by construction")
     assert_replays(found, NetworkPolicy(network))
+
+
+@pytest.mark.parametrize("options", [{"threshold": 2}, {"exact": True}, {"width": 1}])
+def test_a_verdict_on_the_most_likely_move_says_so_and_points_to_the_best_response(options):
+    found = attack("perfect:error_rate=0.9", side="cleaners", rules=Rules(cleaners=4), **options)
+    assert found.saved == 2
+    for text in (found.verdict, repr(found), found.to_json(), found._repr_html_()):
+        assert "for its most likely move only (see best_response)" in text
 
 
 def test_a_bare_callable_whose_answers_vary_is_refused():

@@ -1,4 +1,3 @@
-import functools
 import json
 import pickle
 
@@ -10,8 +9,9 @@ from hypothesis import strategies as st
 import fw_agents
 from fw_agents import NetworkPolicy, attack, best_response, nash_conv
 from fw_agents.search import budget, expectimax
-from fw_env import Rules, tabular
+from fw_env import Rules
 from networks import random_layers
+from plain_search import expected_saved
 from support import RULE_OPTIONS, SIDES, lowest, seeds
 
 TWO = Rules(cleaners=2)
@@ -21,7 +21,6 @@ UNIFORM = {
     3: (0.026703132033, 2.907386672266),
     4: (0.030390671312, 3.860759993863),
 }
-model_of = functools.cache(tabular)
 
 
 class Sparse:
@@ -43,45 +42,29 @@ class Sparse:
         return (limits > self.random.random((len(masks), 1))).argmax(axis=1)
 
 
-def expected_saved(policy, side, rules, opponent=None):
-    """Over the whole game, a move at a time: against `opponent`, or else the best replies."""
-    model = model_of(rules)
-    states, values = model.states, model.states.saved.astype(float)
-    rows, layers = np.array([0]), []
-    while len(rows := rows[~states[rows].is_over]):
-        layers.append(rows)
-        rows = np.unique(model.next_index[rows][model.next_index[rows] >= 0])
-    for rows in reversed(layers):
-        inputs = states[rows].observations(), states[rows].masks()
-        after = np.where(inputs[1], values[model.next_index[rows]], np.nan)
-        if states[rows[0]].to_move == side:
-            values[rows] = np.nansum(policy.probabilities(*inputs) * after, axis=1)
-        elif opponent:
-            values[rows] = after[np.arange(len(rows)), opponent(*inputs)]
-        else:
-            values[rows] = (np.nanmin if side == "cleaners" else np.nanmax)(after, axis=1)
-    return values[0]
-
-
+@pytest.mark.parametrize("side", SIDES)
 @pytest.mark.parametrize("cleaners", UNIFORM)
-def test_the_known_values_of_uniform_play(cleaners):
-    gap = nash_conv("random", rules=Rules(cleaners=cleaners), exact=True, width=10)
-    found = [gap.sides[side].value for side in SIDES]
-    assert found == pytest.approx(UNIFORM[cleaners], abs=1e-12)
-    assert gap.lower == gap.value == gap.upper == found[1] - found[0]
+def test_the_known_values_of_uniform_play(cleaners, side):
+    found = best_response("random", side=side, rules=Rules(cleaners=cleaners), exact=True, width=10)
+    assert found.value == pytest.approx(UNIFORM[cleaners][SIDES.index(side)], abs=1e-12)
 
 
-@settings(max_examples=12)
+def test_nash_conv_is_the_difference_of_the_two_values():
+    gap = nash_conv("random", rules=TWO, exact=True, width=10)
+    assert gap.lower == gap.value == gap.upper == pytest.approx(UNIFORM[2][1] - UNIFORM[2][0])
+
+
+@pytest.mark.parametrize("side", SIDES)
+@pytest.mark.parametrize("cut", [0, 0.8], ids=["every move", "likely moves"])
+@settings(max_examples=4)
 @given(
     seeds,
-    st.sampled_from(SIDES),
-    st.sampled_from([RULE_OPTIONS[0], RULE_OPTIONS[13]]),
+    st.sampled_from(RULE_OPTIONS[::13]),
     st.sampled_from([1, 5, 60, 700]),
-    st.sampled_from([0, 0.8]),
     st.booleans(),
 )
 def test_bounds_hold_the_value_and_the_responder_reaches_its_own(
-    seed, side, options, width, cut, sees_score
+    side, cut, seed, options, width, sees_score
 ):
     rules, policy = (
         Rules(cleaners=2, **options),

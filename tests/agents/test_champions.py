@@ -12,7 +12,7 @@ PROVED = 5
 
 @pytest.mark.parametrize("side", SIDES)
 def test_the_quick_attack_finds_nothing_worse_than_is_published(side, oracle):
-    saved = fw_agents.attack("champion", side=side, seed=1).saved
+    saved = fw_agents.attack("champion", side=side, seed=1, width=2000).saved
     assert saved == PROVED
 
 

@@ -1,4 +1,6 @@
+import errno
 import json
+import math
 import re
 
 import pytest
@@ -28,7 +30,12 @@ def test_attack_words_a_bound_as_a_bound_and_says_what_it_attacked(freakwave):
 
 
 @pytest.mark.parametrize(
-    "command", [("eval", "--games", 20), ("attack",), ("tournament", "random", "--openings", 20)]
+    "command",
+    [
+        ("eval", "--games", 20, "--width", 9),
+        ("attack", "--width", 9),
+        ("tournament", "random", "--openings", 20),
+    ],
 )
 def test_a_report_is_self_contained_and_keeps_names_as_text(freakwave, tmp_path, command):
     agent, report = tmp_path / "<script>$x_$[bold]", tmp_path / "report.html"
@@ -40,6 +47,55 @@ def test_a_report_is_self_contained_and_keeps_names_as_text(freakwave, tmp_path,
     assert "<script" not in page
     assert set(re.findall(r'(?:src|href)="(\w+)', page)) == {"data"}
     assert ("<svg" in page) == (command[0] != "tournament")
+
+
+def test_best_response_and_nash_conv_print_values_or_bounds(freakwave, tmp_path):
+    two, report = ("--rule", "cleaners=2"), tmp_path / "report.html"
+    exact = freakwave("best-response", "random", "--side", "Cleaners", "--exact", *two)[1]
+    assert "exactly 0.046875" in exact
+    gap = json.loads(freakwave("nash-conv", "random", "--width", 3, "--json", *two)[1])
+    assert gap["lower"] < 1.80862734375 - 0.046875 < gap["upper"]
+    for command in (("nash-conv",), ("eval", "--games", 5)):
+        output = freakwave(*command, "random", "--width", 3, "--html", report, *two)[1]
+        for text in (output, report.read_text()):
+            assert text.count(": against a best response") == 2
+            assert f"{math.floor(1000 * gap['lower']) / 1000:g} to " in text.split("NashConv")[-1]
+        report.unlink()
+
+
+ATTACK = ("attack", "random", "--side", "waves", "--no-oracle", "--width", 1, *SMALL)
+
+
+def test_a_tilde_is_the_home_folder(freakwave, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert freakwave(*ATTACK, "--html=~/report.html")[0] == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
+
+
+def no_space(*arguments):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_a_result_is_printed_though_its_report_fails(freakwave, tmp_path, monkeypatch):
+    monkeypatch.setattr("os.fsync", no_space)
+    status, output, errors = freakwave(*ATTACK, "--json", "--html", tmp_path / "report.html")
+    assert (status, json.loads(output)["kind"], errors.count("\n")) == (1, "attack", 1)
+    assert "report.html" in errors
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_report_is_written_though_the_output_fails(freakwave, tmp_path, monkeypatch):
+    monkeypatch.setattr("fw_agents.cli.options.print_json", no_space)
+    status, _, errors = freakwave(*ATTACK, "--json", "--html", tmp_path / "report.html")
+    assert (status, "No space left" in errors) == (1, True)
+    assert "worst case" in (tmp_path / "report.html").read_text()
+
+
+def test_a_file_that_appears_during_the_work_is_kept(freakwave, tmp_path, monkeypatch):
+    report = tmp_path / "report.html"
+    monkeypatch.setattr("fw_agents.cli.options.print_tables", lambda _: report.write_text("mine"))
+    assert "exists already" in freakwave(*ATTACK, "--html", report)[2]
+    assert report.read_text() == "mine"
 
 
 def test_a_policy_can_come_from_a_module_in_the_current_folder(freakwave, tmp_path, monkeypatch):
@@ -62,6 +118,13 @@ def test_a_policy_can_come_from_a_module_in_the_current_folder(freakwave, tmp_pa
         ("eval random --side sea", "valid: cleaners, waves"),
         ("eval random --html missing/report.html", "no folder missing"),
         ("eval random --html taken", "exists already"),
+        ("eval random --html taken/report.html", "no folder taken"),
+        ("eval random --html ~nobody-at-all/report.html", "no folder ~nobody-at-all"),
+        pytest.param(f"nash-conv random --html {'x' * 250}", "name too long", id="long name"),
+        ("nash-conv random --json out.json", "unexpected extra argument"),
+        ("best-response random", "Missing option '--side'"),
+        ("best-response random --side both", "valid: cleaners, waves"),
+        ("best-response random --side waves --width 0", "from 1 to 200,000"),
         ("attack random --threshold 12", "from 0 to 11"),
         ("tournament random", "2 to 64"),
         ("tournament random random", "stands twice"),

@@ -21,11 +21,11 @@ SUITE_HASHES = {
 @pytest.mark.parametrize("side", SIDES)
 def test_the_fixed_suite_is_pinned(side, oracle):
     suite = fixed_suite(Rules(), side)
-    states = list(suite.states)
     assert suite.digest() == SUITE_HASHES[side]
-    assert len(set(states)) == 10_000
-    assert all(s.to_move == side and len(set(oracle.action_values(s).values())) > 1 for s in states)
-    rounds = np.bincount([state.round for state in states])
+    assert len(set(suite.states.codes)) == 10_000
+    assert (suite.states.to_move == SIDES.index(side)).all()
+    assert all(len({*row} - {-1}) > 1 for row in oracle.action_value_array(suite.states).tolist())
+    rounds = np.bincount(suite.states.round)
     assert rounds.max() < 600
     assert (rounds > 200).sum() >= 20
 
@@ -45,7 +45,8 @@ def test_blunders_equal_a_count_by_hand(side):
     actions = highest(*inputs_for(states))
     before = np.array([oracle.value(state) for state in states])
     after = np.array([oracle.value(s.play(a)) for s, a in zip(states, actions, strict=True)])
-    report = fw_agents.evaluate(highest, side=side, rules=SMALL, games=20).sides[side].suite
+    report = fw_agents.evaluate(highest, side=side, rules=SMALL, games=20, width=1)
+    report = report.sides[side].suite
     assert report.overall.blunders == (before != after).sum() > 0
     assert report.overall.mean_regret.mean == pytest.approx(abs(before - after).mean())
     decisive = np.sign(before - 2) != np.sign(after - 2)
@@ -59,7 +60,7 @@ def test_blunders_equal_a_count_by_hand(side):
 
 
 def test_perfect_play_has_no_blunder():
-    result = fw_agents.evaluate("perfect", rules=SMALL, games=50, exact=True)
+    result = fw_agents.evaluate("perfect", rules=SMALL, games=50, exact=True, width=100)
     assert list(result.sides) == list(SIDES)
     for grade in result.sides.values():
         assert grade.own_games.overall.blunders == grade.suite.overall.blunders == 0
@@ -67,6 +68,53 @@ def test_perfect_play_has_no_blunder():
     assert json.loads(result.to_json())["version"] == 1
     with pytest.raises(dataclasses.FrozenInstanceError):
         result.seed = 1
+
+
+def test_a_policy_that_samples_is_graded_as_it_plays_too():
+    spec = "perfect:error_rate=0.9"
+    result = fw_agents.evaluate(spec, rules=SMALL, games=300, width=200)
+    cleaners, waves = result.sides.values()
+    assert cleaners.worst_case.saved == 2
+    assert cleaners.best_response.upper < cleaners.results["perfect"].saved.low < 0.8
+    assert result.nash_conv == fw_agents.nash_conv(spec, rules=SMALL, width=200)
+    assert result.nash_conv.lower == waves.best_response.lower - cleaners.best_response.upper
+
+
+@pytest.mark.parametrize(
+    ("members", "reason"),
+    [
+        ({}, "its answers vary"),
+        ({"deterministic": True}, "its answers vary"),
+        ({"deterministic": False}, "needs probabilities()"),
+        ({"probabilities": lambda o, m: m * np.nan}, "are NaN"),
+    ],
+)
+def test_a_function_that_samples_gets_every_grade_that_applies(members, reason):
+    random = np.random.default_rng(0)
+
+    def sampling(observations, masks):
+        return (masks * random.random(masks.shape)).argmax(axis=1)
+
+    vars(sampling).update(members)
+    result = fw_agents.evaluate(sampling, rules=SMALL, games=20)
+    for grade in result.sides.values():
+        assert grade.results["random"].games == 20
+        assert grade.suite.overall.blunders > 0
+        assert grade.worst_case is grade.best_response is result.nash_conv is None
+        assert list(grade.missing) == ["worst_case", "best_response"]
+        assert all(reason in why for why in grade.missing.values())
+    assert result._repr_html_().count(reason) == 4
+
+
+def test_a_false_claim_costs_only_the_searches():
+    def by_score(observations, masks):
+        any_saved = observations[:, fw_env.OBSERVATION_LAYOUT["score"]][:, 0] > 0
+        return np.where(any_saved, lowest(observations, masks), highest(observations, masks))
+
+    by_score.ignores_score = True
+    grade = fw_agents.evaluate(by_score, side="waves", rules=SMALL, games=5).sides["waves"]
+    assert "claims ignores_score" in grade.missing["worst_case"]
+    assert grade.suite.overall.blunders > 0
 
 
 def test_the_smallest_game_can_be_graded():

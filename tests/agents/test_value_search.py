@@ -9,7 +9,8 @@ from fw_agents import ValuePolicy
 from fw_agents.rollouts import random_positions
 from fw_env import Rules, State, StateArray
 from networks import random_layers
-from support import SIDES, any_rules, inputs_for, minimax, random_states, run_python, seeds
+from plain_search import expected_saved
+from support import SIDES, any_rules, inputs_for, random_states, run_python, seeds
 
 THREE_CAN_LEAVE = "2/0/0/0/0/0/3 frfrfr c1 - 7 0 0"
 
@@ -77,10 +78,7 @@ def test_a_proof_agrees_with_plain_minimax_with_or_without_the_oracle(side, orac
     rules = Rules(cleaners=2)
     for policy in (value_policy(2, rules), fw_agents.NetworkPolicy(random_layers(2))):
         found = fw_agents.attack(policy, side=side, rules=rules, width=1, exact=True, oracle=oracle)
-        assert (found.exact, found.saved) == (
-            True,
-            minimax(rules, side, policy)(State.initial(rules)),
-        )
+        assert (found.exact, found.saved) == (True, expected_saved(policy, side, rules))
 
 
 def test_a_saved_one_takes_a_depth_and_other_rules_and_needs_no_torch(tmp_path):

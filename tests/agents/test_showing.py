@@ -1,0 +1,47 @@
+import dataclasses
+
+import pytest
+
+import fw_agents
+from fw_agents.records import Shown
+from fw_agents.reports.tables import bounds
+from fw_env import Rules
+from networks import random_layers
+
+RULES = Rules(cleaners=3)
+NAME = "<b>$x$"
+
+
+def parts_of(value):
+    if isinstance(value, Shown):
+        yield value
+        value = vars(value)
+    if isinstance(value, dict):
+        for item in value.values():
+            yield from parts_of(item)
+
+
+@pytest.fixture(scope="module")
+def evaluation():
+    critic = random_layers(1, outputs=1)
+    policy = fw_agents.NetworkPolicy(random_layers(0), critic=critic, sample=True)
+    policy.__name__ = NAME
+    return fw_agents.evaluate(policy, rules=RULES, games=20, width=20)
+
+
+def test_every_result_and_part_has_a_short_repr_and_a_table(evaluation):
+    rated = fw_agents.tournament({NAME: "random", "other": "perfect"}, rules=RULES, openings=9)
+    parts = [*parts_of(evaluation), rated]
+    assert len({type(part) for part in parts}) == 11
+    for part in parts:
+        assert repr(part).startswith(type(part).__name__)
+        assert len(repr(part)) < 600
+        assert "<td>" in part._repr_html_()
+        assert NAME not in part._repr_html_()
+    assert "&lt;b&gt;$x$: NashConv" in evaluation._repr_html_()
+
+
+def test_printed_bounds_are_rounded_outwards(evaluation):
+    assert bounds(dataclasses.replace(evaluation.nash_conv, lower=0.1239, upper=2.0001)) == (
+        "0.123 to 2.001"
+    )
