@@ -16,16 +16,12 @@ ONE_GAME = 58  # Positions, which an attack always needs.
 
 
 class Slow:
-    """Takes `seconds` for each position."""
+    """Takes `seconds` for each position. It never plays some moves, so a search must ask it."""
 
     deterministic = False
 
     def __init__(self, seconds):
-        self.policy, self.seconds, self.now = (
-            load("perfect:error_rate=0.1", rules=RULES),
-            seconds,
-            0,
-        )
+        self.policy, self.seconds, self.now = load("perfect", rules=RULES), seconds, 0
 
     def __call__(self, observations, masks):
         self.now += self.seconds * len(masks)
