@@ -43,8 +43,8 @@ def test_errors_equal_a_count_by_hand(side):
     states, sign = list(fixed_suite(RULES, side).states), 1 if side == "cleaners" else -1
     margins = 2 * solve(RULES).values(StateArray.of(states)) - RULES.cleaners
     truth = sign * (margins - [state.saved - state.swallowed for state in states])
-    late = np.array([state.saved + state.swallowed == 2 for state in states])
-    for errors, true in ((report.overall, truth), (report.by_stage["late"], truth[late])):
+    middle = np.array([state.saved + state.swallowed == 1 for state in states])
+    for errors, true in ((report.overall, truth), (report.by_stage["middle"], truth[middle])):
         assert errors.positions == len(true) == sum(p.positions for p in errors.calibration)
         assert errors.mean_absolute_error.mean == pytest.approx(abs(0.75 - 0.5 * true).mean())
         assert errors.wrong_sign_rate.mean == pytest.approx((true[true != 0] == -1).mean())
@@ -64,7 +64,7 @@ def test_bad_values_cost_only_their_own_grade(distort, reason):
 def test_a_ppo_run_offers_its_critic(tmp_path, freakwave):
     run = fw_agents.train(**TINY, side="waves", opponent="random", output=str(tmp_path / "run"))
     assert graded(run).state_values == run.grades.sides["waves"].state_values
-    status, output, _ = freakwave("eval", run.folder, "--games", 2, "--html", tmp_path / "r.html")
+    status, output, _ = freakwave("eval", run.folder, "--width", 2, "--html", tmp_path / "r.html")
     assert (status, "mean absolute error" in output) == (0, True)
     assert 'alt="calibration of the state values"' in (tmp_path / "r.html").read_text()
     assert len(repr(run)) < 500
