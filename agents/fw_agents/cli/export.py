@@ -1,22 +1,36 @@
-"""The command that writes an agent in another library's format."""
+"""The command that writes an agent as one file."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
+from fw_agents import export as exporting
 from fw_agents.files import check_new_file
-from fw_env.errors import import_extra
+from fw_env.errors import check_choice
 from fw_env.rules import check_side
 
 
 def export(
-    source: Annotated[str, typer.Argument(help="A run folder, a saved agent, or champion.")],
-    output: Annotated[Path, typer.Argument(help="The .zip to write.")],
-    side: Annotated[str, typer.Option(metavar="SIDE", help="cleaners or waves.")],
+    source: Annotated[str, typer.Argument(help="A run folder, a saved agent, champion or expert.")],
+    output: Annotated[
+        Path, typer.Argument(help="A .safetensors or .onnx file. Any other name gives SB3's zip.")
+    ],
+    side: Annotated[
+        str | None, typer.Option(metavar="SIDE", help="cleaners or waves, if it has both agents.")
+    ] = None,
+    checkpoint: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHICH",
+            help="A run's best or last. By default the one that grading takes, but for a PPO"
+            " run's zip the last.",
+        ),
+    ] = None,
 ) -> None:
-    """Write a learner as an ordinary MaskablePPO zip."""
+    """Write an agent as safetensors, ONNX or a MaskablePPO zip."""
     check_new_file(output)
-    exporting = import_extra("fw_agents.export", "train")
-    has_critic = exporting.export_learner(source, check_side(side.lower()), output)
-    typer.echo(f"Wrote {output}" + ("" if has_critic else ". Its critic is untrained."))
+    choices: tuple[exporting.Checkpoint, ...] = get_args(exporting.Checkpoint)
+    which = None if checkpoint is None else check_choice("checkpoint", checkpoint.lower(), choices)
+    chosen = None if side is None else check_side(side.lower())
+    typer.echo(exporting.export(source, output, chosen, which))

@@ -24,6 +24,7 @@ __all__ = [
     "RandomPolicy",
     "SeededPolicy",
     "ask",
+    "is_named",
     "load",
     "load_players",
     "mask_array",

@@ -1,11 +1,12 @@
-"""Policies from paths: an agent's folder, a run folder, or a MaskablePPO zip."""
+"""Policies from paths: an agent's folder, a run folder, an exported file or a MaskablePPO zip."""
 
 import logging
 from pathlib import Path
+from typing import cast
 
 from fw_agents.learner import check_trusted
 from fw_agents.policies.both_sides import one_policy
-from fw_agents.policies.network import NetworkPolicy
+from fw_agents.policies.exported import read_safetensors
 from fw_agents.policies.storage import DESCRIPTION, WEIGHTS, Agent, read_agent
 from fw_env import Policy, Rules
 from fw_env.errors import InputError, check_flag, import_extra
@@ -23,13 +24,22 @@ def saved(
     trust: bool = False,
     sample: bool = False,
     depth: int = 1,
+    normalizer: str | None = None,
 ) -> Policy:
     """The entry point that the resolver opens paths with."""
     sample, location = check_flag("sample", sample), Path(path)
-    if location.is_file() and location.suffix.lower() == ".zip":
-        network = import_extra("fw_agents.sb3.archive", "train").read_network(location)
+    suffix = location.suffix.lower() if location.is_file() else ""
+    if suffix in (".zip", ".onnx"):
         _check_options(location, "policy", sample, depth)
-        return NetworkPolicy(network.layers, activation=network.activation, sample=sample)
+    if suffix == ".zip":
+        statistics = None if normalizer is None else Path(normalizer).expanduser()
+        zips = import_extra("fw_agents.sb3.archive", "train")
+        return cast(Policy, zips.read_zip(location, statistics, sample=sample))
+    if normalizer is not None:
+        raise InputError(f"normalizer is an option of SB3's zips, and {location} is none")
+    if suffix == ".onnx":
+        graphs = import_extra("fw_agents.policies.onnx", "onnx")
+        return cast(Policy, graphs.read_onnx(location, sample=sample))
     policies = {}
     for agent in agents_in(location):
         check_trusted(str(location), agent.policy.outside_code, trust)
@@ -40,9 +50,11 @@ def saved(
 
 
 def agents_in(location: Path) -> list[Agent]:
-    """A saved agent, a finished run's best ones, or an unfinished run's last ones."""
-    if location.name in (DESCRIPTION, WEIGHTS):
+    """A saved or exported agent, a finished run's best ones, or an unfinished run's last ones."""
+    if location.name in (DESCRIPTION, WEIGHTS) and location.with_name(DESCRIPTION).exists():
         location = location.parent
+    if location.suffix.lower() == ".safetensors" and location.is_file():
+        return [read_safetensors(location)]
     # Imported here, as training builds on the policies.
     run = import_extra("fw_agents.training.run_folder", "train").RunFolder(location)
     if run.is_unfinished():
@@ -59,7 +71,7 @@ def agents_in(location: Path) -> list[Agent]:
     if not folders:
         raise InputError(
             f"{location} holds no agent: expected a folder with {DESCRIPTION},"
-            " the folder of a run with a checkpoint, or a MaskablePPO .zip"
+            " the folder of a run with a checkpoint, or a .safetensors, .onnx or .zip file"
         )
     agents = [_open(folder) for folder in folders.values()]
     if len(agents) == 1:

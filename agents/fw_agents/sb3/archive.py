@@ -1,5 +1,6 @@
-"""Between our networks and MaskablePPO's policies and zips."""
+"""MaskablePPO's zips, read and written."""
 
+import base64
 import io
 import json
 import re
@@ -8,16 +9,25 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.torch_layers import FlattenExtractor
 
+from fw_agents.config.settings import PpoSection
 from fw_agents.files import replacing
+from fw_agents.policies.interface import reseed
 from fw_agents.policies.layers import Activation, Layer
-from fw_agents.policies.network import Network, NetworkPolicy
+from fw_agents.policies.network import NetworkPolicy
+from fw_agents.sb3.normalizing import Normalizer, check_training_inputs, read_normalizer
+from fw_agents.sb3.pickles import entries, numbers_of, read_pickle
 from fw_agents.sb3.vec_env import make_vec_env
+from fw_env import OBSERVATION_LAYOUT, Policy
+from fw_env.arrays import Actions, Doubles, Masks, Observations
 from fw_env.errors import InputError, quote
 
 MAX_MEMBER_BYTES = 256_000_000
+DESCRIPTION = "freak_wave.json"  # SB3 passes over this member, and drops it when it saves again.
 ACTIVATIONS: dict[Activation, type[torch.nn.Module]] = {
     "relu": torch.nn.ReLU,
     "tanh": torch.nn.Tanh,
@@ -28,45 +38,56 @@ _KNOWN_TENSOR = re.compile(
 )
 
 
-def actor_layers(count: int) -> list[str]:
-    """The names of an MlpPolicy's `count` layers from observations to logits."""
-    return [*(f"{_HIDDEN}{2 * number}" for number in range(count - 1)), "action_net"]
+class NormalizedPolicy:
+    """A network behind a `VecNormalize`."""
+
+    def __init__(self, policy: Any, normalizer: Normalizer) -> None:
+        self._policy, self._normalizer = policy, normalizer
+        self.deterministic = policy.deterministic
+
+    def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
+        actions: Actions = self._policy(self._normalizer.normalize_obs(observations), masks)
+        return actions
+
+    def probabilities(self, observations: Observations, masks: Masks, /) -> Doubles:
+        normalized = self._normalizer.normalize_obs(observations)
+        chances: Doubles = self._policy.probabilities(normalized, masks)
+        return chances
+
+    def reseeded(self, seed: int) -> "NormalizedPolicy":
+        return NormalizedPolicy(reseed(self._policy, seed), self._normalizer)
 
 
-def network_of(tensors: Mapping[str, torch.Tensor], activation: Activation) -> Network:
-    """The actor in an MlpPolicy's `state_dict`."""
-    names = actor_layers(sum(name.startswith(_HIDDEN) for name in tensors) // 2 + 1)
+def read_zip(path: Path, normalizer_file: Path | None, *, sample: bool) -> Policy:
+    """The actor in a MaskablePPO zip. Nothing in either file gets to run.
 
-    def array(name: str) -> Any:
-        return tensors[name].detach().cpu().float().numpy()
-
-    return Network([Layer(array(f"{n}.weight").T, array(f"{n}.bias")) for n in names], activation)
-
-
-def read_network(path: Path) -> Network:
-    """The actor in a MaskablePPO zip. Nothing in the file gets to run.
-
-    SB3's pickled objects are never opened: their readable descriptions are enough. The tensors go
-    through torch's `weights_only` reader, which builds tensors and plain containers alone.
+    SB3's pickled objects are never unpickled: their readable descriptions are enough. The tensors
+    go through torch's `weights_only` reader, which builds tensors and plain containers alone.
     """
+    shapes: dict[str | None, tuple[int, ...]] = {None: (OBSERVATION_LAYOUT.size,)}
+    normalizer = None if normalizer_file is None else read_normalizer(normalizer_file, shapes)
     try:
         with zipfile.ZipFile(path) as archive:
             data = json.loads(_member(archive, "data"))
-            weights = _member(archive, "policy.pth")
+            weights, is_ours = _member(archive, "policy.pth"), DESCRIPTION in archive.namelist()
         activation = _activation(data)
-        with zipfile.ZipFile(io.BytesIO(weights)) as inner:
-            _check_size(sum(member.file_size for member in inner.infolist()))
-        tensors = torch.load(io.BytesIO(weights), map_location="cpu", weights_only=True)
-        if strange := [name for name in tensors if not _KNOWN_TENSOR.fullmatch(name)]:
-            raise InputError(f"its policy is no plain MlpPolicy: it has {quote(strange[0])}")
-        _check_size(sum(4 * tensor.numel() for tensor in tensors.values()))
-        return network_of(tensors, activation)
+        policy = NetworkPolicy(_actor(_tensors(weights)), activation=activation, sample=sample)
+        last, original = (_arrays(data.get(key)) for key in ("_last_obs", "_last_original_obs"))
+        check_training_inputs(str(path), last, original, normalizer, known_plain=is_ours)
     except InputError as error:
         raise InputError(f"cannot open {path}: {error}") from None
-    except Exception as error:  # Three readers of foreign bytes, each with errors of its own.
+    except Exception as error:  # Four readers of foreign bytes, each with errors of its own.
         raise InputError(
             f"cannot open {path}: it is no sound MaskablePPO zip ({type(error).__name__})"
         ) from error
+    return NormalizedPolicy(policy, normalizer) if normalizer and normalizer.norm_obs else policy
+
+
+def _unplayable(cause: str) -> InputError:
+    return InputError(
+        f"{cause}; load the model yourself, and give it to fw_agents.sb3.as_policy, whose result"
+        " the command line takes as module:attribute"
+    )
 
 
 def _check_size(size: int) -> None:
@@ -80,38 +101,90 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _activation(data: dict[str, Any]) -> Activation:
-    advice = "wrap the model in a function and name it as module:attribute"
     module = data["policy_class"].get("__module__")
     options = data["policy_kwargs"]
     if module != "sb3_contrib.common.maskable.policies":
-        raise InputError(f"its policy is from {quote(module)}, not MaskablePPO's own; {advice}")
-    if "FlattenExtractor" not in options.get("features_extractor_class", "FlattenExtractor"):
-        raise InputError(f"it has a features extractor of its own; {advice}")
+        raise _unplayable(f"its policy is from {quote(module)}, not MaskablePPO's own")
+    if options.get("features_extractor_class", str(FlattenExtractor)) != str(FlattenExtractor):
+        raise _unplayable("it has a features extractor of its own")
     described = options.get("activation_fn", str(torch.nn.Tanh))
     for name, activation in ACTIVATIONS.items():
         if described == str(activation):
             return name
-    raise InputError(f"its activation {quote(described)} is neither ReLU nor Tanh; {advice}")
+    raise _unplayable(f"its activation {quote(described)} is neither ReLU nor Tanh")
 
 
-def new_model(env: Any, widths: list[int], activation: Activation, **settings: Any) -> MaskablePPO:
-    options = {"net_arch": widths, "activation_fn": ACTIVATIONS[activation]}
-    return MaskablePPO("MlpPolicy", env, policy_kwargs=options, **settings)
+def _tensors(weights: bytes) -> dict[str, torch.Tensor]:
+    with zipfile.ZipFile(io.BytesIO(weights)) as inner:
+        _check_size(sum(member.file_size for member in inner.infolist()))
+    tensors = torch.load(io.BytesIO(weights), map_location="cpu", weights_only=True)
+    if strange := [name for name in tensors if not _KNOWN_TENSOR.fullmatch(name)]:
+        raise _unplayable(f"its policy is no plain MlpPolicy: it has {quote(strange[0])}")
+    _check_size(sum(4 * tensor.numel() for tensor in tensors.values()))
+    return dict(tensors)
 
 
-def write_zip(path: Path, policy: NetworkPolicy) -> None:
-    """An ordinary MaskablePPO zip. Its critic is untrained if the policy has none."""
-    widths = [len(layer.bias) for layer in policy.layers[:-1]]
-    model = new_model(make_vec_env(1), widths, policy.activation, device="cpu")
-    tensors, names = model.policy.state_dict(), actor_layers(len(policy.layers))
-    critic_names = [
-        name.replace("policy_net", "value_net").replace("action", "value") for name in names
-    ]
-    for name, layer in zip(
-        names + critic_names, policy.layers + (policy.critic or []), strict=False
+def _layer_names(count: int, part: str, head: str) -> list[str]:
+    return [*(f"mlp_extractor.{part}.{2 * number}" for number in range(count - 1)), head]
+
+
+def _actor(tensors: Mapping[str, torch.Tensor]) -> list[tuple[torch.Tensor, torch.Tensor]]:
+    count = sum(name.startswith(_HIDDEN) for name in tensors) // 2 + 1
+    names = _layer_names(count, "policy_net", "action_net")
+    layers = [(tensors[f"{name}.weight"].T, tensors[f"{name}.bias"]) for name in names]
+    if (inputs := len(layers[0][0])) != OBSERVATION_LAYOUT.size:
+        raise _unplayable(f"it takes {inputs} numbers, not our {OBSERVATION_LAYOUT.size}")
+    return layers
+
+
+def _arrays(stored: dict[str, str] | None) -> Any:
+    """Observations as SB3 stores them: an array, a dict of arrays, or None."""
+    if stored is None:
+        return None
+    value = read_pickle(base64.b64decode(stored[":serialized:"]))
+    if parts := entries(value):
+        return {key: numbers_of(part) for key, part in parts.items()}
+    return numbers_of(value)
+
+
+def write_zip(
+    path: Path, policy: NetworkPolicy, ppo: PpoSection | None, steps: int, description: str
+) -> None:
+    """An ordinary MaskablePPO zip. Its critic is untrained if the policy has none.
+
+    It holds no seed, with which loading it would reseed the global generators.
+    """
+    actor, critic = policy.layers, policy.critic or []
+    widths, critic_widths = _widths(actor), _widths(critic or actor)
+    options = {
+        "net_arch": widths if widths == critic_widths else {"pi": widths, "vf": critic_widths},
+        "activation_fn": ACTIVATIONS[policy.activation],
+    }
+    games = make_vec_env(ppo.games if ppo else 1)
+    model = MaskablePPO("MlpPolicy", games, policy_kwargs=options, device="cpu", **_keywords(ppo))
+    model.num_timesteps = steps
+    tensors = model.policy.state_dict()
+    for layers, part, head in (
+        (actor, "policy_net", "action_net"),
+        (critic, "value_net", "value_net"),
     ):
-        tensors[f"{name}.weight"] = torch.from_numpy(layer.weight.T.copy())
-        tensors[f"{name}.bias"] = torch.from_numpy(layer.bias)
+        for name, layer in zip(_layer_names(len(layers), part, head), layers, strict=False):
+            tensors[f"{name}.weight"] = torch.from_numpy(np.ascontiguousarray(layer.weight.T))
+            tensors[f"{name}.bias"] = torch.from_numpy(layer.bias)
     model.policy.load_state_dict(tensors)
-    with replacing(path) as unfinished, unfinished.open("wb") as file:
-        model.save(file)
+    with replacing(path) as unfinished:
+        with unfinished.open("wb") as file:
+            model.save(file)
+        with zipfile.ZipFile(unfinished, "a") as archive:
+            archive.writestr(DESCRIPTION, description)
+
+
+def _widths(layers: list[Layer]) -> list[int]:
+    return [len(layer.bias) for layer in layers[:-1]]
+
+
+def _keywords(ppo: PpoSection | None) -> dict[str, Any]:
+    """Our settings by SB3's names."""
+    settings = {} if ppo is None else ppo.model_dump(exclude={"games"})
+    renamed = {"epochs": "n_epochs", "entropy": "ent_coef"}
+    return {renamed.get(key, key): value for key, value in settings.items()}

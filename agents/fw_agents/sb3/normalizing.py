@@ -1,0 +1,146 @@
+"""What stood between the game and a model while it trained: `VecNormalize`, or another wrapper."""
+
+import contextlib
+import itertools
+import logging
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fw_agents.files import read_bytes
+from fw_agents.sb3.pickles import Call, entries, numbers_of, read_pickle
+from fw_env import OBSERVATION_LAYOUT, Rules, StateArray
+from fw_env.arrays import Doubles, Floats
+from fw_env.errors import InputError, quote
+from fw_env.rules import MAX_CLEANERS
+
+MAX_NORMALIZER_BYTES = 256_000_000
+_VEC_NORMALIZE = "stable_baselines3.common.vec_env.vec_normalize.VecNormalize"
+_ROWS_CHECKED = 8
+# The other rules leave no trace in an observation.
+_VARIANTS = [
+    Rules(cleaners=cleaners, barrel=barrel, jet_ski=jet_ski)
+    for barrel, jet_ski in itertools.product((True, False), repeat=2)
+    for cleaners in range(1, MAX_CLEANERS + 1)
+]
+
+
+class Normalizer(NamedTuple):
+    """What a saved `VecNormalize` does, in its own arithmetic.
+
+    Attributes:
+        moments: The mean and the standard deviation for each normalised key of a Dict observation,
+            or for None if it is an array.
+        reward_unit: The reward that the model saw as 1.
+    """
+
+    moments: dict[str | None, tuple[Doubles, Doubles]]
+    clip: float
+    reward_unit: float
+
+    def normalize_obs(self, observations: Any) -> Any:
+        if isinstance(observations, dict):
+            return {key: self._normalized(key, array) for key, array in observations.items()}
+        return self._normalized(None, observations)
+
+    def unnormalize_reward(self, rewards: Floats) -> Floats:
+        return rewards * self.reward_unit
+
+    @property
+    def norm_obs(self) -> bool:
+        return bool(self.moments)
+
+    def _normalized(self, key: str | None, array: Floats) -> Floats:
+        if key not in self.moments:
+            return array
+        mean, deviation = self.moments[key]
+        return np.clip((array - mean) / deviation, -self.clip, self.clip).astype(np.float32)
+
+
+def read_normalizer(path: Path, shapes: dict[str | None, tuple[int, ...]]) -> Normalizer:
+    """The file of `VecNormalize.save`, for a model whose observations have these `shapes`."""
+    content = read_bytes(path, MAX_NORMALIZER_BYTES)
+    try:
+        normalizer = _normalizer_of(read_pickle(content))
+    except InputError as error:
+        raise InputError(f"cannot open {path}: {error}") from None
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
+        raise InputError(f"cannot open {path}: it is no sound file of VecNormalize.save") from None
+    for key, moments in normalizer.moments.items():
+        if any(moment.shape != shapes.get(key) for moment in moments):
+            raise InputError(f"{path} normalises other observations than the model takes")
+    return normalizer
+
+
+def _normalizer_of(saved: Call) -> Normalizer:
+    if saved.name != _VEC_NORMALIZE:
+        raise InputError(
+            f"it holds a {quote(saved.name)}, not a VecNormalize; load a subclass yourself, and"
+            " give it to fw_agents.sb3.as_policy"
+        )
+    state = saved.state
+
+    def moments_of(running: Call) -> tuple[Doubles, Doubles]:
+        mean, variance = numbers_of(running.state["mean"]), numbers_of(running.state["var"])
+        variance = variance + float(numbers_of(state["epsilon"]))
+        if not (np.isfinite(mean).all() and np.isfinite(variance).all() and (variance > 0).all()):
+            raise ValueError
+        return mean, np.sqrt(variance)
+
+    running: dict[Any, Call] = {}
+    if numbers_of(state["norm_obs"]):
+        keys, kept = state.get("norm_obs_keys"), state["obs_rms"]
+        running = {None: kept} if keys is None else {key: entries(kept)[key] for key in keys}
+    return Normalizer(
+        {key: moments_of(each) for key, each in running.items()},
+        float(numbers_of(state["clip_obs"])),
+        float(moments_of(state["ret_rms"])[1]) if numbers_of(state["norm_reward"]) else 1.0,
+    )
+
+
+def check_training_inputs(
+    name: str, last: Any, original: Any, normalizer: Any, *, known_plain: bool = False
+) -> None:
+    """Refuse to feed a model otherwise than it was fed in training, or say what is assumed.
+
+    Args:
+        last: The last observations that it saw, which SB3 keeps; None if it has none.
+        original: Those before `VecNormalize`; None if it never trained under one.
+        known_plain: Whether it is known by other means to take unchanged observations.
+    """
+    saw_positions = known_plain or (last is not None and _are_positions(last))
+    unnormalized = last if original is None else original
+    if not saw_positions and unnormalized is not None and not _are_positions(unnormalized):
+        raise InputError(
+            "it trained on observations that a wrapper had changed: give a function that changes"
+            " them likewise to fw_agents.sb3.as_policy(model, normalizer=function)"
+        )
+    if original is not None and not saw_positions and normalizer is None:
+        raise InputError(
+            "it trained under VecNormalize, whose statistics it lacks: name their file as in"
+            " model.zip:normalizer=FILE.pkl, or use fw_agents.sb3.as_policy(model, normalizer)"
+        )
+    if original is None and saw_positions and normalizer is not None and normalizer.norm_obs:
+        raise InputError("it trained without VecNormalize, so leave the normalizer out")
+    if unnormalized is None and normalizer is None and not known_plain:
+        logging.getLogger("fw_agents").warning(
+            "%s does not show what it trained on, so it is assumed to take unchanged observations."
+            " If it had a VecNormalize, give that as normalizer.",
+            name,
+        )
+
+
+def _are_positions(seen: Any) -> bool:
+    size = OBSERVATION_LAYOUT.size
+    arrays = seen.values() if isinstance(seen, dict) else [seen]
+    rows = [row for array in arrays for row in array[:_ROWS_CHECKED] if np.size(row) == size]
+    return bool(rows) and all(positions_in(row.reshape(1, size)) is not None for row in rows)
+
+
+def positions_in(observations: Floats) -> StateArray | None:
+    """Under whichever variant fits them all."""
+    for rules in _VARIANTS:
+        with contextlib.suppress(InputError):
+            return StateArray.from_observations(observations, rules)
+    return None
