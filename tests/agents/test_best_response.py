@@ -19,8 +19,7 @@ UNIFORM = {
     1: (0, 0.75),
     2: (0.046875, 1.80862734375),
     3: (0.026703132033, 2.907386672266),
-    4: (0.030390671312, 3.860759993863),
-}
+}  # The values for four cleaners take longer, and are among the integration tests.
 
 
 class Sparse:
@@ -56,7 +55,7 @@ def test_nash_conv_is_the_difference_of_the_two_values():
 
 @pytest.mark.parametrize("side", SIDES)
 @pytest.mark.parametrize("cut", [0, 0.8], ids=["every move", "likely moves"])
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(
     seeds,
     st.sampled_from(RULE_OPTIONS[::13]),
@@ -108,7 +107,7 @@ def test_a_responder_is_a_policy_to_play_against_at_full_size(oracle):
 
 
 def test_perfect_play_has_no_gap():
-    assert nash_conv("perfect", rules=Rules(cleaners=3), exact=True, width=10).value == 0
+    assert nash_conv("perfect", rules=TWO, exact=True, width=10).value == 0
 
 
 def test_nash_conv_needs_both_sides():

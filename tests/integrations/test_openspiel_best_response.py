@@ -46,7 +46,7 @@ class TwoOpenings:
 
 def test_nash_conv_with_one_cleaner_is_half_of_openspiels():
     game = pyspiel.load_game("freak_wave(cleaners=1,reward=score)")
-    policy = fw_agents.NetworkPolicy([(3 * w, b) for w, b in random_layers(0)], sample=True)
+    policy = fw_agents.NetworkPolicy(random_layers(0), sample=True)
     ours = fw_agents.nash_conv(policy, rules=Rules(cleaners=1), exact=True, width=1).value
     assert 0.05 < ours < 0.999
     assert exploitability.nash_conv(game, ForOpenSpiel(game, policy)) == pytest.approx(2 * ours)
