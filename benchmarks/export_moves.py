@@ -13,6 +13,7 @@ from sb3_contrib import MaskablePPO
 import fw_agents
 from fw_agents.export import export
 from fw_agents.rollouts import random_positions
+from fw_agents.training.run_folder import RunFolder
 from fw_env import FreakWaveError
 from fw_env.rules import SIDES, Side
 
@@ -21,8 +22,9 @@ POSITIONS = 100_000
 
 def differences(source: str, side: Side, path: Path) -> str:
     policy = fw_agents.load(source, side=side)
+    graded = "last" if RunFolder(Path(source)).is_unfinished() else "best"
     try:
-        export(source, path, side, "best" if Path(source).is_dir() else None)
+        export(source, path, side, graded if Path(source).is_dir() else None)
     except FreakWaveError:
         return "refused"
     states = random_positions(policy.rules, side, 4000, 0)

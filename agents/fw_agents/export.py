@@ -44,7 +44,7 @@ def export(source: str, path: Path, side: Side | None, checkpoint: Checkpoint | 
         architecture=agent.policy.architecture,
         ignores_score=policy.ignores_score,
         trained=agent.trained,
-        settings=config and config.model_dump(mode="json", exclude={"output"}),
+        settings=config.model_dump(mode="json", exclude={"output"}) if config else None,
     )
     ppo = config.ppo if config and config.method == "ppo" else None
     if suffix == ".safetensors":

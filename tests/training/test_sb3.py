@@ -149,6 +149,15 @@ def test_a_model_under_vec_normalize_plays_only_with_it(under_vec_normalize, tmp
     np.testing.assert_allclose(sampling.probabilities(*INPUTS), expected, atol=1e-6)
 
 
+def test_a_normalized_mask_alone_is_noticed(tmp_path):
+    game = WithMask(gymnasium.make(ID))
+    game.observation_space["legal"] = gymnasium.spaces.Box(0, 1, (7,))
+    env = VecNormalize(DummyVecEnv([lambda: game]), norm_obs_keys=["legal"])
+    trained(MaskablePPO, env, "MultiInputPolicy").save(tmp_path / "model.zip")
+    with pytest.raises(ValueError, match="under VecNormalize"):
+        as_policy(MaskablePPO.load(tmp_path / "model.zip"))
+
+
 def test_values_come_in_the_games_rewards(under_vec_normalize):
     model, path, statistics, _ = under_vec_normalize
     env = model.get_env()

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fw_agents.files import read_bytes
+from fw_agents.policies.layers import ACTIONS
 from fw_agents.sb3.pickles import Call, entries, numbers_of, read_pickle
 from fw_env import OBSERVATION_LAYOUT, Rules, StateArray
 from fw_env.arrays import Doubles, Floats
@@ -134,8 +135,10 @@ def check_training_inputs(
 def _are_positions(seen: Any) -> bool:
     size = OBSERVATION_LAYOUT.size
     arrays = seen.values() if isinstance(seen, dict) else [seen]
-    rows = [row for array in arrays for row in array[:_ROWS_CHECKED] if np.size(row) == size]
-    return bool(rows) and all(positions_in(row.reshape(1, size)) is not None for row in rows)
+    rows = [np.ravel(row) for array in arrays for row in array[:_ROWS_CHECKED]]
+    found = [positions_in(row[None]) is not None for row in rows if len(row) == size]
+    masks = [row for row in rows if len(row) == ACTIONS]
+    return bool(found) and all(found) and bool(np.isin(masks, (0, 1)).all())
 
 
 def positions_in(observations: Floats) -> StateArray | None:
