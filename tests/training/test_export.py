@@ -39,7 +39,14 @@ def run(tmp_path_factory):
     """A PPO run whose best waves are not its last."""
     for seed in range(20):
         folder = tmp_path_factory.mktemp("export") / "run"
-        train(folder, side="waves", opponent="random", ppo=PPO, monitor={"every": 1}, seed=seed)
+        train(
+            folder,
+            side="waves",
+            opponent="random",
+            ppo={**PPO, "gae_lambda": 0.7},
+            monitor={"every": 1},
+            seed=seed,
+        )
         if not np.array_equal(*(fw_agents.load(folder / name)(*INPUTS) for name in ("", "last"))):
             return folder
     pytest.fail("every run ended at its best")
@@ -96,7 +103,7 @@ def test_any_other_suffix_gives_a_zip_with_the_runs_settings(run, export, source
     model = MaskablePPO.load(export(run / source, "waves.model")[0])
     found = model.gamma, model.ent_coef, model.n_epochs, model.learning_rate, model.clip_range(1)
     assert found == tuple(PPO.values())
-    assert (model.n_envs, model.n_steps, model.batch_size, model.gae_lambda) == (16, 8, 64, 0.9)
+    assert (model.n_envs, model.n_steps, model.batch_size, model.gae_lambda) == (16, 8, 64, 0.7)
     assert (model.num_timesteps, model.seed) == (512, None)
     values = model.policy.predict_values(torch.as_tensor(INPUTS[0])).detach().numpy()[:, 0]
     np.testing.assert_allclose(
