@@ -26,7 +26,7 @@ nb_execution_timeout = 600
 nb_merge_streams = True
 
 myst_heading_anchors = 4
-smartquotes = False
+smartquotes_action = "D"  # Dashes alone: quotes in docstrings are Python's.
 
 default_role = "py:obj"
 autodoc_default_options = {"members": True}

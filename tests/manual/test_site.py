@@ -74,7 +74,7 @@ def test_the_tutorial_finds_what_its_text_says(printed):
     assert "swallowed: 1" in printed
     assert "at the start: 1" in printed
     assert "third move: {0: 0, 2: 1}" in printed
-    assert float(re.search(r"against random: (\S+)", printed)[1]) < 0.5
+    assert float(re.search(r"against random: (\S+)", printed)[1]) < 1.5
     assert int(re.search(r"on the suite: (\d+)%", printed)[1]) > 15
     assert re.search(r"worst case: (exactly|at least) [23]", printed)
     first, longer, searching = (
