@@ -38,8 +38,9 @@ class Grade(Shown):
         suite: Blunders on the fixed suite, whose hash is `suite_sha256`.
         worst_case: An attack on the policy or, if it samples, on its most likely move.
         best_response: For a policy that samples, bounds on what it gets as it plays.
+        against_responder: Its match against the opponent that that search found.
         state_values: For a policy that has them, their errors on the fixed suite.
-        missing: Why one of those three is None though it was due, by its name.
+        missing: Why a search or `state_values` is None though it was due, by its name.
     """
 
     policy: str
@@ -50,6 +51,7 @@ class Grade(Shown):
     suite_sha256: str
     worst_case: AttackResult | None
     best_response: BestResponse | None
+    against_responder: MatchResult | None
     state_values: ValueReport | None
     missing: dict[str, str]
 
@@ -165,8 +167,27 @@ def grade_side(
         )
     if callable(getattr(agent, "state_values", None)):
         values = unless(InputError, "state_values", lambda: grade_values(agent, oracle, suite))
-    blunders = own_games, on_suite, suite.digest()
-    return Grade(player.name, side, results, *blunders, worst, response, values, missing)
+    return Grade(
+        policy=player.name,
+        side=side,
+        results=results,
+        own_games=own_games,
+        suite=on_suite,
+        suite_sha256=suite.digest(),
+        worst_case=worst,
+        best_response=response,
+        against_responder=_play_responder(player, response, games, seed) if response else None,
+        state_values=values,
+        missing=missing,
+    )
+
+
+def _play_responder(player: Player, found: BestResponse, games: int, seed: int) -> MatchResult:
+    """It often gets more than is proved, as the policy also errs on the lines that were dropped."""
+    starts, seed = draw_starts(player.rules, games, 0, seed), derive_seed(seed, len(OPPONENTS))
+    played = rollout_as(found.side, player.policy, found.policy, starts, seed)
+    first, second = (player.name, "responder")[:: sign_of(found.side)]
+    return summarise(played, (first, second), player.rules, seed, 0)
 
 
 def play_opponents(

@@ -124,7 +124,7 @@ def _growths(layers: list[Layer]) -> Doubles:
     """For each layer, the most that an error of length 1 in its output can move a logit."""
     *inner, last = (layer.weight.astype(np.float64) for layer in layers)
     factors = [*(np.linalg.norm(w, 2) for w in inner[1:]), np.linalg.norm(last, axis=0).max(), 1]
-    return np.cumprod(factors[::-1], dtype=np.float64)[: len(layers)][::-1]
+    return np.cumprod(np.array(factors[::-1], np.float64))[: len(layers)][::-1]
 
 
 def _in_doubt(logits: Doubles, errors: Doubles) -> Bools:

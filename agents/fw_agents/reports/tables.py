@@ -144,16 +144,21 @@ def _attack(result: AttackResult) -> Table:
     return Table(f"{result.policy} as the {result.side}: worst case", ["", ""], rows, notes)
 
 
-def _best_response(found: BestResponse) -> Table:
+def _best_response(found: BestResponse, played: MatchResult | None = None) -> Table:
     rows = [
         ["saved on average", bounds(found)],
+        *(
+            [["saved in a match against the opponent found", number(played.saved)]]
+            if played
+            else []
+        ),
         ["saved in perfect play", str(found.perfect_play)],
         ["positions searched", f"{found.positions:,}"],
     ]
     notes = ["The policy is taken as it samples."] if found.samples else []
     if not found.exact:
         end = "upper" if found.side == "cleaners" else "lower"
-        notes.append(f"Both bounds are proved, and the opponent that was found gets the {end} one.")
+        notes.append(f"Both bounds are proved. The opponent found gets the {end} one, or better.")
         wider = "A larger --width narrows them, and best-response --exact settles small variants."
         notes.append(_OUT_OF_BUDGET if found.out_of_budget else wider)
     if not found.same_in_any_batch:
@@ -218,7 +223,7 @@ def grade_tables(grade: Grade, *, details: bool) -> dict[str, Table]:
     if grade.worst_case:
         tables["worst_case"] = _attack(grade.worst_case)
     if grade.best_response:
-        tables["best_response"] = _best_response(grade.best_response)
+        tables["best_response"] = _best_response(grade.best_response, grade.against_responder)
     if grade.missing:
         reasons = [f"No {name.replace('_', ' ')}: {why}." for name, why in grade.missing.items()]
         tables["missing"] = Table(f"{title}: not graded", [], [], reasons)

@@ -100,8 +100,9 @@ class Responder:
         ends = states.turn_ends()
         values = self._gains.so_far(ends.states) + self._known.look_up(self._gains, ends.states)
         best = np.flatnonzero(values == least_by_parent(values, ends.parents)[ends.parents])
-        firsts: Integers = best[np.searchsorted(ends.parents[best], np.arange(len(states)))]
-        return ends.actions[firsts, 0]
+        firsts = best[np.searchsorted(ends.parents[best], np.arange(len(states)))]
+        actions: Actions = ends.actions[firsts, 0]
+        return actions
 
     def __repr__(self) -> str:
         return f"<Responder as the {self.sides[0]}, with {len(self._known.keys):,} positions>"
