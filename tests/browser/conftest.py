@@ -107,7 +107,7 @@ def open_tab(chromium, complaints):
         tab = context.new_page()
         tab.goto(address)
         settle(tab)
-        tab.select_option("#speed", label="At once")
+        tab.select_option("#speed", label="at once")
         return tab
 
     yield open_tab

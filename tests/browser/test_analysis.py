@@ -47,8 +47,9 @@ def test_a_click_on_a_blunder_shows_that_move(tab, oracle):
 
 
 def test_the_chart_shows_the_values_and_goes_to_a_move(tab, oracle):
-    moves = review(RECORD, oracle)
-    load(tab, RECORD)
+    record = "000 246 001 135 003 456"
+    moves = review(record, oracle)
+    load(tab, record)
     points = tab.locator("#chart .course").get_attribute("points").split()
     xs, ys = zip(*(map(float, point.split(",")) for point in points), strict=True)
     values = [oracle.value(move.before) for move in moves] + [oracle.value(moves[-1].after)]

@@ -82,7 +82,7 @@ def test_playing_branching_attacking_comparing_and_coming_back(firefox, address)
 
     firefox.get(address)
     expect_record("")
-    Select(find("#speed")).select_by_visible_text("At once")
+    Select(find("#speed")).select_by_value("0")
     for action in "012":
         find(f'#places [data-action="{action}"]').click()
     expect_record("012 123")

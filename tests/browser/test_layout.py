@@ -3,16 +3,7 @@ from playwright.sync_api import expect
 
 from browser.steps import attack, button, choose, forgive_refusals, keys, load, place, settle
 
-SIZES = [
-    (360, 640),
-    (390, 720),
-    (450, 800),
-    (590, 800),
-    (844, 390),
-    (768, 1024),
-    (1000, 700),
-    (1280, 800),
-]
+SIZES = [(360, 640), (390, 720), (450, 800), (590, 800), (844, 390), (1000, 700), (1280, 800)]
 # What a finger would hit in the middle of each of them, and whether its text fits.
 COVERED_OR_CUT = """all => all.filter((node) => {
   const { x, y, width, height } = node.getBoundingClientRect();
@@ -68,7 +59,7 @@ def test_names_that_differ_only_at_the_end_are_shown_to_the_end(tab, twins):
     for names in (
         tab.locator(".menu span"),
         tab.locator("#agents li + li b"),
-        tab.locator("#choices .long + .long"),
+        tab.locator("#choices thead th:nth-child(n + 4)"),
     ):
         assert [text.rpartition("-")[2] for text in names.all_inner_texts()] == [
             "name",

@@ -96,6 +96,17 @@ def test_a_late_reply_does_not_land_in_another_position(tab):
     assert lines_of(tab) == ["012"]
 
 
+def test_clicks_that_are_ahead_of_the_board_count(tab):
+    held = hold(tab, "position")
+    with tab.expect_request("**/api/position"):
+        place(tab, 0).click()
+    expect(place(tab, 1)).to_be_disabled()
+    place(tab, 1).click(force=True)
+    tab.route("**/api/position", lambda request: request.continue_())
+    held[0].continue_()
+    expect_game(tab, "01")
+
+
 def test_two_people_play_by_keyboard(tab):
     choose(tab, "waves", "")
     keys(tab, *"012244")
@@ -118,7 +129,7 @@ def test_a_loaded_position_waits_until_the_agent_is_told_to_play(tab):
 
 
 def test_agents_play_at_the_chosen_speed_and_can_be_paused(tab):
-    tab.select_option("#speed", label="Slow")
+    tab.select_option("#speed", label="slow")
     stop_the_clock(tab)  # The speed outlasts this reload.
     expect(tab.locator("#speed")).to_be_in_viewport()
     keys(tab, *"012")
@@ -207,7 +218,7 @@ def test_the_values_appear_when_the_table_is_solved(serving, open_tab, tmp_path,
     (tmp_path / "tables").mkdir()
     lock = filelock.FileLock(table_path(Rules(cleaners=2)).with_suffix(".lock"))
     lock.acquire()
-    with serving("--rule", "cleaners=2") as address:
+    with serving("random", "--rule", "cleaners=2") as address:
         tab = open_tab(address)
         expect(tab.locator("#no-values")).to_contain_text("still being solved")
         keys(tab, *"a012")

@@ -62,6 +62,16 @@ def test_a_variation_can_be_visited_promoted_deleted_and_restored(tab):
     assert lines_of(tab) == ["012 512", RECORD]
 
 
+def test_a_long_variation_is_folded_until_it_is_followed(open_tab, address):
+    tab = open_tab(f"{address}#v=2&moves=000&branches=1-{RECORD.replace(' ', '')[1:]}")
+    expect(listed_move(tab, RECORD)).to_be_hidden()
+    expect(tab.locator("#moves .variation .end")).to_have_accessible_name("+2 rounds…")
+    listed_move(tab, "012 246 0").click()
+    expect(listed_move(tab, RECORD)).to_be_visible()
+    press(tab, "Main line")
+    expect(listed_move(tab, RECORD)).to_be_hidden()
+
+
 def test_a_double_click_deletes_one_line(open_tab, address):
     tab = open_tab(f"{address}#v=2&moves=000&branches=2-1,1-1")
     button(tab, "Delete").dblclick()
@@ -272,7 +282,7 @@ def test_after_random_use_every_game_can_be_reached(tab, open_tab, address, seed
             getattr(tab, f"go_{direction}")()
 
     choose(tab, "waves", "")
-    clicks = ["#moves button", "#recent .open", "#controls button", "#promote", "#main-line"]
+    clicks = ["#moves button:visible", "#recent .open", "#controls button", "#promote", "#main-line"]
     acts = [
         *(type_moves, type_moves, type_moves, paste, attack_a_side),
         *(lambda selector=selector: click(selector) for selector in clicks),

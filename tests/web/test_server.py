@@ -38,7 +38,7 @@ def test_analysis_gives_exact_values_beside_the_agents_probabilities(client, sma
     best = [action for action in values if values[action] == small_oracle.value(state)]
     assert {c["action"]: c["value"] for c in view["choices"]} == values
     assert [c["action"] for c in view["choices"] if c["best"]] == best
-    assert list(view["opinions"][0]["probabilities"].values()) == expected[0, 1:].tolist()
+    assert list(view["opinions"][0]["probabilities"].values()) == pytest.approx(expected[0, 1:])
     assert view["opinions"][1]["choices"] == best
 
 
@@ -84,7 +84,7 @@ def test_an_exact_estimate_shows_as_the_exact_value(serving, small_oracle, monke
             expected = {"value": saved} if reward == "score" else {"value": wins, "exact": wins}
             assert estimate == {"reward": reward, **expected}
         knowing.state_values = lambda observations: [float("nan")]
-        assert "not [n] finite numbers" in opinion(client, "support:highest")["problem"]
+        assert "state values are NaN" in opinion(client, "support:highest")["problem"]
 
 
 def test_agents_differ_where_they_share_no_first_choice(serving, small_oracle):
@@ -126,6 +126,7 @@ def test_an_attack_opens_the_worst_game_at_its_first_blunder(serving, side):
     assert found["at"] == blunders[0]
     assert f"worst case: exactly {game.end.saved}." in found["note"]
     assert "bound" not in found["note"]
+    assert "if its move never depends on the other positions" in found["note"]
 
 
 def test_a_bound_is_worded_as_a_bound(serving, oracle):

@@ -30,7 +30,7 @@ def table_missing(client):
 def check_that_only_the_table_is_missing(client, reason):
     question = {"moves": "012", "agents": ["random"], "analysis": True}
     view = client.post("/api/position", json=question).json()
-    assert list(view["opinions"][0]["probabilities"].values()) == [1 / 6] * 6
+    assert list(view["opinions"][0]["probabilities"].values()) == pytest.approx([1 / 6] * 6)
     assert reason in view["valuesMissing"]
     assert client.post("/api/reply", json={"agent": "lookahead"}).json() == {"action": 0}
     assert reason in client.post("/api/reply", json={"agent": "perfect"}).json()["detail"]

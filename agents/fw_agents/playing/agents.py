@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from fw_agents.playing.lines import Line
-from fw_agents.policies.interface import ask, policy_fault, reseed
+from fw_agents.policies.answers import ask_probabilities, ask_values
+from fw_agents.policies.interface import ask, reseed
 from fw_env import HasProbabilities, Policy, State, StateArray
 from fw_env.errors import check_choice
 from fw_env.seeds import derive_seed
@@ -33,12 +32,8 @@ def next_move(policy: Policy, played: Line, seed: int) -> int:
 def preference(policy: Policy, state: State) -> Preference:
     if not isinstance(policy, HasProbabilities):
         return Preference([_move(reseed(policy, 0), state)], {})
-    states = StateArray.of([state])
-    masks = states.masks()
-    rows = np.asarray(policy.probabilities(states.observations(), masks), np.float64)
-    if rows.shape != masks.shape or not np.isfinite(rows).all():
-        raise policy_fault(state, "its probabilities are not [n, 7] finite numbers")
-    chances = {action: float(rows[0, action]) for action in state.legal_actions()}
+    (row,) = ask_probabilities(policy, StateArray.of([state]))
+    chances = {action: float(row[action]) for action in state.legal_actions()}
     if getattr(policy, "deterministic", None) is True:
         return Preference([_move(policy, state)], chances)
     highest = max(chances.values()) - _EQUALLY_LIKELY
@@ -47,13 +42,10 @@ def preference(policy: Policy, state: State) -> Preference:
 
 def value_estimate(policy: Policy, state: State) -> tuple[float, str] | None:
     """The rewards that it expects the mover still to get, and which reward it means."""
-    if (state_values := getattr(policy, "state_values", None)) is None:
+    if getattr(policy, "state_values", None) is None:
         return None
     reward = check_choice("its reward", getattr(policy, "reward", "score"), ("score", "win"))
-    values = np.asarray(state_values(StateArray.of([state]).observations()), np.float64)
-    if values.shape != (1,) or not np.isfinite(values).all():
-        raise policy_fault(state, "its state_values are not [n] finite numbers")
-    return float(values[0]), reward
+    return float(ask_values(policy, StateArray.of([state]))[0]), reward
 
 
 def _move(policy: Policy, state: State) -> int:

@@ -9,7 +9,6 @@ from fw_agents.playing.lines import Line
 from fw_agents.playing.links import MAX_AGENTS, MAX_MOVES, Link
 from fw_agents.playing.rulebook import rulebook
 from fw_agents.playing.solving import BackgroundTable
-from fw_agents.reports.tables import worst_case
 from fw_agents.search.attacks import AttackResult
 from fw_agents.web.agents import OfferedAgents
 from fw_env import State
@@ -118,7 +117,7 @@ def attack_view(name: str, result: AttackResult, table: BackgroundTable) -> Json
         f"In the worst game found for {name} as the {result.side}, the number saved is"
         f" {result.saved}; under perfect play it is {result.value}.",
         f"Its first blunder is move {blunders[0]}." if blunders else "It makes no blunder there.",
-        f"{subject}: {worst_case(result)}.",
+        f"{subject}: {result.bounds_in_words()}.",
     ]
     if not result.exact:
         sentences.append(
@@ -128,6 +127,11 @@ def attack_view(name: str, result: AttackResult, table: BackgroundTable) -> Json
         sentences.append(
             "The agent samples, and all this is about its most likely move (the lowest of"
             " equals). Its own play can do better or worse."
+        )
+    if result.exact and not result.same_in_any_batch:
+        sentences.append(
+            "This holds if its move never depends on the other positions in a batch,"
+            " which was spot-checked."
         )
     if result.score_merging == "claimed and spot-checked":
         sentences.append("This relies on its claim to ignore the score, which was spot-checked.")

@@ -35,8 +35,9 @@ function renderVerdict(shown) {
 function renderChoices({ view, position: { choices, opinions, value }, setup }) {
   const table = byId("choices");
   const heading = (text, attributes) => element("th", { scope: "col", ...attributes }, text);
-  const names = view.agents.map((name) => heading(shortName(name, setup), { title: name, class: name.length > 10 ? "long" : "" }));
+  const names = view.agents.map((name) => heading(shortName(name, setup), { title: name }));
   table.style.setProperty("--rows", choices.length);
+  table.style.setProperty("--agents", names.length);
   table.tHead.replaceChildren(element("tr", {}, heading("Move"), heading("Exact"), ...names));
   table.tBodies[0].replaceChildren(...choices.map((choice) => choiceRow(choice, opinions, view.line[view.at])));
   const estimates = opinions.map(({ estimate }) => element("td", {}, ...estimateText(estimate)));

@@ -28,8 +28,10 @@ export function listen(session, render) {
   document.addEventListener("click", (event) => {
     if (event.target.closest("#chart")) run("goTo", moveUnder(event, session.view.line));
     const button = event.target.closest("button");
+    // A quick hand is ahead of the board, whose buttons still stand for an earlier position.
+    if (!button || !(isEnabled(button) || (session.busy && button.closest("#game")))) return;
     // The second half of a double click must not delete what has moved under the pointer.
-    if (!button || !isEnabled(button) || ("once" in button.dataset && event.detail > 1)) return;
+    if ("once" in button.dataset && event.detail > 1) return;
     const { command, copies, agent, attack: side } = button.dataset;
     if (command) run(...JSON.parse(command));
     else if (copies) copy(button);

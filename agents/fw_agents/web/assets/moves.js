@@ -1,8 +1,10 @@
 // The tree as a list of moves. The marked one is the move that is made in the position shown.
 
 import { byId, commandButton, element, enable, isOutdated } from "./dom.js";
-import { blunderText, shortName } from "./names.js";
+import { blunderText, counted, shortName } from "./names.js";
 import { nested } from "./tree.js";
+
+const FOLDED_ROUNDS = 2; // What shows of a variation that is off the board, lest it bury the main line.
 
 let buttons = new Map(); // By path. That for the end of a line has a full stop more.
 let current = null;
@@ -17,6 +19,9 @@ export function renderMoves(shown) {
   }
   if (isOutdated("followed", view.line, buttons)) {
     buttons.forEach((button, path) => button.classList.toggle("followed", `${view.line}.`.startsWith(path)));
+    for (const variation of list.querySelectorAll(".variation")) {
+      variation.classList.toggle("folded", !variation.querySelector(".followed"));
+    }
   }
   mark(buttons.get(`${view.line}.`.slice(0, view.at + 1)), list);
   for (const id of ["main-line", "promote"]) enable(byId(id), view.line !== game.lines[0]);
@@ -39,11 +44,12 @@ function branchParts({ line, from, variations }, shown) {
   const paths = Array.from(line, (_, at) => line.slice(0, at + 1)).slice(from);
   const rounds = [...Map.groupBy(paths, (path) => moves.get(path).round)];
   const end = commandButton(["select", line, true], { class: "end", tabindex: -1, title: "The end of this line" }, moves.get(line)?.score ?? "…");
+  if (rounds.length > FOLDED_ROUNDS) end.dataset.later = `+${counted(rounds.length - FOLDED_ROUNDS, "round")}`;
   buttons.set(`${line}.`, end);
   const attack = game.attacks[line];
   const label = attack ? [element("i", {}, `Attack on ${shortName(attack.agent, setup)} as the ${attack.side}`)] : [];
   const parts = rounds.flatMap(([round, own], index) => [
-    element("span", { class: "round" }, element("b", {}, moves.get(own[0].slice(0, -1))?.round === round ? `${round}…` : `${round}.`), ...own.map((path) => moveButton(path, moves.get(path)))),
+    element("span", { class: index < FOLDED_ROUNDS ? "round" : "round later" }, element("b", {}, moves.get(own[0].slice(0, -1))?.round === round ? `${round}…` : `${round}.`), ...own.map((path) => moveButton(path, moves.get(path)))),
     ...(index === rounds.length - 1 ? [end] : []),
     ...(forks.get(round) ?? [])
       .toSorted((one, other) => one.from - other.from)

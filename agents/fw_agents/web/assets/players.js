@@ -23,5 +23,6 @@ export function renderPlayers({ view, setup }) {
     byId(side).title = view[side] ?? "";
     say(`${side}-name`, byId(side).selectedOptions[0].text);
   }
+  say("speed-name", byId("speed").selectedOptions[0].text);
   enable(byId("swap"), plays(view.cleaners, "waves") && plays(view.waves, "cleaners"));
 }
