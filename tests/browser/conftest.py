@@ -32,8 +32,8 @@ QUIET_FLAGS = [
 def _serving(*arguments):
     code = "import sys, fw_agents.cli; sys.exit(fw_agents.cli.main())"
     command = [sys.executable, "-c", code, "serve", "--port", "0", "--seed", "0", *arguments]
-    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent.parent)}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
+    tests = Path(__file__).parent.parent  # Where it finds the agents of `support`.
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=tests) as server:
         try:
             address = re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())
             assert address, "the server did not start"

@@ -47,7 +47,7 @@ def test_a_click_on_a_blunder_shows_that_move(tab, oracle):
 
 
 def test_the_chart_shows_the_values_and_goes_to_a_move(tab, oracle):
-    record = "000 246 001 135 003 456"
+    record = "000 246 011 135 002 456"
     moves = review(record, oracle)
     load(tab, record)
     points = tab.locator("#chart .course").get_attribute("points").split()

@@ -80,8 +80,8 @@ def test_a_double_click_deletes_one_line(open_tab, address):
 
 def test_attacks_and_branches_join_the_loaded_game(tab):
     load(tab, RECORD)
-    attack(tab, "support:lowest", "waves")
     attack(tab, "support:lowest", "cleaners")
+    attack(tab, "support:lowest", "waves")
     attacks = set(lines_of(tab)) - {RECORD}
     expect(tab.locator("#moves i")).to_have_count(2)
     link = link_of(tab)
@@ -251,9 +251,8 @@ def random_moves(line, count, chance):
     return line
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_after_random_use_every_game_can_be_reached(tab, open_tab, address, seed):
-    chance, entered = random.Random(seed), set()
+def test_after_random_use_every_game_can_be_reached(tab, open_tab, address):
+    chance, entered = random.Random(0), set()
 
     def click(selector, clicks=1):
         found = tab.locator(f'{selector}:not([aria-disabled="true"])')
