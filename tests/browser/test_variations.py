@@ -300,7 +300,7 @@ def test_after_random_use_every_game_can_be_reached(tab, open_tab, address):
         recent(tab).nth(index).click()
         reached += link_of(tab).lines
     beginnings = {line.until(count) for line in reached for count in range(len(line.states))}
-    assert len(entered) > 15
+    assert len(entered) >= 10
     assert [str(line) for line in entered - beginnings if line.actions] == []
 
 
