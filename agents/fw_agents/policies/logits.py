@@ -6,6 +6,7 @@ in doubt, a more precise pass follows. The last of them has one fixed order.
 """
 
 import functools
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -122,9 +123,10 @@ class _Pass:
 
 def _growths(layers: list[Layer]) -> Doubles:
     """For each layer, the most that an error of length 1 in its output can move a logit."""
-    *inner, last = (layer.weight.astype(np.float64) for layer in layers)
-    factors = [*(np.linalg.norm(w, 2) for w in inner[1:]), np.linalg.norm(last, axis=0).max(), 1]
-    return np.cumprod(np.array(factors[::-1], np.float64))[: len(layers)][::-1]
+    later = [layer.weight.astype(np.float64) for layer in layers[1:]]
+    factors = [float(np.linalg.norm(weight, 2)) for weight in later[:-1]]
+    factors += [float(np.linalg.norm(weight, axis=0).max()) for weight in later[-1:]]
+    return np.array([math.prod(factors[first:]) for first in range(len(layers))], np.float64)
 
 
 def _in_doubt(logits: Doubles, errors: Doubles) -> Bools:
