@@ -134,6 +134,8 @@ def _agent_for(source: str, agents: list[Agent], side: Side | None) -> Agent:
             " or let the learner's policy() return a NetworkPolicy"
         )
     if len(fitting) == 1:
+        if side is None and fitting[0].side:
+            raise InputError(f"{source} plays only the {fitting[0].side}: choose that with --side")
         return fitting[0]._replace(side=side or fitting[0].side)
     first, second = (agent.policy for agent in fitting)
     if first.architecture != second.architecture or not _are_equal(first.tensors, second.tensors):

@@ -281,7 +281,13 @@ def test_after_random_use_every_game_can_be_reached(tab, open_tab, address):
             getattr(tab, f"go_{direction}")()
 
     choose(tab, "waves", "")
-    clicks = ["#moves button:visible", "#recent .open", "#controls button", "#promote", "#main-line"]
+    clicks = [
+        "#moves button:visible",
+        "#recent .open",
+        "#controls button",
+        "#promote",
+        "#main-line",
+    ]
     acts = [
         *(type_moves, type_moves, type_moves, paste, attack_a_side),
         *(lambda selector=selector: click(selector) for selector in clicks),

@@ -55,6 +55,7 @@ def run(tmp_path_factory):
 @pytest.fixture
 def export(freakwave, tmp_path):
     def export(source, name, *flags):
+        flags = flags if "--side" in flags else (*flags, "--side", "waves")
         status, output, errors = freakwave("export", source, tmp_path / name, *flags)
         assert status == 0, errors
         return tmp_path / name, output
@@ -172,7 +173,7 @@ print("torch" in sys.modules)
 
 def test_a_value_network_goes_into_safetensors_alone(export, freakwave, tmp_path):
     run = train(tmp_path / "run", method="value_iteration", steps=128)
-    path, _ = export(run, "both.safetensors")
+    path, _ = export(run, "both.safetensors", "--side", "both")
     inputs = inputs_for(random_states(RULES, 5))
     for options in "", ":depth=2":
         moves = (fw_agents.load(f"{spec}{options}")(*inputs) for spec in (path, run))
@@ -186,10 +187,11 @@ def test_a_value_network_goes_into_safetensors_alone(export, freakwave, tmp_path
 def test_what_cannot_be_exported_is_refused(freakwave, tmp_path):
     own = train(tmp_path / "own", method=Counting, steps=128, side="waves", opponent="random")
     for words, message in [
-        ([own], "only its code can play"),
-        (["champion"], "choose one with --side"),
+        ([own, "--side", "waves"], "only its code can play"),
+        (["champion", "--side", "both"], "choose one with --side"),
+        ([OLD_RUN / "waves", "--side", "both"], "plays only the waves"),
         (["champion", "--side", "waves", "--checkpoint", "last"], "within a run's folder"),
-        ([OLD_RUN, "--checkpoint", "first"], "valid: best, last"),
+        ([OLD_RUN, "--side", "waves", "--checkpoint", "first"], "valid: best, last"),
         ([OLD_RUN / "waves", "--side", "cleaners"], "no network for the cleaners"),
     ]:
         status, _, errors = freakwave("export", words[0], tmp_path / "x.safetensors", *words[1:])

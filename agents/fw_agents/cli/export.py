@@ -8,7 +8,7 @@ import typer
 from fw_agents import export as exporting
 from fw_agents.files import check_new_file
 from fw_env.errors import check_choice
-from fw_env.rules import check_side
+from fw_env.rules import SIDES, check_side
 
 
 def export(
@@ -17,8 +17,9 @@ def export(
         Path, typer.Argument(help="A .safetensors or .onnx file. Any other name gives SB3's zip.")
     ],
     side: Annotated[
-        str | None, typer.Option(metavar="SIDE", help="cleaners or waves, if it has both agents.")
-    ] = None,
+        str,
+        typer.Option(metavar="SIDE", help="cleaners, waves, or both if one network plays both."),
+    ],
     checkpoint: Annotated[
         str | None,
         typer.Option(
@@ -32,5 +33,7 @@ def export(
     check_new_file(output)
     choices: tuple[exporting.Checkpoint, ...] = get_args(exporting.Checkpoint)
     which = None if checkpoint is None else check_choice("checkpoint", checkpoint.lower(), choices)
-    chosen = None if side is None else check_side(side.lower())
-    typer.echo(exporting.export(source, output, chosen, which))
+    side = check_choice("side", side.lower(), (*SIDES, "both"))
+    typer.echo(
+        exporting.export(source, output, None if side == "both" else check_side(side), which)
+    )

@@ -14,7 +14,10 @@ from fw_env import Rules
 from fw_env.errors import import_extra
 from fw_env.rules import RULE_NAMES, Side, check_side, parse_rules
 
-SPEC_HELP = "random, lookahead, perfect, champion, a run folder, a .zip, or module:attribute."
+SPEC_HELP = (
+    "random, lookahead, perfect, champion, expert, a run folder, a .safetensors, .onnx or .zip"
+    " file, or module:attribute."
+)
 
 
 def _with_home(path: Path | None) -> Path | None:
