@@ -22,14 +22,16 @@ def test_a_method_of_ones_own_learns(tmp_path):
     shell(script, tmp_path)
     grades = json.loads((tmp_path / "runs" / "mine" / "result.json").read_text())["grades"]
     cleaners, waves = (s["results"]["random"]["saved"]["mean"] for s in grades["sides"].values())
-    assert cleaners > waves + 1
+    # Untrained, the cleaners save 2.8 and the waves let 2.4 through.
+    assert cleaners > 3.1
+    assert waves < 2.2
     assert (tmp_path / "report.html").exists()
 
 
 def test_the_recipe_for_a_report_runs_on_a_small_beach(tmp_path):
     (script,) = blocks(ROOT / "docs" / "reporting.md", "sh")
     for large, small in [
-        ("0 1 2 3 4", "0 1"),
+        ("0 1 2 3 4", "1"),
         ("cpu_seconds=60", "cpu_seconds=1 rules.cleaners=2"),
     ]:
         assert large in script
