@@ -57,7 +57,7 @@ def test_names_that_differ_only_at_the_end_are_shown_to_the_end(tab, twins):
         choose(tab, side, name)
         choose(tab, "add-agent", name)
     for names in (
-        tab.locator(".menu span"),
+        tab.locator("#cleaners-name, #waves-name"),
         tab.locator("#agents li + li b"),
         tab.locator("#choices thead th:nth-child(n + 4)"),
     ):
