@@ -4,7 +4,6 @@ import json
 import random
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 from browser.steps import (
