@@ -25,7 +25,7 @@ def core(venv):
     )
     for side in ("cleaners", "waves"):
         assert champion[side]["results"]["perfect"]["saved"]["mean"] == 5
-        assert expert[side]["suite"]["overall"]["rate"]["mean"] < 0.1
+        assert expert[side]["suite"]["overall"]["rate"]["mean"] < 0.05
 
 
 def window(venv):

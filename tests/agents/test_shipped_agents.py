@@ -1,0 +1,51 @@
+from pathlib import Path
+
+import pytest
+
+import fw_agents
+from fw_agents import policies
+from fw_agents.config.files import load_config
+from fw_agents.policies.storage import read_agent
+from fw_env import Rules
+from support import ROOT, SIDES
+
+PROVED = 5
+
+
+@pytest.mark.parametrize("side", SIDES)
+def test_the_quick_attack_finds_nothing_worse_than_is_published(side, oracle):
+    saved = fw_agents.attack("champion", side=side, seed=1, width=2000).saved
+    assert saved == PROVED
+
+
+def test_champions_are_small_and_play_without_a_table(tmp_path, monkeypatch):
+    monkeypatch.setenv("FW_CACHE_DIR", str(tmp_path))
+    assert fw_agents.match("champion", "random", games=200).cleaners_win_rate.mean > 0.95
+    assert fw_agents.match("random", "champion", games=200).waves_win_rate.mean == 1
+    assert not (tmp_path / "tables").exists()
+    weights = list(Path(policies.__file__).parent.glob("champions/*/weights.safetensors"))
+    assert [path.stat().st_size < 2_000_000 for path in weights] == [True, True]
+
+
+def test_champions_know_their_rules():
+    with pytest.raises(ValueError, match="for the default rules"):
+        fw_agents.load("champion", rules=Rules(cleaners=5))
+
+
+def test_expert_is_small_and_plays_without_a_table(tmp_path, monkeypatch):
+    monkeypatch.setenv("FW_CACHE_DIR", str(tmp_path))
+    assert fw_agents.match("expert", "random", games=50).saved.mean > 9.5
+    assert fw_agents.match("champion", "expert", games=1).saved.mean == PROVED
+    assert not (tmp_path / "tables").exists()
+    expert = fw_agents.load("expert")
+    assert (expert.deterministic, expert.depth, expert.sides) == (True, 1, SIDES)
+    assert (Path(policies.__file__).parent / "expert/weights.safetensors").stat().st_size < 2e6
+
+
+def test_expert_is_the_last_checkpoint_of_its_config_which_forbids_the_oracle():
+    config = load_config(ROOT / "configs" / "expert.yaml")
+    agent = read_agent(Path(policies.__file__).parent / "expert")
+    assert not config.oracle
+    assert agent.trained == {"method": config.method, "seed": config.seed, "steps": config.steps}
+    widths = [len(bias) for _, bias in fw_agents.load("expert").layers]
+    assert widths == [config.network.width] * config.network.depth + [1]
