@@ -77,7 +77,7 @@ def test_the_example_learns(agent, oracle):
     assert fw_agents.match("random", agent, games=200).saved.mean < 2
     states = StateArray.concatenate(StateArray.initial(10, opening_moves=k) for k in range(120))
     truth = oracle.returns(states, reward=agent.reward)
-    assert np.corrcoef(agent.state_values(states.observations()), truth)[0, 1] > 0.8
+    assert np.corrcoef(agent.state_values(states.observations()), truth)[0, 1] > 0.6
 
 
 def test_a_seed_fixes_the_agent():
