@@ -21,16 +21,17 @@ test-integrations: .venv-integrations/.has-libraries .venv-rllib/.has-libraries
 
 # `make test-lowest` tests the core with each dependency at the lower bound in pyproject.toml.
 # The commands `train` and `export` need torch.
-CORE_TESTS := tests/env tests/solver tests/agents -k "not (bad_input and (train or export))"
+CORE_TESTS := tests/env tests/solver tests/agents -m "not extras" \
+	-k "not (bad_input and (train or export))"
 PRINT_LOWEST := import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
 	print("\n".join(project["dependencies"]).replace(">=", "=="))
 
 test-lowest: .venv-lowest/.has-core
-	.venv-lowest/bin/python -m pytest $(CORE_TESTS)
+	.venv-lowest/bin/python -m pytest --numprocesses 2 $(CORE_TESTS)
 
 .venv-lowest/.has-core: pyproject.toml integrations.mk
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/python -c '$(PRINT_LOWEST)' > $(@D)/lowest.txt
 	$(@D)/bin/python -m pip install --quiet --no-compile --only-binary :all: \
-		--constraint $(@D)/lowest.txt --editable ".[plots,window]" hypothesis pytest
+		--constraint $(@D)/lowest.txt --editable ".[plots,window]" hypothesis pytest pytest-xdist
 	@touch $@

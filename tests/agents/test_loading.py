@@ -4,7 +4,6 @@ from importlib import metadata
 
 import numpy as np
 import pytest
-import torch
 
 import fw_agents
 from fw_agents.config.files import load_config, read_overrides
@@ -17,8 +16,12 @@ SMALL = Rules(cleaners=3)
 LOADS = []
 
 
-@pytest.mark.parametrize(("name", "module"), [("relu", torch.nn.ReLU), ("tanh", torch.nn.Tanh)])
-def test_a_saved_torch_network_plays_as_it_did(tmp_path, name, module):
+@pytest.mark.extras
+@pytest.mark.parametrize("name", ["relu", "tanh"])
+def test_a_saved_torch_network_plays_as_it_did(tmp_path, name):
+    import torch
+
+    module = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}[name]
     torch.manual_seed(0)
     model = torch.nn.Sequential(torch.nn.Linear(84, 32), module(), torch.nn.Linear(32, 7))
     layers = [(linear.weight.T, linear.bias) for linear in model[::2]]

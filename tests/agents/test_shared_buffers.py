@@ -2,7 +2,6 @@
 
 import gymnasium
 import numpy as np
-import pyarrow.parquet
 import pytest
 
 import fw_agents
@@ -81,7 +80,10 @@ def test_an_environment_is_the_same():
     np.testing.assert_equal(play(Messy(sample=False)), play(Tidy(sample=False)))
 
 
+@pytest.mark.extras
 def test_a_dataset_is_the_same(freakwave, tmp_path, monkeypatch):
+    import pyarrow.parquet
+
     for kind in (Tidy, Messy):
         monkeypatch.setattr("support.policy", kind(sample=False), raising=False)
         players = ("--cleaners", "support:policy", "--waves", "support:policy")
