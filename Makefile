@@ -4,14 +4,17 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 KERNEL := {"kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"}}
 
-.PHONY: train test test-browser test-wheel test-proofs proofs test-docs docs notebook lint benchmark results setup
+.PHONY: train test test-slow test-browser test-wheel test-proofs proofs test-docs docs notebook lint benchmark results setup
 
 # make train ARGS="configs/league.yaml seed=1"
 train: $(VENV)/.has-train,web
 	$(BIN)/python train.py $(ARGS)
 
 test: setup
-	$(BIN)/python -m pytest --numprocesses 2 $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 -m "not slow" $(ARGS)
+
+test-slow: setup
+	$(BIN)/python -m pytest --numprocesses 2 -m slow
 
 test-browser: setup
 	$(BIN)/python -m pytest tests/browser

@@ -21,7 +21,7 @@ test-integrations: .venv-integrations/.has-libraries .venv-rllib/.has-libraries
 
 # `make test-lowest` tests the core with each dependency at the lower bound in pyproject.toml.
 # The commands `train` and `export` need torch.
-CORE_TESTS := tests/env tests/solver tests/agents -m "not extras" \
+CORE_TESTS := tests/env tests/solver tests/agents -m "not extras and not slow" \
 	-k "not (bad_input and (train or export))"
 PRINT_LOWEST := import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
 	print("\n".join(project["dependencies"]).replace(">=", "=="))

@@ -4,10 +4,11 @@ Whatever the folder holds already is reused: remove it to start afresh.
 """
 
 import argparse
+import importlib
 import json
 import re
-import runpy
 import statistics
+import sys
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -66,7 +67,8 @@ def curve_of_run(run: Path) -> dict[Side, list[list[float]]]:
 
 
 def alphazero(seconds: float, seed: int) -> Seed:
-    agent = runpy.run_path(ROOT / "examples" / "pgx_alphazero.py")["train"](seconds, seed)
+    sys.path.append(str(ROOT / "examples"))
+    agent = importlib.import_module("pgx_alphazero").train(seconds, seed)
     return Seed(fw_agents.evaluate(agent).to_dict()["sides"], {}, curve_of([(seconds, agent)]))
 
 

@@ -47,14 +47,15 @@ class RunFolder:
             run.write_config(config)
         except OSError as error:
             raise InputError(f"cannot make the run folder: {error}") from None
-        installed = {
-            each.name.lower().replace("_", "-"): each.version for each in metadata.distributions()
-        }
         description = {
             "format": FORMAT,
             "observation_version": OBSERVATION_LAYOUT.version,
             "python": platform.python_version(),
-            "versions": {name: installed[name] for name in _PACKAGES if name in installed},
+            "versions": {
+                name: installed.version
+                for name in _PACKAGES
+                for installed in metadata.distributions(name=name)
+            },
         }
         write_atomically(run.path / "run.json", json.dumps(description, indent=2) + "\n")
         return run
