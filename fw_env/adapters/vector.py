@@ -188,4 +188,6 @@ class VectorEnv(GymnasiumView, gymnasium.vector.VectorEnv[Observations, Any, Any
         return frames if self.render_mode in ("ansi", "rgb_array") else None
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._games.renderer.close()
+        # Gymnasium 1.2 also closes an environment whose constructor raised.
+        if hasattr(self, "_games"):
+            self._games.renderer.close()
