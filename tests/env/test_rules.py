@@ -78,6 +78,7 @@ def test_the_barrel_hits_the_foremost_of_those_nearest_to_the_water():
     assert str(before.play(1).play(2).play(3)) == "6/3/1/1/0/0/0 rfrfrf c1 - 5 0 0"
 
 
+@pytest.mark.slow
 def test_ten_million_random_moves_break_no_invariant():
     size, steps, moves = 220, 200, 0
     for seed, (options, cleaners) in enumerate((o, n) for o in RULE_OPTIONS for n in range(1, 16)):

@@ -60,6 +60,7 @@ def losses(folder):
     return [row["loss"] for row in csv.DictReader((folder / "metrics.csv").read_text().split("\n"))]
 
 
+@pytest.mark.slow
 def test_dqn_beats_random_and_resumes_after_a_kill(command, tmp_path, monkeypatch):
     with command(f"train method=my_dqn:Dqn {DQN} steps=30720 output=killed") as process:
         while len(losses(tmp_path / "killed")) < 3:
@@ -77,6 +78,7 @@ def test_dqn_beats_random_and_resumes_after_a_kill(command, tmp_path, monkeypatc
     assert learnt.low > by_chance.high + 0.25
 
 
+@pytest.mark.slow
 def test_dqn_runs_in_a_sweep_by_its_entry_point(command, tmp_path):
     base = ", ".join(word.replace("=", ": ") for word in DQN.split())
     (tmp_path / "rates.yaml").write_text(

@@ -23,6 +23,7 @@ def test_reference_values(oracle):
         assert values.tolist() == [row["after"].get(str(action), -1) for action in range(7)]
 
 
+@pytest.mark.slow
 def test_known_results_of_perfect_play(oracle):
     variants = [*(Rules(cleaners=n) for n in range(1, 12)), Rules(first_wave="rising")]
     saved = [fw_env.solve(rules).value(State.initial(rules)) for rules in variants]

@@ -158,6 +158,7 @@ def test_our_vec_env_takes_seeds_and_start_states():
     assert [state.round for state in envs[0].get_attr("position")] == [3, 1, 3, 3]
 
 
+@pytest.mark.slow
 def test_training_works_in_subprocesses_under_spawn():
     make = functools.partial(
         gymnasium.make, ID, side="waves", opponent="lookahead", on_illegal="raise"

@@ -72,6 +72,7 @@ def cluster(tmp_path):
             process.wait()
 
 
+@pytest.mark.slow
 def test_a_sweep_survives_a_dead_worker_and_a_rerun_skips_what_is_done(
     cluster, tmp_path, freakwave
 ):
@@ -108,6 +109,7 @@ def test_a_sweep_survives_a_dead_worker_and_a_rerun_skips_what_is_done(
     assert done.items() < finished(output).items()
 
 
+@pytest.mark.slow
 def test_the_local_cluster_listens_on_loopback_alone(tmp_path, freakwave, monkeypatch):
     hosts, keep = set(), sweep._keep
 
@@ -125,6 +127,7 @@ def test_the_local_cluster_listens_on_loopback_alone(tmp_path, freakwave, monkey
 @pytest.mark.parametrize(
     "path", sorted((ROOT / "configs" / "sweeps").glob("*.yaml")), ids=lambda p: p.stem
 )
+@pytest.mark.slow
 def test_every_setting_of_a_sweep_config_runs(path, tmp_path):
     settings = {trial.setting: trial.config for trial in read_sweep(path)}
     assert len(settings) > 1
@@ -146,6 +149,7 @@ def test_a_changed_default_gives_new_trials(tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_a_finished_trial_outlives_its_worker(tmp_path):
     (trial,) = read_sweep(write_sweep(tmp_path, seeds=[0], grid={"oracle": [False]}))
     with sweep._client(None, 1) as client:

@@ -60,6 +60,7 @@ def test_every_config_runs(config, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_command_writes_a_whole_run_folder_and_never_overwrites_one(
     freakwave, tmp_path, monkeypatch
 ):
@@ -81,6 +82,7 @@ def test_the_command_writes_a_whole_run_folder_and_never_overwrites_one(
     )
 
 
+@pytest.mark.slow
 def test_ppo_learns_and_leaves_the_global_generators_alone(tmp_path):
     def states():
         return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
@@ -99,6 +101,7 @@ def test_ppo_learns_and_leaves_the_global_generators_alone(tmp_path):
     assert fw_agents.load(result, rules=Rules(cleaners=5)).ignores_score
 
 
+@pytest.mark.slow
 def test_the_monitor_bounds_the_best_response_to_a_policy_that_samples(tmp_path):
     train(tmp_path, steps=128)
     for row in metrics(tmp_path):
@@ -108,6 +111,7 @@ def test_the_monitor_bounds_the_best_response_to_a_policy_that_samples(tmp_path)
         assert 0 <= gap < 2
 
 
+@pytest.mark.slow
 def test_imitation_stops_once_its_goal_is_proved(tmp_path):
     result = fw_agents.train(
         method="imitation", side="waves", rules=RULES, steps=400_000, phase_steps=10_000,
@@ -189,6 +193,7 @@ def test_a_share_of_ppos_games_begins_from_the_given_starts(share):
     assert np.isin(games.states.codes, starts.codes).mean() == pytest.approx(share, abs=0.05)
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_same_run_as_one(tmp_path, monkeypatch):
     workers, start = [], Worker.start
     monkeypatch.setattr(runs, "_WORTH_A_PROCESS", 0)
@@ -226,6 +231,7 @@ def test_the_league_prefers_members_that_do_well():
     ("config", "stop"),
     [("league", signal.SIGKILL), ("imitation", signal.SIGINT), ("quick", signal.SIGTERM)],
 )
+@pytest.mark.slow
 def test_a_stopped_run_resumes_to_the_very_same_result(config, stop, tmp_path, freakwave):
     path, whole, broken = (
         ROOT / "configs" / f"{config}.yaml",

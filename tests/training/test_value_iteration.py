@@ -45,6 +45,7 @@ def test_it_learns_a_small_game_without_any_table(tmp_path, monkeypatch):
     assert not (tmp_path / "cache" / "tables").exists()
 
 
+@pytest.mark.slow
 def test_distilling_gives_a_policy_network_that_plays_well(tmp_path):
     run = fw_agents.train(SHORT, value_iteration={"distil": True}, output=tmp_path)
     assert isinstance(fw_agents.load(tmp_path / "waves"), fw_agents.NetworkPolicy)
