@@ -68,7 +68,9 @@ def curve_of_run(run: Path) -> dict[Side, list[list[float]]]:
 
 def alphazero(seconds: float, seed: int) -> Seed:
     sys.path.append(str(ROOT / "examples"))
-    agent = importlib.import_module("pgx_alphazero").train(seconds, seed)
+    example = importlib.import_module("pgx_alphazero")
+    example.train(iterations=1)  # Compiles off the clock, as the other methods' kernels are.
+    agent = example.train(seconds, seed)
     return Seed(fw_agents.evaluate(agent).to_dict()["sides"], {}, curve_of([(seconds, agent)]))
 
 

@@ -1,4 +1,4 @@
-# Worst case against the number of cleaners: the plot on docs/results.md.
+# How two methods do as the number of cleaners grows.
 grid:
   config: [../quick.yaml, ../imitation.yaml]
   rules.cleaners: [3, 5, 7, 9, 11]
