@@ -28,7 +28,9 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 def kernel(function: Function) -> Function:
     """Compile `function` at its first call, to run without the GIL."""
     # Inlined, the rules' small functions let loops over many games become vector code.
-    compiled = numba.njit(nogil=True, forceinline=True, error_model="numpy")(function)
+    compiled = numba.njit(
+        function, nogil=True, forceinline=True, error_model="numpy", no_cfunc_wrapper=True
+    )
     package = _package_of(function.__code__.co_filename)
     if folder := _cache_for(package):
         compiled._cache = _KernelCache(function, folder, is_engine=package == _ENGINE_PACKAGE)

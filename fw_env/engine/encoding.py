@@ -69,7 +69,8 @@ _write_score_and_round = fraction_writer(
 )
 _ONES = 0x1111111111111  # The lowest of the four bits that each place and each wave has.
 _BLOCK = 32
-_ROW_BYTES, _CACHE_LINE, _BYTES_AHEAD = 4 * SIZE, 64, 16_384
+_ROW_BYTES, _CACHE_LINE = 4 * SIZE, 64
+_BYTES_AHEAD = 3072  # From much further, rows drop out of the fastest cache before their turn.
 
 
 @kernel

@@ -64,7 +64,7 @@ def _search(
 ) -> int:
     """`mover`'s margin by alpha-beta, or `floor` if no higher. Numba cannot cache recursion."""
     level = 0
-    stack[0] = turn_ends(position, mover, options, ends[0]), 0, floor, _INFINITY
+    _enter(stack, 0, turn_ends(position, mover, options, ends[0]), floor, _INFINITY)
     while True:
         count, index = stack[level, _COUNT], stack[level, _NEXT]
         alpha, beta = stack[level, _ALPHA], stack[level, _BETA]
@@ -80,4 +80,11 @@ def _search(
             stack[level, _ALPHA] = max(alpha, game.margin_of(end) * (1 - 2 * side))
         else:
             level += 1
-            stack[level] = turn_ends(end, 1 - side, options, ends[level]), 0, -beta, -alpha
+            _enter(stack, level, turn_ends(end, 1 - side, options, ends[level]), -beta, -alpha)
+
+
+@kernel
+def _enter(stack: Integers, level: int, count: int, alpha: int, beta: int) -> None:
+    # Assigning the whole row takes Numba seconds to compile.
+    stack[level, _COUNT], stack[level, _NEXT] = count, 0
+    stack[level, _ALPHA], stack[level, _BETA] = alpha, beta
