@@ -36,6 +36,14 @@ class CountingBoth(Counting):
     plays_both_sides = True
 
 
+class Sampling(Counting):
+    """Its policy draws its moves, and gives no probabilities."""
+
+    def policy(self, side):
+        random = np.random.default_rng(0)
+        return lambda observations, masks: (masks * (1 + random.random(masks.shape))).argmax(1)
+
+
 class Peeking(Counting):
     def learn(self, phase):
         import fw_env

@@ -12,6 +12,7 @@ import pytest
 import fw_agents
 import fw_env
 import learners
+from fw_agents.sweeps.summary import trial_figures
 from fw_env import Rules
 from support import SIDES, highest, inputs_for, lowest, random_states, run_python
 
@@ -47,6 +48,16 @@ def test_it_is_trained_logged_saved_and_graded(train):
     assert plays_as(fw_agents.load(f"{run.folder}/last", trust=True), highest)
     assert [phase.share_done(5) for _, phase in learners.PHASES[::2]] == [5 / 30, 15 / 30, 25 / 30]
     assert isinstance(learners.Counting(fw_agents.Setup(RULES, SIDES, 0, None)), fw_agents.Learner)
+
+
+@pytest.mark.parametrize("oracle", [True, False])
+def test_a_policy_that_cannot_be_searched_gets_every_other_grade(train, caplog, oracle):
+    run = train(method=learners.Sampling, side="waves", steps=10, oracle=oracle)
+    figures = {name for _, name, _ in trial_figures(run.to_dict())}
+    assert "saved_against_random" in figures
+    assert "attack_bound" not in figures
+    why = run.grades.sides["waves"].missing["worst_case"] if oracle else caplog.text
+    assert "its answers vary" in why
 
 
 def test_it_needs_no_torch(tmp_path):

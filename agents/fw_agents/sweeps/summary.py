@@ -36,7 +36,8 @@ def trial_figures(result: dict[str, Any]) -> Iterator[tuple[Side, str, float]]:
             yield side, f"saved_against_{opponent}", match["saved"]["mean"]
         if grade["suite"]["overall"]:
             yield side, "blunder_rate", grade["suite"]["overall"]["rate"]["mean"]
-        yield side, "attack_bound", grade["worst_case"]["saved"]
+        if grade["worst_case"]:
+            yield side, "attack_bound", grade["worst_case"]["saved"]
     for side, share in result["suite_overlap"].items():
         yield side, "suite_overlap", share
     for side, worst in result.get("worst_cases", {}).items():

@@ -1,5 +1,6 @@
 """Quick grades during training. Their seeds and positions are not those of the reported grades."""
 
+import math
 from contextlib import suppress
 
 from fw_agents.config.settings import Config
@@ -35,11 +36,14 @@ def quick_grades(stored: StoredPolicy, side: Side, config: Config) -> dict[str, 
             figures["blunder_rate"] = blunders.rate.mean
             score -= blunders.mean_regret.mean
     player = Player(config.method, policy, (side,), rules)
-    worst = attack_player(player, side, width=config.monitor.width, seed=seed, oracle=config.oracle)
-    figures["attack_bound"] = worst.saved
+    width = config.monitor.width
+    with suppress(UngradableError):  # The final grades say why.
+        worst = attack_player(player, side, width=width, seed=seed, oracle=config.oracle)
+        figures["attack_bound"] = worst.saved
+        score += _ATTACK_WEIGHT * sign * worst.saved
     sampling = stored.restore(rules, side, sample=True)
     if config.oracle and getattr(sampling, "deterministic", None) is False:
-        player, width = player._replace(policy=sampling), -(-config.monitor.width // 10)
+        player, width = player._replace(policy=sampling), math.ceil(width / 10)
         with suppress(UngradableError):  # It gives no probabilities.
             figures["best_response_bound"] = respond_to(player, side, width=width).reached
-    return {**figures, SELECTION_SCORE: score + _ATTACK_WEIGHT * sign * worst.saved}
+    return {**figures, SELECTION_SCORE: score}

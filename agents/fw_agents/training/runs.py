@@ -1,5 +1,6 @@
 """`train`: from a config to a run folder with graded agents. The method loads after the checks."""
 
+import logging
 import math
 import os
 import re
@@ -16,6 +17,7 @@ from fw_agents.evaluation.grades import Evaluation, Grade, grade_side, play_oppo
 from fw_agents.evaluation.matches import MatchResult
 from fw_agents.learner import find_method, outside_method
 from fw_agents.oracles import oracle_forbidden
+from fw_agents.policies.answers import UngradableError
 from fw_agents.policies.interface import Player
 from fw_agents.policies.stored import StoredPolicy
 from fw_agents.records import Record
@@ -43,7 +45,7 @@ class TrainResult(Record):
         seconds: The time spent learning, without grading, and `cpu_seconds` the processor's.
         grades: Of the best checkpoints; None with `oracle: false`.
         matches: With `oracle: false`, each agent against `random` and `lookahead`.
-        worst_cases: With `oracle: false`, an attack on each agent.
+        worst_cases: With `oracle: false`, an attack on each agent that can be searched.
         suite_overlap: The share of the fixed suite's positions that each side trained on.
         stopped_early: Whether a callback or `max_seconds` ended it, so that it can be resumed.
     """
@@ -193,7 +195,7 @@ def _graded(trainer: "Trainer", name: str, progress: Progress) -> TrainResult:
         grades=Evaluation(name, config.rules, 0, found) if config.oracle else None,
         matches=tuple(match for matches, _ in plain.values() for match in matches),
         suite_overlap=trainer.suite_overlap(),
-        worst_cases={side: worst for side, (_, worst) in plain.items()},
+        worst_cases={side: worst for side, (_, worst) in plain.items() if worst},
         cpu_seconds=state.cpu_seconds,
         stopped_early=bool(trainer.unfinished()),
     )
@@ -208,7 +210,12 @@ def _grade(
 
 def _grade_without_oracle(
     _runner: object, name: str, stored: StoredPolicy, side: Side, config: Config, progress: Progress
-) -> tuple[list[MatchResult], AttackResult]:
+) -> tuple[list[MatchResult], AttackResult | None]:
     player = Player(name, stored.restore(config.rules, side), (side,), config.rules)
     matches = play_opponents(player, side, ("random", "lookahead"), 1000, 0)[0]
-    return list(matches.values()), attack_player(player, side, oracle=False, progress=progress)
+    try:
+        worst = attack_player(player, side, oracle=False, progress=progress)
+    except UngradableError as error:
+        logging.getLogger("fw_agents").warning("No worst case as the %s: %s.", side, error)
+        worst = None
+    return list(matches.values()), worst
