@@ -131,7 +131,7 @@ def plot(methods: dict[str, list[Seed]]) -> Figure:
         below.axhline(5, color="black", linestyle=":")
         above.set(title=f"as the {side}", ylabel="blunders on the fixed suite", ylim=0)
         above.yaxis.set_major_formatter(PercentFormatter(1, 0))
-        below.set(xlabel="CPU seconds", ylabel="saved in the worst game found (a bound)", xlim=0)
+        below.set(xlabel="CPU seconds", ylabel="saved in the worst case (a bound)", xlim=0)
     for axes in grid.flat:
         axes.grid(alpha=0.3)
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fw_env.errors import InputError
+from fw_env.errors import FreakWaveError, InputError, quote
 
 _MOST_PIPED = 2**28
 
@@ -21,6 +21,17 @@ def read_bytes(path: Path, limit: int) -> bytes:
     if max(size, len(content)) > limit:
         raise InputError(f"{path} is too large: the limit is {limit:,} bytes")
     return content
+
+
+@contextmanager
+def opening(path: Path, kind: str) -> Iterator[None]:
+    """For libraries that read foreign bytes, each of which has errors of its own."""
+    try:
+        yield
+    except FreakWaveError as error:
+        raise InputError(f"cannot open {path}: {error}") from None
+    except Exception as error:
+        raise InputError(f"cannot open {path}: it is no sound {kind} ({quote(error)})") from error
 
 
 @contextmanager

@@ -69,7 +69,9 @@ ATTACK = ("attack", "random", "--side", "waves", "--no-oracle", "--width", 1, *S
 def test_a_tilde_is_the_home_folder(freakwave, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     assert freakwave(*ATTACK, "--html=~/report.html")[0] == 0
-    assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
+    comparing = ("compare", "random", "lookahead", "--games", 2, "--width", 1, *SMALL)
+    assert freakwave(*comparing, "--side", "waves", "--plot=~/methods.svg")[0] == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["methods.svg", "report.html"]
 
 
 def no_space(*arguments):

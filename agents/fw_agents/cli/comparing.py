@@ -39,7 +39,10 @@ def compare(
     allow_other_rules: AllowOtherRules = False,
     trust: Trust = False,
     as_json: Json = False,
-    plot: Annotated[Path | None, typer.Option(help="Also draw it: a .png, .svg or .pdf.")] = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(callback=options.with_home, help="Also draw it: a .png, .svg or .pdf."),
+    ] = None,
 ) -> None:
     """Compare methods of several seeds each."""
     if plot is not None:

@@ -6,15 +6,18 @@ from typing import Annotated, get_args
 import typer
 
 from fw_agents import export as exporting
+from fw_agents.cli.options import read_side, with_home
 from fw_agents.files import check_new_file
 from fw_env.errors import check_choice
-from fw_env.rules import SIDES, check_side
 
 
 def export(
     source: Annotated[str, typer.Argument(help="A run folder, a saved agent, champion or expert.")],
     output: Annotated[
-        Path, typer.Argument(help="A .safetensors or .onnx file. Any other name gives SB3's zip.")
+        Path,
+        typer.Argument(
+            callback=with_home, help="A .safetensors or .onnx file. Any other name gives SB3's zip."
+        ),
     ],
     side: Annotated[
         str,
@@ -33,7 +36,4 @@ def export(
     check_new_file(output)
     choices: tuple[exporting.Checkpoint, ...] = get_args(exporting.Checkpoint)
     which = None if checkpoint is None else check_choice("checkpoint", checkpoint.lower(), choices)
-    side = check_choice("side", side.lower(), (*SIDES, "both"))
-    typer.echo(
-        exporting.export(source, output, None if side == "both" else check_side(side), which)
-    )
+    typer.echo(exporting.export(source, output, read_side(side), which))

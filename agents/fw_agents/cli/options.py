@@ -8,11 +8,12 @@ import typer
 
 from fw_agents.cli.console import keep_output_for_json, print_json
 from fw_agents.files import check_new_file, write_atomically
-from fw_agents.reports.tables import Result, tables_of
+from fw_agents.records import Record
+from fw_agents.reports.tables import tables_of
 from fw_agents.reports.terminal import print_tables
 from fw_env import Rules
-from fw_env.errors import import_extra
-from fw_env.rules import RULE_NAMES, Side, check_side, parse_rules
+from fw_env.errors import check_choice, import_extra
+from fw_env.rules import RULE_NAMES, SIDES, Side, check_side, parse_rules
 
 SPEC_HELP = (
     "random, lookahead, perfect, champion, expert, a run folder, a .safetensors, .onnx or .zip"
@@ -20,7 +21,7 @@ SPEC_HELP = (
 )
 
 
-def _with_home(path: Path | None) -> Path | None:
+def with_home(path: Path | None) -> Path | None:
     """A shell leaves the tilde in `--html=~/report.html`."""
     return path and Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises on an unknown user)
 
@@ -39,7 +40,7 @@ Json = Annotated[
 ]
 Html = Annotated[
     Path | None,
-    typer.Option(callback=_with_home, help="Also write a self-contained report to this file."),
+    typer.Option(callback=with_home, help="Also write a self-contained report to this file."),
 ]
 AllowOtherRules = Annotated[
     bool,
@@ -57,7 +58,8 @@ def read_rules(options: list[str] | None) -> Rules | None:
 
 def read_side(side: str) -> Side | None:
     """None for both."""
-    return None if side.lower() == "both" else check_side(side.lower())
+    chosen = check_choice("side", side.lower(), (*SIDES, "both"))
+    return None if chosen == "both" else check_side(chosen)
 
 
 def check_report(html: Path | None) -> None:
@@ -67,7 +69,7 @@ def check_report(html: Path | None) -> None:
         import_extra("fw_agents.reports.page", "plots")
 
 
-def show(result: Result, *, as_json: bool, html: Path | None = None) -> None:
+def show(result: Record, *, as_json: bool, html: Path | None = None) -> None:
     """If the output or the report fails, the other still gets the result."""
     try:
         if as_json:

@@ -1,7 +1,6 @@
 """The commands that show games to people."""
 
 import functools
-import os
 import secrets
 import sys
 from collections.abc import Sequence
@@ -115,7 +114,10 @@ def play(
 def replay(
     record: Annotated[str, typer.Argument(help=f"{_GAME_HELP}; - reads standard input.")],
     gif: Annotated[
-        Path | None, typer.Option(help="Write an animation to this file instead of text.")
+        Path | None,
+        typer.Option(
+            callback=options.with_home, help="Write an animation to this file instead of text."
+        ),
     ] = None,
     boards: Annotated[bool, typer.Option("--boards", help="Draw the board at each turn.")] = False,
     values: Annotated[
@@ -126,7 +128,6 @@ def replay(
     """Show a game with its blunders, as text or as an animated GIF."""
     line = read_line(read_argument(record), options.read_rules(rule))
     if gif is not None:
-        gif = Path(os.path.expanduser(gif))  # noqa: PTH111 (Path's raises on an unknown user)
         check_new_file(gif)
     judgement = judge(line, lambda: oracle_for(line.start.rules)) if values else Judgement([], [])
     if judgement.problem:

@@ -8,7 +8,8 @@ import typer
 from fw_agents.cli.console import print_json
 from fw_agents.cli.options import Json, Trust
 from fw_agents.config.files import read_overrides
-from fw_agents.reports.tables import Result, tables_of
+from fw_agents.records import Record
+from fw_agents.reports.tables import tables_of
 from fw_agents.reports.terminal import print_tables
 from fw_agents.sweeps.plan import read_sweep
 from fw_agents.training.run_folder import resume_flag
@@ -56,7 +57,7 @@ def train(
     if as_json:
         print_json(result.to_json())
         return
-    plain: list[Result] = [*result.matches, *result.worst_cases.values()]
+    plain: list[Record] = [*result.matches, *result.worst_cases.values()]
     for graded in [result.grades] if result.grades else plain:
         print_tables(tables_of(graded, details=False))
     typer.echo(f"The agents, their learning curves and their grades are in {result.folder}")

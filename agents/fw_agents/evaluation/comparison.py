@@ -183,13 +183,13 @@ def _compared(
 ) -> Compared:
     more_is_better = side == "cleaners" and figure != BLUNDER_RATE
     high = 1 if figure == BLUNDER_RATE else rules.cleaners
-    merits = {m: np.round(s, _DIGITS) * (1 if more_is_better else -1) for m, s in scores.items()}
+    signed = {m: np.round(s, _DIGITS) * (1 if more_is_better else -1) for m, s in scores.items()}
     return Compared(
         more_is_better,
         {method: tuple(values) for method, values in scores.items()},
         {method: interquartile_mean(values, 0, high, seed) for method, values in scores.items()},
         {
-            method: {b: probability_of_more(own, merits[b]) for b in merits if b != method}
-            for method, own in merits.items()
+            method: {b: probability_of_more(own, signed[b]) for b in signed if b != method}
+            for method, own in signed.items()
         },
     )

@@ -94,7 +94,7 @@ class MuonNetwork:
         self._scale = np.ones(OBSERVATION_LAYOUT.size, np.float32)
         self._scale[OBSERVATION_LAYOUT["cleaners"]] = count_scale
         self._scale[OBSERVATION_LAYOUT["score"]] = self._scale[OBSERVATION_LAYOUT["round"]] = 0
-        self._device, self._bfloat16 = torch.device(device), bfloat16
+        self._device = torch.device(device)
         self._dtype = torch.bfloat16 if bfloat16 else torch.float32
         sizes = [OBSERVATION_LAYOUT.size, *hidden, outputs]
         self.linears = [torch.nn.Linear(*pair) for pair in itertools.pairwise(sizes)]
@@ -110,7 +110,7 @@ class MuonNetwork:
         return torch.from_numpy(observations * self._scale).to(self._device)
 
     def __call__(self, observations: Observations) -> torch.Tensor:
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16):
+        with torch.autocast(self._device.type, torch.bfloat16, self._dtype == torch.bfloat16):
             outputs: torch.Tensor = self._model(self.inputs(observations))
         return outputs.float()
 

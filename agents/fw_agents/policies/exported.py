@@ -9,7 +9,7 @@ import pydantic
 import safetensors
 import safetensors.numpy
 
-from fw_agents.files import write_atomically
+from fw_agents.files import opening, write_atomically
 from fw_agents.policies.storage import MAX_WEIGHTS_BYTES, Agent
 from fw_agents.policies.stored import Architecture, StoredPolicy
 from fw_agents.tensors import Tensors
@@ -64,14 +64,8 @@ def write_safetensors(path: Path, tensors: Tensors, description: Description) ->
 
 
 def read_safetensors(path: Path) -> Agent:
-    try:
+    with opening(path, "safetensors file"):
         return _read(path)
-    except InputError as error:
-        raise InputError(f"cannot open {path}: {error}") from None
-    except (safetensors.SafetensorError, AttributeError, OSError, TypeError, ValueError) as error:
-        raise InputError(
-            f"cannot open {path}: it is cut or damaged ({quote(str(error))})"
-        ) from None
 
 
 def _read(path: Path) -> Agent:

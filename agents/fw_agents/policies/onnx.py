@@ -9,14 +9,14 @@ import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 from scipy import special
 
-from fw_agents.files import read_bytes, write_atomically
+from fw_agents.files import opening, read_bytes, write_atomically
 from fw_agents.policies.exported import MAX_FILE_BYTES, METADATA_KEY, Description, read_description
 from fw_agents.policies.interface import SeededPolicy, mask_array
 from fw_agents.policies.layers import ACTIONS, Layer
 from fw_agents.policies.network import NetworkPolicy
 from fw_env import OBSERVATION_LAYOUT
 from fw_env.arrays import Actions, Doubles, Floats, Masks, Observations
-from fw_env.errors import FreakWaveError, InputError, quote
+from fw_env.errors import InputError, quote
 from fw_env.rules import rules_from
 
 _OPSET, _IR_VERSION = 17, 8  # Of 2022, so that older runtimes open it too.
@@ -101,14 +101,8 @@ class OnnxPolicy(SeededPolicy):
 
 def read_onnx(path: Path, *, sample: bool) -> OnnxPolicy:
     content = read_bytes(path, MAX_FILE_BYTES)
-    try:
+    with opening(path, "ONNX model"):
         return OnnxPolicy(content, sample=sample)
-    except FreakWaveError as error:
-        raise InputError(f"cannot open {path}: {error}") from None
-    except Exception as error:  # Two readers of foreign bytes, each with errors of its own.
-        raise InputError(
-            f"cannot open {path}: it is no sound ONNX model ({quote(str(error))})"
-        ) from error
 
 
 def _session_of(content: bytes) -> Any:

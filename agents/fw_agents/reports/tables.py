@@ -15,7 +15,6 @@ from fw_agents.search.attacks import AttackResult, AttackResults
 from fw_agents.search.best_response import BestResponse, NashConv
 from fw_env.rules import describe_rules
 
-Result = Record
 INTERVALS = "Brackets hold 95% intervals."
 _OUT_OF_BUDGET = "The budget ran out, so this is a bound. See --max-positions and --max-seconds."
 _SCORE_CLAIM = "This relies on the policy's claim to ignore the score, which was spot-checked."
@@ -39,11 +38,6 @@ def number(estimate: Estimate, style: str = ".2f") -> str:
 
 def percent(estimate: Estimate) -> str:
     return f"{estimate.mean:.1%} [{100 * estimate.low:.1f}, {100 * estimate.high:.1f}]"
-
-
-def worst_case(result: AttackResult) -> str:
-    """The worst case in a few words: a bound as a bound. `result.condition()` must follow."""
-    return result.bounds_in_words()
 
 
 def bounds(found: BestResponse | NashConv) -> str:
@@ -121,7 +115,7 @@ def _match(result: MatchResult) -> Table:
 
 def _attack(result: AttackResult) -> Table:
     rows = [
-        ["saved in the worst case", worst_case(result) + result.condition()],
+        ["saved in the worst case", result.bounds_in_words() + result.condition()],
         *([] if result.value is None else [["saved in perfect play", str(result.value)]]),
         ["positions searched", f"{result.positions:,}"],
     ]

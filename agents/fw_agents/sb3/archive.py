@@ -15,7 +15,7 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
 from fw_agents.config.settings import PpoSection
-from fw_agents.files import replacing
+from fw_agents.files import opening, replacing
 from fw_agents.policies.interface import reseed
 from fw_agents.policies.layers import Activation, Layer
 from fw_agents.policies.network import NetworkPolicy
@@ -66,7 +66,7 @@ def read_zip(path: Path, normalizer_file: Path | None, *, sample: bool) -> Polic
     """
     shapes: dict[str | None, tuple[int, ...]] = {None: (OBSERVATION_LAYOUT.size,)}
     normalizer = None if normalizer_file is None else read_normalizer(normalizer_file, shapes)
-    try:
+    with opening(path, "MaskablePPO zip"):
         with zipfile.ZipFile(path) as archive:
             data = json.loads(_member(archive, "data"))
             weights, is_ours = _member(archive, "policy.pth"), DESCRIPTION in archive.namelist()
@@ -74,12 +74,6 @@ def read_zip(path: Path, normalizer_file: Path | None, *, sample: bool) -> Polic
         policy = NetworkPolicy(_actor(_tensors(weights)), activation=activation, sample=sample)
         last, original = (_arrays(data.get(key)) for key in ("_last_obs", "_last_original_obs"))
         check_training_inputs(str(path), last, original, normalizer, known_plain=is_ours)
-    except InputError as error:
-        raise InputError(f"cannot open {path}: {error}") from None
-    except Exception as error:  # Four readers of foreign bytes, each with errors of its own.
-        raise InputError(
-            f"cannot open {path}: it is no sound MaskablePPO zip ({type(error).__name__})"
-        ) from error
     return NormalizedPolicy(policy, normalizer) if normalizer and normalizer.norm_obs else policy
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fw_agents.files import read_bytes
+from fw_agents.files import opening, read_bytes
 from fw_agents.policies.layers import ACTIONS
 from fw_agents.sb3.pickles import Call, entries, numbers_of, read_pickle
 from fw_env import OBSERVATION_LAYOUT, Rules, StateArray
@@ -62,12 +62,8 @@ class Normalizer(NamedTuple):
 def read_normalizer(path: Path, shapes: dict[str | None, tuple[int, ...]]) -> Normalizer:
     """The file of `VecNormalize.save`, for a model whose observations have these `shapes`."""
     content = read_bytes(path, MAX_NORMALIZER_BYTES)
-    try:
+    with opening(path, "file of VecNormalize.save"):
         normalizer = _normalizer_of(read_pickle(content))
-    except InputError as error:
-        raise InputError(f"cannot open {path}: {error}") from None
-    except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
-        raise InputError(f"cannot open {path}: it is no sound file of VecNormalize.save") from None
     for key, moments in normalizer.moments.items():
         if any(moment.shape != shapes.get(key) for moment in moments):
             raise InputError(f"{path} normalises other observations than the model takes")
@@ -86,7 +82,7 @@ def _normalizer_of(saved: Call) -> Normalizer:
         mean, variance = numbers_of(running.state["mean"]), numbers_of(running.state["var"])
         variance = variance + float(numbers_of(state["epsilon"]))
         if not (np.isfinite(mean).all() and np.isfinite(variance).all() and (variance > 0).all()):
-            raise ValueError
+            raise ValueError("impossible statistics")
         return mean, np.sqrt(variance)
 
     running: dict[Any, Call] = {}
