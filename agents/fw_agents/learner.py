@@ -1,5 +1,6 @@
 """What the trainer needs from a training method, and what it gives one."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -105,6 +106,7 @@ class Learner(Protocol):
         """Take up what `state_dict` gave, as NumPy arrays."""
 
 
+@functools.cache
 def _entries() -> dict[str, metadata.EntryPoint]:
     return {entry.name: entry for entry in metadata.entry_points(group=ENTRY_POINT_GROUP)}
 

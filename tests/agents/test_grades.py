@@ -7,7 +7,7 @@ import pytest
 import fw_agents
 import fw_env
 from fw_agents.evaluation import intervals
-from fw_agents.evaluation.suite import fixed_suite, validation_suite
+from fw_agents.evaluation.suite import fixed_suite, suite_digest, validation_suite
 from fw_env import Rules
 from support import SIDES, highest, inputs_for, lowest
 
@@ -21,7 +21,7 @@ SUITE_HASHES = {
 @pytest.mark.parametrize("side", SIDES)
 def test_the_fixed_suite_is_pinned(side, oracle):
     suite = fixed_suite(Rules(), side)
-    assert suite.digest() == SUITE_HASHES[side]
+    assert suite_digest(Rules(), side) == SUITE_HASHES[side]
     assert len(set(suite.states.codes)) == 10_000
     assert (suite.states.to_move == SIDES.index(side)).all()
     assert all(len({*row} - {-1}) > 1 for row in oracle.action_value_array(suite.states).tolist())

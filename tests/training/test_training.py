@@ -61,6 +61,7 @@ def test_every_config_runs(config, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.curves
 def test_the_command_writes_a_whole_run_folder_and_never_overwrites_one(
     freakwave, tmp_path, monkeypatch
 ):

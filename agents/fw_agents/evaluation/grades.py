@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from fw_agents.evaluation.blunders import BlunderReport, count_blunders
 from fw_agents.evaluation.matches import MatchResult, summarise
-from fw_agents.evaluation.suite import fixed_suite
+from fw_agents.evaluation.suite import fixed_suite, suite_digest
 from fw_agents.evaluation.value_errors import ValueReport, grade_values
 from fw_agents.oracles import oracle_for
 from fw_agents.policies.answers import UngradableError
@@ -173,7 +173,7 @@ def grade_side(
         results=results,
         own_games=own_games,
         suite=on_suite,
-        suite_sha256=suite.digest(),
+        suite_sha256=suite_digest(player.rules, side),
         worst_case=worst,
         best_response=response,
         against_responder=_play_responder(player, response, games, seed) if response else None,

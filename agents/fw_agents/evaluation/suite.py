@@ -33,15 +33,17 @@ class Suite(NamedTuple):
     def answers_of(self, policy: Policy) -> Decisions:
         return Decisions(*self, ask(policy, self.states))
 
-    def digest(self) -> str:
-        text = "\n".join(map(str, self.states))
-        return hashlib.sha256(text.encode()).hexdigest()
-
 
 @functools.lru_cache(maxsize=8)
 def fixed_suite(rules: Rules, side: Side) -> Suite:
     """The suite that reported figures use. Small games have fewer than 10,000 positions in it."""
     return _spread_over_rounds(_candidates(rules, side, _SUITE_SEED))
+
+
+@functools.cache
+def suite_digest(rules: Rules, side: Side) -> str:
+    text = "\n".join(map(str, fixed_suite(rules, side).states))
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 @functools.lru_cache(maxsize=8)
