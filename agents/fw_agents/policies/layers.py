@@ -58,7 +58,8 @@ def ignores_score(layers: list[Layer]) -> bool:
 def activate(hidden: Floats | Doubles, activation: Activation) -> None:
     """In place."""
     if activation == "relu":
-        np.maximum(hidden, 0, out=hidden)
+        # NumPy takes three times as long with the number 0 as with a row of them.
+        np.maximum(hidden, np.zeros(hidden.shape[1], hidden.dtype), out=hidden)
     else:
         np.tanh(hidden, out=hidden)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fw_agents.policies.layers import check_layers, ignores_score
+from fw_agents.policies.layers import activate, check_layers, ignores_score
 from fw_env import Rules, StateArray
 from fw_env.arrays import Actions, Doubles, Floats, Integers, Masks, Observations
 from fw_env.errors import InputError, check_int, check_number
@@ -114,7 +114,7 @@ class ValuePolicy:
             hidden, largest = starts[rows].observations(), np.ones((1, 1), np.float32)
             for number, (weight, unit, bias) in enumerate(self._rounded):
                 if number:
-                    np.maximum(hidden, 0, out=hidden)
+                    activate(hidden, "relu")
                     largest = np.maximum(hidden.max(axis=1, keepdims=True), 1e-30)
                 hidden *= _LEVELS / largest
                 hidden = np.rint(hidden, out=hidden) @ weight
