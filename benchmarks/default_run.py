@@ -1,67 +1,63 @@
-"""The default training on three seeds, each from an empty cache, and the exact attack on the first.
+"""The default training as a newcomer meets it, and value iteration beside it.
 
-The first seed compiles every kernel too, as a newcomer's run does.
+The first run compiles every kernel and solves the game. Value iteration then gets the processor
+time that PPO learnt for, and last 20 seconds on four cleaners without the oracle.
 """
 
+import argparse
 import json
 import os
 import subprocess
 import sys
 import tempfile
-import time
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import fw_agents
-from measuring import isolated, markdown, timed
+from fw_env.rules import SIDES
+from measuring import markdown, timed
 
 TRAIN = Path(__file__).parent.parent / "train.py"
 
 
-def attack(run: Path, side: str) -> tuple[float, str, int]:
-    started = time.perf_counter()
-    found = fw_agents.attack(run, side=side, exact=True)
-    return time.perf_counter() - started, f"{found.lower} to {found.upper}", found.positions
+def train(run: Path, *settings: str) -> tuple[float, dict[str, Any]]:
+    command = [sys.executable, TRAIN, f"output={run}", *settings]
+    seconds = timed(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL))
+    return seconds, json.loads((run / "result.json").read_text())
 
 
-def grade_row(run: Path, side: str) -> list[str]:
-    grade = json.loads((run / "result.json").read_text())["grades"]["sides"][side]
-    results, worst = grade["results"], grade["worst_case"]
-    bound = "" if worst["exact"] else "at most " if side == "cleaners" else "at least "
+def rows(name: str, seconds: float, result: dict[str, Any]) -> list[list[str]]:
     return [
-        f"{results['random'][f'{side}_win_rate']['mean']:.1%}",
-        f"{results['lookahead']['saved']['mean']:.2f}",
-        f"{results['perfect']['saved']['mean']:.2f}",
-        f"{grade['suite']['overall']['rate']['mean']:.1%}",
-        f"{bound}{worst['saved']}",
+        [
+            f"{name}, {side}",
+            f"{seconds:.0f}",
+            f"{result['cpu_seconds']:.0f}",
+            *(f"{each['saved']['mean']:.2f}" for each in grade["results"].values()),
+            "{mean:.1%} [{low:.1%}, {high:.1%}]".format(**grade["suite"]["overall"]["rate"]),
+            grade["worst_case"]["verdict"],
+        ]
+        for side, grade in result["grades"]["sides"].items()
     ]
 
 
 def main() -> None:
-    rows, attacks = [], []
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="a new one, for the runs")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    folder, seed = arguments.folder, f"seed={arguments.seed}"
+    iteration = (seed, "method=value_iteration")
     with tempfile.TemporaryDirectory() as scratch:
-        environment = {**os.environ, "NUMBA_CACHE_DIR": f"{scratch}/kernels"}
-        for seed in range(3):
-            run = Path(scratch, f"seed{seed}")
-            command = [sys.executable, TRAIN, f"seed={seed}", f"output={run}"]
-            environment["FW_CACHE_DIR"] = f"{scratch}/cache{seed}"
-            seconds = timed(
-                partial(subprocess.run, command, env=environment, check=True, capture_output=True)
-            )
-            rows += [
-                [seed, f"{seconds:.0f}", side, *grade_row(run, side)]
-                for side in ("cleaners", "waves")
-            ]
-        header = ["seed", "seconds", "side", "beats random", "against lookahead", "against perfect"]
-        print(markdown([*header, "blunders", "worst case"], rows), flush=True)
-        for side in ("cleaners", "waves"):
-            (seconds, bounds, positions), peak = isolated(
-                attack, Path(scratch, "seed0"), side, cores=2
-            )
-            attacks.append([side, bounds, f"{positions:,}", f"{seconds:.0f}", f"{peak:,.0f}"])
-    print(
-        markdown(["exact attack, seed 0", "worst case", "positions", "seconds", "peak MB"], attacks)
-    )
+        os.environ.update(NUMBA_CACHE_DIR=scratch, FW_CACHE_DIR=scratch)
+        seconds, ppo = train(folder / "ppo", seed)
+        same_time = train(folder / "values", *iteration, f"cpu_seconds={ppo['cpu_seconds']}")
+        train(folder / "four", *iteration, "cpu_seconds=20", "rules.cleaners=4", "oracle=false")
+    header = ["agent", "seconds", "CPU seconds learning", "random", "lookahead", "perfect"]
+    table = [*rows("PPO", seconds, ppo), *rows("value iteration", *same_time)]
+    print(markdown([*header, "blunders", "worst case"], table))
+    for side in SIDES:
+        worst = fw_agents.attack(folder / "four", side=side, exact=True, oracle=False)
+        print(f"With four cleaners, the worst case as the {side}: {worst.verdict}")
 
 
 if __name__ == "__main__":

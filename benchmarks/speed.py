@@ -13,6 +13,7 @@ from measuring import REPEATS, isolated, markdown, per_second, timed
 
 ID = "fw_env:fw_env/FreakWave-v0"
 CHILD = "one child of StateArray.expand with its observation, 1,024 parents"
+LIBRARIES = "import gymnasium, numba, pettingzoo"
 FIRST_STEP = """
 import sys, fw_env
 env = fw_env.env(); env.reset(); env.last(); env.step(0)
@@ -89,22 +90,38 @@ def pgx_batch(size: int) -> float:
     return per_second(ten_steps)
 
 
-def batch(size: int, threads: int = 1) -> float:
+def under_way(size: int, threads: int = 1) -> Any:
     import fw_env
 
     games = fw_env.Batch(size, threads=threads)
     for _ in range(300):  # Until the games are out of step with each other, which is slower.
         games.step(games.random_actions())
+    return games
+
+
+def batch(size: int, threads: int = 1) -> float:
+    games = under_way(size, threads)
     return per_second(lambda: games.step(games.random_actions()) or size)
 
 
-def expand(size: int) -> float:
-    import fw_env
+def parts_of_a_step(size: int) -> dict[str, float]:
+    """Each alone, in nanoseconds a move."""
+    from fw_env.engine import encoding, game, stepping
 
-    games = fw_env.Batch(size)
-    for _ in range(300):
-        games.step(games.random_actions())
-    states = games.state_array()
+    games = under_way(size)
+    positions, actions = games.state_array().codes.copy(), games.random_actions()
+    options, outputs = game.options_of(games.rules), (games.observations, games.masks)
+    parts = {
+        "drawing the actions": games.random_actions,
+        "checking them": lambda: stepping.first_illegal(positions, actions),
+        "the rules": lambda: stepping.play_all(positions, actions, options),
+        "observations and masks": lambda: encoding.encode_all(positions, options, *outputs),
+    }
+    return {name: 1e9 / per_second(lambda p=part: (p(), size)[1]) for name, part in parts.items()}
+
+
+def expand(size: int) -> float:
+    states = under_way(size).state_array()
     return per_second(lambda: len(states.expand().states.observations()))
 
 
@@ -140,8 +157,8 @@ def vector(mode: str, size: int = 1024) -> float:
     return per_second(step)
 
 
-def first_step_seconds() -> float:
-    command = [sys.executable, "-c", FIRST_STEP]
+def start_seconds(code: str) -> float:
+    command = [sys.executable, "-c", code]
     times = [timed(lambda: subprocess.run(command, check=True)) for _ in range(1 + REPEATS)]
     return statistics.median(times[1:])
 
@@ -195,7 +212,11 @@ def main() -> None:
     for size in (65_536, 409_600):
         grown = peaks[f"Batch, {size:,} games"] - peaks["Batch, 4,096 games"]
         print(f"Memory for each game from 4,096 to {size:,}: {grown * 1e6 / (size - 4096):.0f} B")
-    print(f"Import and first step: {first_step_seconds():.2f} s")
+    splits = [isolated(parts_of_a_step, 4096)[0] for _ in range(count)]
+    rows = [(part, f"{statistics.median(s[part] for s in splits):.1f}") for part in splits[0]]
+    print(markdown(["part of a Batch's step, 4,096 games", "ns a move"], rows))
+    ours, libraries = (start_seconds(code) for code in (FIRST_STEP, LIBRARIES))
+    print(f"Import and first step: {ours:.2f} s; the libraries' imports alone: {libraries:.2f} s")
 
 
 if __name__ == "__main__":
