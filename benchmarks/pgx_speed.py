@@ -94,11 +94,11 @@ def main() -> None:
                 ]
             )
         pairs = zip(rates[OURS], rates[PEER], strict=True)
-        ratios.append([f"{size:,}", *(f"{ours / peer:.2f}" for ours, peer in pairs), 2])
+        ratios.append([f"{size:,}", *(f"{ours / peer:.2f}" for ours, peer in pairs)])
     print(f"Device: {runs[0]['device']}\n")
     speeds = [f"moves a second, {loop}" for loop in LOOPS]
     print(markdown(["path", *speeds, "seconds to compile", "bytes a state", "peak MB"], rows))
-    print(markdown(["games", *(f"ratio, {loop}" for loop in LOOPS), "target"], ratios))
+    print(markdown(["games", *(f"ratio, {loop}" for loop in LOOPS)], ratios))
 
 
 if __name__ == "__main__":
