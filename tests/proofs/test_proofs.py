@@ -10,6 +10,7 @@ import fw_agents
     [
         ("champion", "cleaners", 5),
         ("champion", "waves", 5),
+        pytest.param("expert", "cleaners", 3, id="expert-cleaners-long"),
         pytest.param("expert", "waves", 5, id="expert-waves-long"),
     ],
 )
