@@ -265,6 +265,7 @@ WILD = st.one_of(
     wild=st.dictionaries(st.sampled_from([*SOUND, "--side", "--episodes"]), WILD, max_size=1),
     name=st.sampled_from(["data", "s3:data", "é ü", "data", "no/parent", "x" * 300]),
 )
+@pytest.mark.slow
 def test_any_options_give_a_right_dataset_or_one_line(
     freakwave, tmp_path_factory, sound, wild, name
 ):

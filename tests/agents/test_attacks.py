@@ -71,6 +71,7 @@ def test_exact_attacks_agree_with_plain_minimax(number, side):
 
 @pytest.mark.parametrize(("side", "cleaners"), [("cleaners", 3), ("waves", 4)])
 @pytest.mark.parametrize("sees_score", [False, True])
+@pytest.mark.slow
 def test_exact_attacks_find_what_a_beam_misses(side, cleaners, sees_score, monkeypatch):
     monkeypatch.setattr(budget, "LARGEST_PORTION", 500)
     monkeypatch.setattr(frontier, "_MOST_UNMERGED", 2000)
@@ -94,6 +95,7 @@ def test_exact_attacks_find_what_a_beam_misses(side, cleaners, sees_score, monke
         (highest, "waves", 11),
     ],
 )
+@pytest.mark.slow
 def test_known_worst_cases(policy, side, worst, oracle):
     found = attack(policy, side=side, exact=True)
     assert (found.saved, found.exact) == (worst, True)

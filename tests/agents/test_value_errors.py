@@ -62,6 +62,7 @@ def test_bad_values_cost_only_their_own_grade(distort, reason):
 
 
 @pytest.mark.extras
+@pytest.mark.slow
 def test_a_ppo_run_offers_its_critic(tmp_path, freakwave):
     run = fw_agents.train(**TINY, side="waves", opponent="random", output=str(tmp_path / "run"))
     assert graded(run).state_values == run.grades.sides["waves"].state_values

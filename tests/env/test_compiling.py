@@ -21,6 +21,7 @@ def write_package(folder, answer):
         (package / "caller.py").write_text(HEADER + body)
 
 
+@pytest.mark.slow
 def test_the_cache_is_used_and_notices_an_edit_to_a_callee_in_another_file(tmp_path):
     code = "from probe.caller import ask; print(ask(), len(ask.stats.cache_hits))"
     write_package(tmp_path, 1)

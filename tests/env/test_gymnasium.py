@@ -49,6 +49,7 @@ def test_rewards_sum_to_the_margin(side, reward, cleaners, opening_moves):
         assert env.unwrapped.action_masks().tolist() == [0, 1, 0, 0, 0, 0, 0]
 
 
+@pytest.mark.slow
 def test_a_seed_replays_across_processes_with_its_opponent():
     code = f"""
 import gymnasium, fw_env

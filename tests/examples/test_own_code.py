@@ -102,6 +102,7 @@ def test_the_search_is_exact_when_it_reaches_the_end_and_is_graded():
     assert grades["waves"].results["random"].saved.mean < 1.5
 
 
+@pytest.mark.slow
 def test_q_learning_comes_close_to_dynamic_programming():
     example = runpy.run_path(EXAMPLES / FILES[2])
     learnt, exact = example["q_learning"](), example["dynamic_programming"]()

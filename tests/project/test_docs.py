@@ -21,6 +21,7 @@ ELSEWHERE = ("integrations.md", "jax.md", "tutorial.md")
     [page for page in PAGES if blocks(page, "python") and page.name not in ELSEWHERE],
     ids=lambda page: page.name,
 )
+@pytest.mark.slow
 def test_python_samples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

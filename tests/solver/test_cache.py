@@ -33,6 +33,7 @@ def test_a_table_is_solved_once(monkeypatch, tables):
     assert path.parent == tables
 
 
+@pytest.mark.slow
 def test_any_damage_ends_in_right_values_or_our_error():
     path = fw_env.solve(RULES).path
     observations, _ = inputs_for(random_states(RULES, 20))

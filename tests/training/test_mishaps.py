@@ -61,6 +61,7 @@ def test_a_no_break_space_is_named(tmp_path, text):
 
 
 @pytest.mark.parametrize("name", ["运行", os.fsdecode(b"caf\xe9")])
+@pytest.mark.slow
 def test_any_name_prints_on_any_console(tmp_path, name):
     commands = [
         ["train", *QUICK, f"output={name}"],

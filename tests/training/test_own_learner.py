@@ -60,6 +60,7 @@ def test_a_policy_that_cannot_be_searched_gets_every_other_grade(train, caplog, 
     assert "its answers vary" in why
 
 
+@pytest.mark.slow
 def test_it_needs_no_torch(tmp_path):
     code = f"""
 import sys, fw_agents

@@ -55,6 +55,7 @@ def test_distilling_gives_a_policy_network_that_plays_well(tmp_path):
 
 
 @pytest.mark.parametrize("distil", [False, True])
+@pytest.mark.slow
 def test_a_stopped_run_resumes_to_the_very_same_weights(tmp_path, distil):
     tiny = {**TINY, "method": "value_iteration", "value_iteration.distil": distil, "oracle": False}
     fw_agents.train(tiny, output=tmp_path / "whole")
