@@ -20,7 +20,7 @@ from fw_env.engine.intrinsics import peek
 from fw_env.machine import usable_cores
 
 Result = TypeVar("Result")
-_POLLS = 1_000_000  # A few tenths of a millisecond.
+_POLLS = 1_000_000  # Up to about a millisecond.
 _GRACE = 32_000  # Some microseconds, in which the caller enters its kernel and frees the GIL.
 
 
