@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import fw_agents
+from fw_agents.evaluation.intervals import Estimate
+from fw_agents.reports.tables import percent
 from fw_env.rules import SIDES
 from measuring import markdown, timed
 
@@ -33,7 +35,7 @@ def rows(name: str, seconds: float, result: dict[str, Any]) -> list[list[str]]:
             f"{seconds:.0f}",
             f"{result['cpu_seconds']:.0f}",
             *(f"{each['saved']['mean']:.2f}" for each in grade["results"].values()),
-            "{mean:.1%} [{low:.1%}, {high:.1%}]".format(**grade["suite"]["overall"]["rate"]),
+            percent(Estimate(**grade["suite"]["overall"]["rate"])),
             grade["worst_case"]["verdict"],
         ]
         for side, grade in result["grades"]["sides"].items()
