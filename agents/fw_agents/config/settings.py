@@ -144,6 +144,7 @@ class ValueIterationSection(Section):
     reuse: Count = Field(default=4, ge=1, le=1000)
     batch_size: Count = Field(default=2048, ge=1, le=2**18)
     learning_rate: float = Field(default=0.04, gt=0, le=1)
+    weight_decay: Share = 0.01
     bfloat16: bool = False
     distil: bool = False
 

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 import torch
 
 _MOMENTUM = 0.95
-_WEIGHT_DECAY = 0.01
 # Five Newton-Schulz steps with these published coefficients bring all singular values near 1.
 _STEPS, _LINEAR, _CUBIC, _QUINTIC = 5, 3.4445, -4.775, 2.0315
 
@@ -14,9 +13,11 @@ _STEPS, _LINEAR, _CUBIC, _QUINTIC = 5, 3.4445, -4.775, 2.0315
 class Muon(torch.optim.Optimizer):
     """Steps each matrix along its Nesterov momentum, made nearly orthogonal."""
 
-    def __init__(self, matrices: Iterable[torch.Tensor], dtype: torch.dtype) -> None:
+    def __init__(
+        self, matrices: Iterable[torch.Tensor], dtype: torch.dtype, weight_decay: float
+    ) -> None:
         super().__init__(matrices, {"lr": 0.0})
-        self._dtype = dtype
+        self._dtype, self._weight_decay = dtype, weight_decay
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -26,7 +27,7 @@ class Muon(torch.optim.Optimizer):
             momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
             direction = _orthogonal(matrix.grad.lerp(momentum, _MOMENTUM).to(self._dtype))
             outputs, inputs = matrix.shape
-            matrix.mul_(1 - group["lr"] * _WEIGHT_DECAY)
+            matrix.mul_(1 - group["lr"] * self._weight_decay)
             matrix.sub_(direction, alpha=group["lr"] * max(outputs / inputs, 1) ** 0.5)
 
 

@@ -87,6 +87,7 @@ class MuonNetwork:
         outputs: int,
         *,
         count_scale: float,
+        weight_decay: float,
         device: str,
         bfloat16: bool,
     ) -> None:
@@ -102,7 +103,7 @@ class MuonNetwork:
         self._model = torch.nn.Sequential(*stack[:-1]).to(device)
         *inner, last = (each.weight for each in self.linears)
         self._optimisers: dict[str, torch.optim.Optimizer] = {
-            "muon": Muon(inner, self._dtype),
+            "muon": Muon(inner, self._dtype, weight_decay),
             "adam": torch.optim.Adam([last, *(each.bias for each in self.linears)]),
         }
 

@@ -30,7 +30,12 @@ class ImitationLearner:
         self._settings, self._device = config.imitation, config.device
         hidden = [config.network.width] * config.network.depth
         self._network = MuonNetwork(
-            hidden, 7, count_scale=4, device=config.device, bfloat16=self._settings.bfloat16
+            hidden,
+            7,
+            count_scale=4,
+            weight_decay=0.01,
+            device=config.device,
+            bfloat16=self._settings.bfloat16,
         )
         self._oracle = oracle_for(setup.rules)
         self._goal = self._oracle.value(fw_env.State.initial(setup.rules))

@@ -39,6 +39,7 @@ class ValueIterationLearner:
                 hidden,
                 outputs,
                 count_scale=_COUNT_SCALE,
+                weight_decay=settings.weight_decay,
                 device=config.device,
                 bfloat16=settings.bfloat16,
             )
