@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,26 +14,19 @@ from fw_env.engine.threads import in_parts
 from fw_env.errors import (
     InputError,
     OutOfMemoryError,
-    check_choice,
     check_flag,
     check_int,
     enough_memory,
 )
 from fw_env.machine import MAX_THREADS, available_memory, megabytes
-from fw_env.rules import Rules, check_rules
+from fw_env.rules import Reward, Rules, check_rules, pays_wins_only
 from fw_env.seeds import new_streams
 from fw_env.state import State, action_array, illegal_action
 from fw_env.state_array import StateArray, start_positions, unchecked_array
 
-Reward = Literal["score", "win"]
-REWARDS: tuple[Reward, ...] = get_args(Reward)
 MAX_GAMES = 2**24
 _BYTES_A_GAME = 390
 _ALWAYS_FITS = 50_000_000
-
-
-def pays_wins_only(reward: object) -> bool:
-    return check_choice("reward", reward, REWARDS) == "win"
 
 
 def chosen_games(where: ArrayLike | None, count: int) -> Bools:

@@ -1,4 +1,4 @@
-"""The options of the game, and the names of its sides and wave phases."""
+"""The options of the game, and the names of its sides, wave phases and rewards."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
@@ -11,9 +11,11 @@ Side = Literal["cleaners", "waves"]
 Phase = Literal["ebb", "rising", "flood", "falling"]
 FirstWave = Literal["falling", "rising"]
 BarrelTarget = Literal["water", "leader"]
+Reward = Literal["score", "win"]
 
 SIDES: tuple[Side, ...] = get_args(Side)
 PHASES: tuple[Phase, ...] = get_args(Phase)
+REWARDS: tuple[Reward, ...] = get_args(Reward)
 MAX_CLEANERS = 15
 
 # Raise it when the game itself changes, so that no solved table outlives its rules.
@@ -114,6 +116,14 @@ def describe_rules(rules: Rules) -> str:
 
 def check_side(side: object) -> Side:
     return check_choice("side", side, SIDES)
+
+
+def check_reward(reward: object) -> Reward:
+    return check_choice("reward", reward, REWARDS)
+
+
+def pays_wins_only(reward: object) -> bool:
+    return check_reward(reward) == "win"
 
 
 def other_side(side: Side) -> Side:

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fw_env.arrays import Floats
-from fw_env.batch import Reward, pays_wins_only
 from fw_env.engine import game, stepping
 from fw_env.errors import ResourceError
 from fw_env.machine import available_memory, megabytes
-from fw_env.rules import Rules, check_rules, describe_rules
+from fw_env.rules import Reward, Rules, check_rules, describe_rules, pays_wins_only
 from fw_env.solver.indexing import COLUMNS, distributions
 from fw_env.solver.plan import make_plan
 from fw_env.state_array import StateArray, unchecked_array

@@ -14,12 +14,11 @@ from fw_env.adapters import contract
 from fw_env.adapters.contract import IllegalActionHandler, OnIllegal
 from fw_env.adapters.rendering import Frame, Renderer, render_metadata
 from fw_env.arrays import Floats, Masks
-from fw_env.batch import Reward, pays_wins_only
 from fw_env.engine import encoding, game
 from fw_env.engine.openings import Openings
 from fw_env.engine.stepping import show_one, step_one
 from fw_env.errors import check_choice, unknown
-from fw_env.rules import SIDES, Rules, rules_from
+from fw_env.rules import SIDES, Reward, Rules, pays_wins_only, rules_from
 from fw_env.seeds import new_streams
 from fw_env.state import State, action_number
 from fw_env.state_array import start_positions

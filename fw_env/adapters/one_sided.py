@@ -14,11 +14,21 @@ from fw_env.adapters.contract import IllegalActionHandler, OnIllegal
 from fw_env.adapters.opponent import Opponent
 from fw_env.adapters.rendering import Frame, Renderer
 from fw_env.arrays import Actions, Bools, Bytes, Floats, Integers, Masks, Observations, Positions
-from fw_env.batch import MAX_GAMES, Reward, memory_for_games, pays_wins_only, states_of_chosen
+from fw_env.batch import MAX_GAMES, memory_for_games, states_of_chosen
 from fw_env.engine import encoding, game, stepping
 from fw_env.engine.openings import Openings
 from fw_env.errors import InputError, check_int
-from fw_env.rules import SIDES, Rules, Side, check_side, other_side, rules_from, sign_of
+from fw_env.rules import (
+    SIDES,
+    Reward,
+    Rules,
+    Side,
+    check_side,
+    other_side,
+    pays_wins_only,
+    rules_from,
+    sign_of,
+)
 from fw_env.seeds import derive_seed, new_streams
 from fw_env.state import State, action_array, unchecked_state
 from fw_env.state_array import start_positions

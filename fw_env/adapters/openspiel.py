@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from fw_env.batch import pays_wins_only
 from fw_env.engine import encoding, game
 from fw_env.engine.stepping import reward_for
 from fw_env.errors import InputError, import_extra
-from fw_env.rules import DEFAULT_RULES, SIDES, rules_from
+from fw_env.rules import DEFAULT_RULES, SIDES, pays_wins_only, rules_from
 from fw_env.state import State, position_of, unchecked_state
 
 if TYPE_CHECKING:

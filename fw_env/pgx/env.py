@@ -10,13 +10,20 @@ import pgx
 from jax import Array
 from pgx._src import struct
 
-from fw_env.batch import Reward, pays_wins_only
 from fw_env.engine.encoding import SIZE
 from fw_env.engine.openings import Openings
 from fw_env.engine.stepping import OPENING_TRIES
 from fw_env.errors import InputError, quote
 from fw_env.pgx import encoding, game, pictures
-from fw_env.rules import SIDES, Rules, check_rules, describe_rules, rules_from
+from fw_env.rules import (
+    SIDES,
+    Reward,
+    Rules,
+    check_rules,
+    describe_rules,
+    pays_wins_only,
+    rules_from,
+)
 from fw_env.seeds import new_streams
 from fw_env.state_array import StateArray
 

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fw_env.arrays import Floats, Positions, Values
-from fw_env.batch import Reward, pays_wins_only
 from fw_env.engine import encoding, game, stepping
 from fw_env.errors import InputError, ResourceError
-from fw_env.rules import Rules, describe_rules, rule_flags
+from fw_env.rules import Reward, Rules, describe_rules, pays_wins_only, rule_flags
 from fw_env.solver import lookup
 from fw_env.solver.table import DamagedTableError, Table
 from fw_env.state import State, check_state

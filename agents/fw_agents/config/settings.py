@@ -19,7 +19,7 @@ from fw_env import Rules
 from fw_env.errors import quote
 from fw_env.machine import MAX_THREADS
 from fw_env.options import read_whole
-from fw_env.rules import MAX_CLEANERS, SIDES, Side, read_rules
+from fw_env.rules import MAX_CLEANERS, SIDES, Reward, Side, read_rules
 
 FORMAT = 2
 MAX_PHASES = 100_000
@@ -171,7 +171,7 @@ class Config(Section):
     phase_steps: Count = Field(default=65_536, ge=1, le=10**9)
     cpu_seconds: Annotated[float, Field(gt=0, le=1e9)] | None = None
     snapshot_steps: Annotated[Count, Field(ge=1, le=10**12)] | None = None
-    reward: Annotated[Literal["score", "win"], AnyCase] = "score"
+    reward: Annotated[Reward, AnyCase] = "score"
     oracle: bool = True
     device: Annotated[str, AnyCase] = "cpu"
     threads: Count = Field(default=1, ge=1, le=MAX_THREADS)

@@ -1,20 +1,18 @@
 """How well a policy's `state_values` estimate what the mover gets under perfect play."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from fw_agents.evaluation.blunders import STAGES, stages_of
 from fw_agents.evaluation.intervals import Estimate, rate_by_game
 from fw_agents.evaluation.suite import Suite
-from fw_agents.policies.answers import ask_values
+from fw_agents.policies.answers import ask_values, reward_of
 from fw_agents.records import Shown
 from fw_env import Oracle, Policy
 from fw_env.arrays import Bools, Doubles
-from fw_env.errors import InputError, check_choice
+from fw_env.errors import InputError
 
-REWARDS: tuple[Literal["score", "win"], ...] = ("score", "win")
 _CALIBRATION_BINS = 10
 
 
@@ -56,7 +54,7 @@ def grade_values(policy: Policy, oracle: Oracle, suite: Suite) -> ValueReport:
     """`policy` must have `state_values`."""
     if not len(suite.states):
         raise InputError("the fixed suite is empty, as no choice matters under these rules")
-    reward = check_choice("reward of the policy", getattr(policy, "reward", "score"), REWARDS)
+    reward = reward_of(policy)
     estimates = ask_values(policy, suite.states)
     truth = oracle.returns(suite.states, reward=reward).astype(np.float64)
     errors, is_wrong = abs(estimates - truth), np.sign(estimates) != np.sign(truth)

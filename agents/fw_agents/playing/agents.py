@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 from fw_agents.playing.lines import Line
-from fw_agents.policies.answers import ask_probabilities, ask_values
+from fw_agents.policies.answers import ask_probabilities, ask_values, reward_of
 from fw_agents.policies.interface import ask, reseed
 from fw_env import HasProbabilities, Policy, State, StateArray
-from fw_env.errors import check_choice
 from fw_env.seeds import derive_seed
 
 _EQUALLY_LIKELY = 1e-9
@@ -44,8 +43,7 @@ def value_estimate(policy: Policy, state: State) -> tuple[float, str] | None:
     """The rewards that it expects the mover still to get, and which reward it means."""
     if getattr(policy, "state_values", None) is None:
         return None
-    reward = check_choice("its reward", getattr(policy, "reward", "score"), ("score", "win"))
-    return float(ask_values(policy, StateArray.of([state]))[0]), reward
+    return float(ask_values(policy, StateArray.of([state]))[0]), reward_of(policy)
 
 
 def _move(policy: Policy, state: State) -> int:

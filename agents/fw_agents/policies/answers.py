@@ -8,7 +8,8 @@ from fw_agents.policies.interface import ask, policy_fault
 from fw_agents.policies.layers import ACTIONS
 from fw_env import State, StateArray
 from fw_env.arrays import Doubles
-from fw_env.errors import InputError
+from fw_env.errors import InputError, check_choice
+from fw_env.rules import REWARDS, Reward
 
 _ROUNDING = 0.01  # What a row of probabilities may lack of 1, as half precision would.
 
@@ -42,6 +43,11 @@ def ask_probabilities(policy: Any, states: StateArray) -> Doubles:
 def ask_certainly(policy: Any, states: StateArray) -> Doubles:
     """[n, 7]: a deterministic policy's actions, as probabilities."""
     return np.eye(ACTIONS)[ask(policy, states)]
+
+
+def reward_of(policy: Any) -> Reward:
+    """The reward that its `state_values` are about."""
+    return check_choice("reward of the policy", getattr(policy, "reward", "score"), REWARDS)
 
 
 def ask_values(policy: Any, states: StateArray) -> Doubles:

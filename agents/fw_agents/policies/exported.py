@@ -10,7 +10,7 @@ import safetensors
 import safetensors.numpy
 
 from fw_agents.files import opening, write_atomically
-from fw_agents.policies.storage import MAX_WEIGHTS_BYTES, Agent
+from fw_agents.policies.storage import MAX_WEIGHTS_BYTES, Agent, first_fault
 from fw_agents.policies.stored import Architecture, StoredPolicy
 from fw_agents.tensors import Tensors
 from fw_env import OBSERVATION_LAYOUT
@@ -53,8 +53,7 @@ def read_description(text: str) -> Description:
             )
         return Description.model_validate_json(text)
     except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(": ".join([METADATA_KEY, *map(str, first["loc"]), first["msg"]])) from None
+        raise first_fault(METADATA_KEY, error) from None
 
 
 def write_safetensors(path: Path, tensors: Tensors, description: Description) -> None:

@@ -1,7 +1,7 @@
 """A multilayer perceptron that plays with NumPy alone."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +15,8 @@ from fw_agents.policies.layers import (
 from fw_agents.policies.logits import Network
 from fw_env import OBSERVATION_LAYOUT, Rules
 from fw_env.arrays import Actions, Doubles, Floats, Masks, Observations
-from fw_env.errors import InputError, check_choice, check_flag
-from fw_env.rules import SIDES, Side, check_rules, check_side
-
-_REWARDS: tuple[Literal["score", "win"], ...] = ("score", "win")
+from fw_env.errors import InputError, check_flag
+from fw_env.rules import SIDES, Side, check_reward, check_rules, check_side
 
 
 class Critic:
@@ -66,7 +64,7 @@ class NetworkPolicy(SeededPolicy):
         self.layers, self.activation = self.network.layers, self.network.activation
         self.rules = None if rules is None else check_rules(rules)
         self.sides = SIDES if side is None else (check_side(side),)
-        self.reward = check_choice("reward", reward, _REWARDS)
+        self.reward = check_reward(reward)
         self.deterministic = not check_flag("sample", sample)
         self.ignores_score = ignores_score(self.layers)
         self.critic = None

@@ -117,6 +117,11 @@ def read_agent(folder: Path) -> Agent:
     return Agent(stored, rules, side, description.trained)
 
 
+def first_fault(source: str, error: pydantic.ValidationError) -> InputError:
+    first = error.errors()[0]
+    return InputError(": ".join([source, *map(str, first["loc"]), first["msg"]]))
+
+
 def _read_description(path: Path) -> _Description:
     text = read_bytes(path, MAX_DESCRIPTION_BYTES).decode("utf-8-sig", errors="replace")
     try:
@@ -125,8 +130,7 @@ def _read_description(path: Path) -> _Description:
             raise InputError(f"it has format {quote(found)}, and this release reads 1 to {FORMAT}")
         description = _Description.model_validate_json(text)
     except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(": ".join([path.name, *map(str, first["loc"]), first["msg"]])) from None
+        raise first_fault(path.name, error) from None
     if description.observation_version != OBSERVATION_LAYOUT.version:
         raise InputError(
             f"it takes observation format {quote(description.observation_version)},"

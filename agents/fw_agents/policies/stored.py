@@ -15,7 +15,7 @@ from fw_agents.tensors import Tensors, under
 from fw_env import Policy, Rules
 from fw_env.arrays import Masks, Observations
 from fw_env.errors import InputError
-from fw_env.rules import SIDES, Side
+from fw_env.rules import SIDES, Reward, Side
 
 _OPTIONAL_MEMBERS = ("probabilities", "state_values", "deterministic", "ignores_score", "reward")
 
@@ -29,7 +29,7 @@ class Architecture(pydantic.BaseModel, strict=True, frozen=True):
 
     kind: Literal["policy", "value", "learner"] = "policy"
     activation: Activation = "relu"
-    reward: Literal["score", "win"] = "score"
+    reward: Reward = "score"
     per_cleaner: float = 0.0
     config: dict[str, Any] | None = None
 

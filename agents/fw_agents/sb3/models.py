@@ -18,8 +18,8 @@ from fw_agents.policies.layers import ACTIONS
 from fw_agents.sb3.normalizing import check_training_inputs, positions_in, read_normalizer
 from fw_env import OBSERVATION_LAYOUT, Policy, Rules
 from fw_env.arrays import Actions, Doubles, Floats, Masks, Observations
-from fw_env.errors import InputError, check_choice, check_flag, quote
-from fw_env.rules import SIDES, Side, check_rules, check_side
+from fw_env.errors import InputError, check_flag, quote
+from fw_env.rules import SIDES, Side, check_reward, check_rules, check_side
 
 _ROWS_AT_ONCE = 4096
 Feed = Callable[[Observations, Masks], Any]
@@ -60,7 +60,7 @@ def as_policy(
     policy.deterministic = not check_flag("sample", sample)
     policy.rules = None if rules is None else check_rules(rules)
     policy.sides = SIDES if side is None else (check_side(side),)
-    policy.reward = check_choice("reward", reward, ("score", "win"))
+    policy.reward = check_reward(reward)
     return policy
 
 
