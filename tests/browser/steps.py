@@ -66,6 +66,13 @@ def expect_game(tab, record, *, shown=None):
     expect(tab.locator("#position")).to_have_value(str(state))
 
 
+def stop_the_clock(tab):
+    tab.clock.install(time=0)
+    tab.reload()
+    settle(tab)
+    tab.clock.pause_at(3600)
+
+
 def hold(tab, route):
     """The requests to a route, which get no answer until the test lets them continue."""
     held = []

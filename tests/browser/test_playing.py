@@ -18,6 +18,7 @@ from browser.steps import (
     place,
     press,
     settle,
+    stop_the_clock,
 )
 from fw_agents.drawing import headline
 from fw_env import Rules, State
@@ -27,13 +28,6 @@ from support import inputs_for, lowest
 
 def marked_places(tab):
     return tab.locator('#places [aria-disabled="false"]')
-
-
-def stop_the_clock(tab):
-    tab.clock.install(time=0)
-    tab.reload()
-    settle(tab)
-    tab.clock.pause_at(3600)
 
 
 def pass_time(tab, milliseconds):

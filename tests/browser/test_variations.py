@@ -22,6 +22,7 @@ from browser.steps import (
     place,
     press,
     settle,
+    stop_the_clock,
 )
 from fw_agents.playing.lines import Line
 from fw_env import State
@@ -129,6 +130,35 @@ def test_back_returns_from_a_branch_and_a_reload_stays_on_it(tab):
     tab.go_forward()
     expect_game(tab, "012 512")
     assert link_of(tab) == before
+
+
+def test_a_reload_stays_on_a_branch_whose_history_entry_the_browser_drops(tab):
+    load(tab, RECORD)
+    listed_move(tab, "012 2").click()
+    earlier = tab.evaluate("history.state")
+    place(tab, 5).click()
+    expect_game(tab, "012 512")
+    settle(tab)
+    # What Firefox does to an entry that is pushed as a reload begins.
+    tab.evaluate("entry => history.replaceState(entry, '')", earlier)
+    tab.reload()
+    expect_game(tab, "012 512")
+    tab.go_back()
+    expect_game(tab, RECORD, shown="012")
+
+
+def test_a_slow_reload_keeps_a_command_whose_request_it_broke_off(tab, complaints):
+    stop_the_clock(tab)
+    tab.route("**/api/open", lambda request: request.abort())
+    tab.fill("#pasted", RECORD)
+    tab.evaluate("dispatchEvent(new Event('beforeunload'))")
+    with tab.expect_event("console"):
+        button(tab, "Load").click()
+    tab.clock.run_for(5000)
+    tab.unroute("**/api/open")
+    tab.reload()
+    expect_game(tab, RECORD)
+    forgive_refusals(complaints)
 
 
 def test_a_reload_keeps_moves_that_the_server_has_not_seen(tab):

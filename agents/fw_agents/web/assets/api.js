@@ -2,10 +2,13 @@
 
 // Some browsers break requests off as soon as a reload begins. Waiting lets the page go first,
 // so that the command which asked is still stored.
-const LEAVING = 1000;
+const SHORTEST_WAIT = 1000;
+const SLOWEST_RELOAD = 30_000;
+let goneBy = 0;
+window.addEventListener("beforeunload", () => { goneBy = Date.now() + SLOWEST_RELOAD; });
 
 async function noAnswer() {
-  await new Promise((resolve) => setTimeout(resolve, LEAVING));
+  await new Promise((resolve) => setTimeout(resolve, Math.max(SHORTEST_WAIT, goneBy - Date.now())));
   throw new Error("the server does not answer: is `freakwave serve` still running?");
 }
 

@@ -20,8 +20,13 @@ export class Visits {
   /** The visit that was on when the tab was last left, and the commands that it had yet to run. */
   resume() {
     const { id = null, commands = [] } = readTab("tab") ?? {};
+    const visit = readTab(id);
     this.#id = id;
-    return { visit: readTab(id), commands };
+    // If an entry is pushed just as a reload begins, Firefox reloads the one before it.
+    const isReload = performance.getEntriesByType("navigation")[0]?.type === "reload";
+    const wasMoving = commands.some(([name]) => name === "arrive");
+    if (visit && isReload && !wasMoving && history.state && !this.ownsAddress) history.pushState(id, "");
+    return { visit, commands };
   }
 
   /** The visit that the browser's present entry stands for, if any. */
