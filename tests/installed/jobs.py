@@ -25,7 +25,7 @@ def core(venv):
     )
     for side in ("cleaners", "waves"):
         assert champion[side]["results"]["perfect"]["saved"]["mean"] == 5
-        assert expert[side]["suite"]["overall"]["rate"]["mean"] < 0.05
+        assert expert[side]["suite"]["overall"]["rate"]["mean"] < 0.03
 
 
 def window(venv):

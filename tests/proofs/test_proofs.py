@@ -11,7 +11,7 @@ import fw_agents
         ("champion", "cleaners", 5),
         ("champion", "waves", 5),
         pytest.param("expert", "cleaners", 3, id="expert-cleaners-long"),
-        pytest.param("expert", "waves", 5, id="expert-waves-long"),
+        pytest.param("expert", "waves", 6, id="expert-waves-long"),
     ],
 )
 def test_the_worst_case_is_as_published(agent, side, saved):
