@@ -8,6 +8,7 @@ network:
   depth: 5
 value_iteration:
   replay: 1_000_000
+  reuse: 6
   batch_size: 4096
   learning_rate: 0.008
   weight_decay: 0.04
