@@ -171,8 +171,12 @@ def attack_player(
 
     budget.begin()
     search = Search(target, side, table, width, seed, budget)
-    with budget.share(BEAMS_SHARE if exhaustive else 1):
-        findings = search.beam(start)
+    label, rounds = f"Attacking the {side}", int(_ROUNDS_PER_CLEANER * rules.cleaners) + 1
+    with (
+        progress_bar(label, rounds, shown=progress) as advance,
+        budget.share(BEAMS_SHARE if exhaustive else 1),
+    ):
+        findings = search.beam(start, advance)
     bar = None if threshold is None else sign * threshold
     goal = None if exact else bar
 
@@ -182,8 +186,7 @@ def attack_player(
         return findings.found < goal or findings.proved >= goal
 
     if exhaustive and not is_settled():
-        rounds = int(_ROUNDS_PER_CLEANER * rules.cleaners) + 1
-        with progress_bar(f"Attacking the {side}", rounds, shown=progress) as advance:
+        with progress_bar(f"{label}, exactly", rounds, shown=progress) as advance:
             findings = search.exhaust(start, findings, goal=goal, on_round=advance)
     lower, upper = sorted((sign * findings.proved, sign * findings.found))
     decided = bar is not None and (findings.found < bar or findings.proved >= bar)

@@ -71,7 +71,7 @@ class Search:
         self._target, self._side, self._oracle, self._width = target, side, oracle, width
         self._random = np.random.default_rng(seed)
 
-    def beam(self, start: State) -> Findings:
+    def beam(self, start: State, on_round: Callable[[float], None] | None = None) -> Findings:
         """Keep the `width` lines a round that are rated worst for the policy.
 
         A budget narrows the beam, but never below the one line that it takes to finish a game.
@@ -89,6 +89,8 @@ class Search:
                 kept = np.sort(ranked[:width])
                 findings.unexplored = min(findings.unexplored, int(floors[ranked[width:]].min()))
             self._advance(walk, frontier[kept])
+            if on_round:
+                on_round(1)
         return findings
 
     def exhaust(
