@@ -4,7 +4,8 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 KERNEL := {"kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"}}
 
-.PHONY: train test test-slow test-browser test-wheel test-proofs proofs test-docs docs notebook lint benchmark results setup
+.PHONY: train test test-slow test-browser test-install test-extras proofs test-release
+.PHONY: test-docs docs notebook lint benchmark results setup setup-docs
 
 # make train ARGS="configs/league.yaml seed=1"
 train: $(VENV)/.has-train,web
@@ -19,17 +20,20 @@ test-slow: setup
 test-browser: setup
 	$(BIN)/python -m pytest tests/browser
 
-test-wheel: setup
-	$(BIN)/python -m pytest --numprocesses 2 tests/installed
+test-install: setup
+	$(BIN)/python -m pytest tests/installed -k "not every_extra"
 
-test-proofs: setup
-	$(BIN)/python -m pytest --numprocesses 2 tests/proofs -k "not long"
+test-extras: setup
+	$(BIN)/python -m pytest --numprocesses 2 tests/installed -k every_extra
 
 proofs: setup
 	$(BIN)/python -m pytest --numprocesses 2 tests/proofs
 
+# What a release must pass, besides .ci/run.
+test-release: test-extras test-lowest proofs
+
 # It runs the tutorial. Open build/docs/index.html.
-docs: $(VENV)/.has-docs
+docs: setup-docs
 	rm -rf build/docs
 	PATH="$(abspath $(BIN)):$$PATH" sphinx-build --quiet --fail-on-warning docs build/docs
 
@@ -37,7 +41,7 @@ test-docs: setup docs
 	$(BIN)/python -m pytest tests/manual
 
 # After an edit to docs/tutorial.md, which is the notebook's source.
-notebook: $(VENV)/.has-docs
+notebook: setup-docs
 	$(BIN)/jupytext --to ipynb --update --update-metadata '$(KERNEL)' docs/tutorial.md
 
 benchmark: setup $(VENV)/.has-benchmark
@@ -54,6 +58,8 @@ lint: setup
 	$(BIN)/lint-imports
 
 setup: $(VENV)/.has-dev
+
+setup-docs: $(VENV)/.has-docs
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'

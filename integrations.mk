@@ -1,5 +1,5 @@
 # `make test-integrations` tests the examples against the real libraries.
-# RLlib pins an old gymnasium, so it has an environment of its own, where the core tests run too.
+# RLlib pins an old gymnasium, so it has an environment of its own.
 
 INTEGRATIONS := tests/integrations
 EXTRAS_integrations := mctx,minari,openspiel,tianshou,torchrl,train,window
@@ -11,7 +11,7 @@ EXTRAS_rllib := rllib,window
 
 test-integrations: .venv-integrations/.has-libraries .venv-rllib/.has-libraries
 	.venv-integrations/bin/python -m pytest $(INTEGRATIONS) --ignore $(INTEGRATIONS)/test_rllib.py
-	.venv-rllib/bin/python -m pytest -p integrations.no_skips $(INTEGRATIONS)/test_rllib.py tests/env
+	.venv-rllib/bin/python -m pytest -p integrations.no_skips $(INTEGRATIONS)/test_rllib.py
 
 .venv-%/.has-libraries: pyproject.toml integrations.mk $(INTEGRATIONS)/constraints-%.txt
 	$(PYTHON) -m venv $(@D)
@@ -19,15 +19,17 @@ test-integrations: .venv-integrations/.has-libraries .venv-rllib/.has-libraries
 		--editable ".[$(EXTRAS_$*)]" hypothesis pytest $(TOOLS_$*)
 	@touch $@
 
-# `make test-lowest` tests the core with each dependency at the lower bound in pyproject.toml.
+# `make test-lowest` tests the core with each dependency at the lower bound in pyproject.toml, and
+# the environments with the versions that RLlib pins.
 # The commands `train` and `export` need torch.
 CORE_TESTS := tests/env tests/solver tests/agents -m "not extras and not slow" \
 	-k "not (bad_input and (train or export))"
 PRINT_LOWEST := import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
 	print("\n".join(project["dependencies"]).replace(">=", "=="))
 
-test-lowest: .venv-lowest/.has-core
+test-lowest: .venv-lowest/.has-core .venv-rllib/.has-libraries
 	.venv-lowest/bin/python -m pytest --numprocesses 2 $(CORE_TESTS)
+	.venv-rllib/bin/python -m pytest -p integrations.no_skips tests/env
 
 .venv-lowest/.has-core: pyproject.toml integrations.mk
 	$(PYTHON) -m venv --clear $(@D)

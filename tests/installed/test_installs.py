@@ -67,18 +67,27 @@ def check_core(venv):
     jobs.core(venv)
 
 
-def test_the_wheel(venv):
+def install_wheel(venv):
     subprocess.run([sys.executable, "-m", "build", "--outdir", venv.folder, ROOT], check=True)
     (wheel,) = venv.folder.glob("*.whl")
     venv.install(wheel)
+    return wheel
+
+
+def test_the_wheel(venv):
+    install_wheel(venv)
     check_core(venv)
+
+
+def test_the_wheel_with_every_extra(venv):
+    wheel = install_wheel(venv)
     for pins, extras in EXTRAS.items():
         for extra in extras.split():
             venv.install(f"{wheel}[{extra}]", pins)
             getattr(jobs, extra)(venv)
 
 
-def test_a_git_url(venv):
+def test_a_git_url_with_every_extra(venv):
     # The pip that comes with Python 3.11 refuses a URL without a host.
     url = f"git+file://localhost{ROOT}"
     venv.install(f"freak-wave @ {url}")

@@ -10,8 +10,8 @@ import fw_agents
     [
         ("champion", "cleaners", 5),
         ("champion", "waves", 5),
-        pytest.param("expert", "cleaners", 3, id="expert-cleaners-long"),
-        pytest.param("expert", "waves", 6, id="expert-waves-long"),
+        ("expert", "cleaners", 3),
+        ("expert", "waves", 6),
     ],
 )
 def test_the_worst_case_is_as_published(agent, side, saved):
