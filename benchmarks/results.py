@@ -82,7 +82,7 @@ def uses_oracle(config: Config) -> bool:
 def run_methods(folder: Path) -> dict[str, list[Seed]]:
     trials, methods = read_sweep(ROOT / "configs" / "sweeps" / "methods.yaml"), defaultdict(list)
     run_sweep(trials, folder)
-    runs = stored_trials(folder)
+    runs = stored_trials(folder, trials)
     for trial in trials:
         run = runs[trial.name]
         result, curve = read_result(run), remembered(run / "curve.json", partial(curve_of_run, run))

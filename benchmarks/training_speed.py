@@ -38,7 +38,7 @@ def ours() -> tuple[float, dict[str, float]]:
         opponents, no_starts = (learner.policy("waves"),), StateArray.initial(0)
 
         def phase(number: int) -> None:
-            length = config.phase_length
+            length = config.phase_steps
             learner.learn(Phase(number, number, length, config.steps, opponents, no_starts))
 
         times = [timed(lambda n=number: phase(n)) for number in range(1 + REPEATS)]
@@ -54,7 +54,7 @@ def ours() -> tuple[float, dict[str, float]]:
         for part, (file, function) in PARTS.items()
     }
     shares["SB3's bookkeeping and the rest"] = 1 - sum(shares.values())
-    return config.phase_length / statistics.median(times[1:]), shares
+    return config.phase_steps / statistics.median(times[1:]), shares
 
 
 def main() -> None:

@@ -115,11 +115,17 @@ def enough_memory(what: str) -> Iterator[None]:
         raise OutOfMemoryError(f"there is not enough memory for {what}") from error
 
 
-def import_extra(module: str, extra: str) -> ModuleType:
-    """Import a module that needs an extra, or say how to install it."""
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """For imports that need an extra. If one fails, the error says how to install it."""
     try:
-        return importlib.import_module(module)
+        yield
     except ModuleNotFoundError as error:
         raise MissingExtraError(
             f'{error.name} is missing: in a clone of Freak Wave, run pip install ".[{extra}]"'
         ) from error
+
+
+def import_extra(library: str, extra: str) -> ModuleType:
+    with needs_extra(extra):
+        return importlib.import_module(library)

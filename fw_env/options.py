@@ -56,6 +56,8 @@ def read_value(value: Any, kind: Any = None) -> Any:
         return {key: read_value(item) for key, item in value.items()}
     if not isinstance(value, str) or kind is str:
         return value
+    if typing.get_origin(kind) is typing.Annotated:
+        return read_value(value, kind.__origin__)
     if typing.get_origin(kind) in (types.UnionType, typing.Union):
         kinds = [each for each in typing.get_args(kind) if each is not types.NoneType]
         if value in NULLS and types.NoneType in typing.get_args(kind):
@@ -87,10 +89,7 @@ def read_arguments(
         owner: What messages call the receiver.
         given: The parameters that the caller fills itself.
     """
-    try:
-        parameters = inspect.signature(receiver, eval_str=True).parameters
-    except NameError:  # An annotation names something that only type checkers import.
-        parameters = inspect.signature(receiver).parameters
+    parameters = parameters_of(receiver)
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
     valid = {
         name: p
@@ -107,6 +106,13 @@ def read_arguments(
         key: read_value(value, _kind_of(valid[key]) if key in valid else None)
         for key, value in options.items()
     }
+
+
+def parameters_of(receiver: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(receiver, eval_str=True).parameters
+    except NameError:  # An annotation names something that only type checkers import.
+        return inspect.signature(receiver).parameters
 
 
 def _kind_of(parameter: inspect.Parameter) -> Any:

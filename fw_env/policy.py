@@ -103,6 +103,12 @@ def reseed(policy: Policy, seed: int) -> Policy:
     return policy if reseeded is None else reseeded(seed)
 
 
+def under_rules(policy: Policy, rules: Rules) -> Policy:
+    """A policy that searches must know the rules in force."""
+    with_rules = getattr(policy, "with_rules", None)
+    return policy if with_rules is None else with_rules(rules)
+
+
 def ask(policy: Policy, states: StateArray) -> Actions:
     """The policy's actions in unfinished positions. A wrong answer raises, with the position."""
     positions = states.codes

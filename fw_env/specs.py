@@ -10,7 +10,7 @@ from typing import Any
 
 from fw_env.errors import InputError, check_flag, check_seed, listing, quote, unknown
 from fw_env.options import IMPORT_PATH, import_attribute, read_arguments, read_pairs
-from fw_env.policy import Policy, RandomPolicy, check_fit, reseed
+from fw_env.policy import Policy, RandomPolicy, check_fit, reseed, under_rules
 from fw_env.rules import Rules, Side, check_rules, check_side
 
 PolicySpec = str | os.PathLike[str] | Policy
@@ -63,8 +63,8 @@ def load(
     _check_parameters(policy, spec)
     if not check_flag("allow_other_rules", allow_other_rules):
         check_fit(policy, None if rules is None else checked, side)
-    elif hasattr(policy, "with_rules"):  # It searches, so it must know the rules in force.
-        policy = policy.with_rules(checked)
+    elif rules is not None:
+        policy = under_rules(policy, checked)
     return reseed(policy, seed)
 
 

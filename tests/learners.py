@@ -58,9 +58,9 @@ class Greedy(Counting):
         torch.empty(2**60, dtype=torch.uint8)
 
 
-class Nested(Counting):
+class Opaque(Counting):
     def state_dict(self):
-        return {"optimiser": {"rate": 1}}
+        return {"optimiser": {"rate": print}}
 
 
 class Idle:

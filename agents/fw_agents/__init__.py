@@ -8,14 +8,16 @@ from fw_agents.evaluation.matches import match
 from fw_agents.evaluation.tournaments import tournament
 from fw_agents.learner import Learner, Phase, Setup
 from fw_agents.policies.interface import load
-from fw_agents.policies.network import NetworkPolicy
-from fw_agents.policies.storage import save
+from fw_agents.policies.network_policy import NetworkPolicy
 from fw_agents.policies.value_search import ValuePolicy
+from fw_agents.records import DRAWERS as _DRAWERS
+from fw_agents.reports import notebook as _notebook
 from fw_agents.search.attacks import attack
 from fw_agents.search.best_response import best_response, nash_conv
+from fw_agents.storage.folders import save
 from fw_agents.training.callbacks import PhaseReport
 from fw_agents.training.runs import train
-from fw_env.errors import import_extra as _import_extra
+from fw_env.errors import needs_extra as _needs_extra
 
 __all__ = [
     "Learner",
@@ -36,9 +38,13 @@ __all__ = [
     "train",
 ]
 
+_DRAWERS.update(html=_notebook.as_html, figure=_notebook.as_figure)
+
 
 def __getattr__(name: str) -> ModuleType:
     """`fw_agents.sb3` loads at its first use, as it needs torch."""
     if name == "sb3":
-        return _import_extra("fw_agents.sb3", "train")
+        with _needs_extra("train"):
+            import fw_agents.sb3
+        return fw_agents.sb3
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

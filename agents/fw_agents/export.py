@@ -1,32 +1,23 @@
 """An agent as one file, for other programs: safetensors, ONNX or SB3's zip."""
 
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
-
-import numpy as np
+from typing import Any, Literal
 
 from fw_agents.config.settings import Config
-from fw_agents.policies.both_sides import BothSides
-from fw_agents.policies.exported import FORMAT, Description, write_safetensors
+from fw_agents.loading import agents_in
 from fw_agents.policies.interface import is_named, load
-from fw_agents.policies.network import NetworkPolicy
-from fw_agents.policies.saved import agents_in
-from fw_agents.policies.storage import DESCRIPTION, Agent
-from fw_agents.policies.stored import StoredPolicy, store_network
-from fw_agents.tensors import Tensors
+from fw_agents.policies.traits import traits_of
+from fw_agents.storage.agents import Agent, is_network_policy, store_network
+from fw_agents.storage.description import FORMAT
+from fw_agents.storage.exports import write_safetensors
+from fw_agents.storage.folders import DESCRIPTION
+from fw_agents.tensors import checksum
 from fw_agents.training.run_folder import RunFolder
-from fw_env import OBSERVATION_LAYOUT
-from fw_env.errors import InputError, import_extra
+from fw_env.errors import InputError, needs_extra
+from fw_env.options import read_value
 from fw_env.rules import SIDES, Side
 
 Checkpoint = Literal["best", "last"]
-
-
-class _Source(NamedTuple):
-    """`config` is that of the run that the agents come from, if any."""
-
-    agents: list[Agent]
-    config: Config | None
 
 
 def export(source: str, path: Path, side: Side | None, checkpoint: Checkpoint | None) -> str:
@@ -35,124 +26,107 @@ def export(source: str, path: Path, side: Side | None, checkpoint: Checkpoint | 
     is_zip = suffix not in (".safetensors", ".onnx")
     agents, config = _open(source, checkpoint, is_zip)
     agent = _agent_for(source, agents, side)
-    policy: Any = agent.policy.restore(agent.rules, agent.side)
-    description = Description(
-        format=FORMAT,
-        observation_version=OBSERVATION_LAYOUT.version,
-        rules=None if agent.rules is None else vars(agent.rules),
-        sides=list(policy.sides),
-        architecture=agent.policy.architecture,
-        ignores_score=policy.ignores_score,
-        trained=agent.trained,
-        settings=config.model_dump(mode="json", exclude={"output"}) if config else None,
-    )
-    ppo = config.ppo if config and config.method == "ppo" else None
+    policy: Any = agent.restore()
+    settings = config and config.model_dump(exclude={"output"}) | read_value(config.sections)
+    agent = agent.changed(format=FORMAT, ignores_score=policy.ignores_score, settings=settings)
+    note = f"Wrote {path}{_origin(agent, Path(source))}."
     if suffix == ".safetensors":
-        write_safetensors(path, agent.policy.tensors, description)
-    elif not isinstance(policy, NetworkPolicy):
+        write_safetensors(path, agent)
+    elif agent.description.kind == "value":
         raise InputError(
             f"{source} plays by searching over a value network, which {path.name} cannot hold:"
             " export it as .safetensors, or train with value_iteration.distil=true"
         )
     elif is_zip:
-        steps = agent.trained.get("steps")
-        zips = import_extra("fw_agents.sb3.archive", "train")
-        text = description.model_dump_json()
-        zips.write_zip(path, policy, ppo, steps if isinstance(steps, int) else 0, text)
+        with needs_extra("train"):
+            from fw_agents.sb3.archive import write_zip
+        ppo = vars(config.ppo) if config and config.method == "ppo" else None
+        write_zip(path, policy, ppo, agent.description)
+        if policy.critic is None:
+            note += " Its critic is untrained."
+        if ppo is None:
+            note += " Its training settings are SB3's defaults."
     else:
-        import_extra("fw_agents.policies.onnx", "onnx").write_onnx(path, policy, description)
-    notes = [f"Wrote {path}{_origin(agent, Path(source))}."]
-    notes += ["Its critic is untrained."] * (is_zip and policy.critic is None)
-    notes += ["Its training settings are SB3's defaults."] * (is_zip and ppo is None)
-    return " ".join(notes)
+        with needs_extra("onnx"):
+            from fw_agents.storage.onnx_export import write_onnx
+        write_onnx(path, policy, agent.description)
+    return note
 
 
-def _open(source: str, checkpoint: Checkpoint | None, is_zip: bool) -> _Source:
+def _open(
+    source: str, checkpoint: Checkpoint | None, is_zip: bool
+) -> tuple[list[Agent], Config | None]:
+    """The agents, and the config of the run that they come from, if any."""
     folder = Path(source).expanduser()
     is_folder = not is_named(source) and folder.is_dir()
-    if is_folder and _is_run(folder):
-        return _open_run(RunFolder(folder), checkpoint, is_zip)
+    if is_folder and (run := RunFolder(folder)).is_run():
+        return _agents_of_run(run, checkpoint, is_zip), run.config()
     if checkpoint is not None:
         raise InputError(f"--checkpoint chooses within a run's folder, and {source} is none")
     if not is_folder:
-        return _Source(_networks_of(source), None)
+        return _networks_of(source), None
     # An agent that still lies in its run's folder, or in that folder's last/.
     home = folder.resolve().parent if (folder / DESCRIPTION).exists() else folder.resolve()
-    home = home.parent if home.name == "last" else home
-    is_own = folder.resolve().name in (*SIDES, "last") and _is_run(home)
-    return _Source(agents_in(folder), RunFolder(home).config() if is_own else None)
+    run = RunFolder(home.parent if home.name == "last" else home)
+    is_own = folder.resolve().name in (*SIDES, "last") and run.is_run()
+    return agents_in(folder), run.config() if is_own else None
 
 
-def _is_run(folder: Path) -> bool:
-    return (folder / "config.yaml").is_file() and (folder / "run.json").is_file()
-
-
-def _open_run(run: RunFolder, which: Checkpoint | None, is_zip: bool) -> _Source:
-    config, stored = run.config(), run.read_checkpoint()
+def _agents_of_run(run: RunFolder, which: Checkpoint | None, is_zip: bool) -> list[Agent]:
     if which is None:
         # A PPO run's zip is for training on. Otherwise it is the agent that grading takes.
-        for_training = is_zip and config.method == "ppo" and stored is not None
+        for_training = is_zip and run.config().method == "ppo" and run.has_checkpoint()
         which = "last" if for_training or run.is_unfinished() else "best"
-    if stored is None or (which == "best" and not run.is_unfinished()):
-        agents = agents_in(run.path / "last" if which == "last" else run.path)
+    if run.is_unfinished() or (which == "last" and run.has_checkpoint()):
+        agents = run.checkpoint_agents(which, only_kept=False)
     else:
-        agents = []
-        for side, policy in stored.policies(which).items():
-            steps = stored.state.best[side][1] if which == "best" else stored.state.steps_of(side)
-            trained = {"method": config.method, "seed": config.seed, "steps": steps}
-            agents.append(Agent(policy, config.rules, side, trained))
-        if not agents:
-            raise InputError(f"{run.path} has no {which} checkpoint yet")
-    return _Source([a._replace(trained=a.trained | {"checkpoint": which}) for a in agents], config)
+        agents = agents_in(run.path / "last" if which == "last" else run.path)
+    if not agents:
+        raise InputError(f"{run.path} has no {which} checkpoint yet")
+    return [a.changed(trained=a.description.trained | {"checkpoint": which}) for a in agents]
 
 
 def _networks_of(spec: str) -> list[Agent]:
-    loaded = load(spec)
-    agents = []
-    policies: Any = loaded.agents.values() if isinstance(loaded, BothSides) else [loaded]
-    for policy in policies:
-        stored: StoredPolicy | None = store_network(policy)
-        if stored is None:
-            continue
-        if getattr(policy, "depth", 1) != 1:
-            raise InputError("a file holds no depth: give that when you load it")
-        side = None if policy.sides == SIDES else policy.sides[0]
-        agents.append(Agent(stored, policy.rules, side, {}))
+    loaded, agents = load(spec), []
+    for policy in list(traits_of(loaded).guarantees.agents.values()) or [loaded]:
+        if is_network_policy(policy):
+            traits = traits_of(policy)
+            side = None if traits.sides == SIDES else traits.sides[0]
+            agents.append(store_network(policy, traits.rules, side))
     return agents
 
 
 def _agent_for(source: str, agents: list[Agent], side: Side | None) -> Agent:
-    fitting = [agent for agent in agents if side is None or agent.side in (side, None)]
+    fitting = [agent for agent in agents if side is None or side in agent.description.sides]
     if not fitting:
         raise InputError(
-            f"{source} has no network{f' for the {side}' * bool(side)} that we can export: name a"
-            " run, an agent, champion or expert"
+            f"{source} has no network{f' for the {side}' if side else ''} that we can export:"
+            " name a run, an agent, champion or expert"
         )
-    if fitting[0].policy.architecture.kind == "learner":
+    first = fitting[0].description
+    if first.kind == "learner":
         raise InputError(
             f"{source} holds a learner's own state, which only its code can play: copy the folder,"
             " or let the learner's policy() return a NetworkPolicy"
         )
-    if len(fitting) == 1:
-        if side is None and fitting[0].side:
-            raise InputError(f"{source} plays only the {fitting[0].side}: choose that with --side")
-        return fitting[0]._replace(side=side or fitting[0].side)
-    first, second = (agent.policy for agent in fitting)
-    if first.architecture != second.architecture or not _are_equal(first.tensors, second.tensors):
+    if side is None and len(fitting) == 1 and first.side:
+        raise InputError(f"{source} plays only the {first.side}: choose that with --side")
+    ways = {"sides", "trained", "sha256"}
+    if len({checksum(a.tensors, a.description.model_dump_json(exclude=ways)) for a in fitting}) > 1:
         raise InputError(f"{source} has an agent for each side: choose one with --side")
-    return fitting[0]._replace(side=None)
-
-
-def _are_equal(first: Tensors, second: Tensors) -> bool:
-    return first.keys() == second.keys() and all(np.array_equal(first[k], second[k]) for k in first)
+    return fitting[0].changed(sides=[side] if side else list(SIDES), sha256=None)
 
 
 def _origin(agent: Agent, source: Path) -> str:
-    which, steps = agent.trained.get("checkpoint"), agent.trained.get("steps")
-    if which is None:
+    trained, side = agent.description.trained, agent.description.side
+    if "checkpoint" not in trained:
         return ""
+    text = f" from the {trained['checkpoint']} checkpoint"
+    if side:
+        text += f" of the {side}"
+    if isinstance(trained.get("steps"), int):
+        text += f", after {trained['steps']:,} steps"
     graded = "last" if RunFolder(source.expanduser()).is_unfinished() else "best"
-    of_side = f" of the {agent.side}" if agent.side else ""
-    after = f", after {steps:,} steps" if isinstance(steps, int) else ""
-    advice = f". Grading takes the {graded}: --checkpoint {graded} exports that" * (which != graded)
-    return f" from the {which} checkpoint{of_side}{after}{advice}"
+    if trained["checkpoint"] != graded:
+        text += f". Grading takes the {graded}: --checkpoint {graded} exports that"
+    return text

@@ -2,13 +2,15 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fw_env.errors import FreakWaveError, InputError, quote
+from fw_env.errors import FreakWaveError, InputError, MissingExtraError, quote
 
 _MOST_PIPED = 2**28
+PATIENCE_SECONDS = 30.0
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -24,10 +26,12 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 @contextmanager
-def opening(path: Path, kind: str) -> Iterator[None]:
+def opening(path: Path | str, kind: str) -> Iterator[None]:
     """For libraries that read foreign bytes, each of which has errors of its own."""
     try:
         yield
+    except MissingExtraError:
+        raise
     except FreakWaveError as error:
         raise InputError(f"cannot open {path}: {error}") from None
     except Exception as error:
@@ -43,8 +47,21 @@ def naming(path: Path) -> Iterator[None]:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
 
 
+def patiently(change: Callable[[], object], seconds: float = PATIENCE_SECONDS) -> None:
+    """Windows neither replaces nor removes a file while another program has it open."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            change()
+            return
+        except PermissionError:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.05)
+
+
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, patience: float = PATIENCE_SECONDS) -> Iterator[Path]:
     """Yields a file name to write to, which becomes `path` in one step if all goes well."""
     unfinished = path.with_name(f".partial-{path.name}")
     with naming(path):
@@ -52,13 +69,13 @@ def replacing(path: Path) -> Iterator[Path]:
             yield unfinished
             with unfinished.open("rb+") as file:
                 os.fsync(file.fileno())
-            unfinished.replace(path)
+            patiently(lambda: unfinished.replace(path), patience)
         finally:
             unfinished.unlink(missing_ok=True)
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
-    with replacing(path) as unfinished:
+def write_atomically(path: Path, content: bytes | str, patience: float = PATIENCE_SECONDS) -> None:
+    with replacing(path, patience) as unfinished:
         unfinished.write_bytes(
             content.encode(errors="backslashreplace") if isinstance(content, str) else content
         )

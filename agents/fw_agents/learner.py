@@ -1,24 +1,17 @@
 """What the trainer needs from a training method, and what it gives one."""
 
-import functools
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib import metadata
 from typing import Any, Protocol, runtime_checkable
 
-import numpy as np
-from numpy.typing import NDArray
-
-from fw_agents.config.settings import Config
-from fw_agents.tensors import Tensors
+from fw_agents.config.methods import find_method, outside_method
+from fw_agents.config.settings import SELF_PLAY, Config
+from fw_agents.generators import seed_global_generators
 from fw_env import Policy, Rules, StateArray
-from fw_env.errors import InputError, MissingExtraError, import_extra, listing, quote, unknown
-from fw_env.options import IMPORT_PATH, import_attribute, read_arguments
+from fw_env.errors import InputError, listing, quote
 from fw_env.rules import SIDES, Side
 from fw_env.seeds import derive_seed
 
-ENTRY_POINT_GROUP = "fw_agents.methods"
 _MEMBERS = ("learn", "policy", "state_dict", "load_state_dict")
 
 
@@ -85,99 +78,77 @@ class Phase:
 class Learner(Protocol):
     """A training method. `train(method="module:Class", options={...})` makes it with a `Setup`.
 
-    Optional members are the class attribute `plays_both_sides`, and `warm_start(policy)`, which
-    gets the policy that `init` names. Without that, `init` must be an agent of the same method.
+    Its settings are the keyword arguments of its constructor, which a config gives as
+    `options.NAME`, or as `METHOD.NAME` if the method has a name by entry point. Their annotations
+    type them. One that is `Annotated` with a pydantic `Field` is also checked by that, and its
+    default is recorded with the run.
+
+    The optional method `warm_start(policy)` gets the policy that `init` names. Without it, `init`
+    must be an agent of the same method. These class attributes are optional too:
+
+    - `plays_both_sides = True` makes one learner for both sides.
+    - `needs_opponent = False` says that it plays no opponent, so only the sides asked for train.
+    - `needs_oracle = True` refuses `oracle: false` at once.
+    - `allows_second_process = True` lets the waves' learner run in a process of its own.
+    - `config_defaults` is a dict of other defaults for the keys that every run has.
+    - `config_ignored` lists such keys that it does not read, so that setting one gets a warning.
+
+    So are these attributes of the learner:
+
+    - `steps_multiple` rounds each phase up to a multiple of it, such as a whole rollout.
+    - `extra_phases` is how many phases follow the last step. They count no steps.
     """
 
     def learn(self, phase: Phase, /) -> Mapping[str, float] | None:
         """Train for `phase.steps` steps, and return any figures for the logs."""
 
     def policy(self, side: Side, /) -> Policy:
-        """How it plays now. A `NetworkPolicy` or `ValuePolicy` is saved as plain weights; any other
-        is saved as `state_dict()`, and opening it needs the learner's code and `trust=True`."""
+        """How it plays now. A `NetworkPolicy` or `ValuePolicy` over layers or a torch module is
+        saved whole. Any other is saved as `state_dict()`, and opens only with the learner's code
+        and `trust=True`."""
 
     def state_dict(self) -> Mapping[str, Any]:
-        """All that resuming needs, as named arrays, tensors or numbers.
+        """All that resuming needs: arrays, tensors, numbers and text, or dicts and lists of those.
 
         Names that begin with `training/`, as for a replay buffer, are left out of saved agents.
         """
 
-    def load_state_dict(self, state: dict[str, NDArray[Any]], /) -> None:
-        """Take up what `state_dict` gave, as NumPy arrays."""
-
-
-@functools.cache
-def _entries() -> dict[str, metadata.EntryPoint]:
-    return {entry.name: entry for entry in metadata.entry_points(group=ENTRY_POINT_GROUP)}
-
-
-def outside_method(method: str) -> str | None:
-    """The code beyond Freak Wave's own that `method` names."""
-    entry = _entries().get(method)
-    if entry is None:
-        return method
-    return None if entry.module.startswith("fw_agents.") else entry.value
-
-
-def check_trusted(what: str, code: str | None, trust: bool) -> None:
-    if code is not None and not trust:
-        raise InputError(
-            f"{what} names the code {quote(code)}, which is imported only if you trust it:"
-            " pass trust=True (--trust)"
-        )
-
-
-def find_method(method: str) -> Callable[..., Learner]:
-    """From a name in the entry-point group, or `module:attribute`."""
-    entries, found = _entries(), None
-    if method in entries:
-        try:
-            found = entries[method].load()
-        except ModuleNotFoundError as error:
-            if outside_method(method) is None:
-                import_extra(entries[method].module, "train")
-            raise MissingExtraError(f"the method {method!r} needs {error.name}") from error
-    elif IMPORT_PATH.fullmatch(method):
-        found = import_attribute(method, "method", sorted(entries))
-    else:
-        raise InputError(f"{unknown('method', method, sorted(entries))}, or module:attribute")
-    if not callable(found):
-        raise InputError(f"the method {method!r} is {quote(found)}, and no class of learners")
-    factory: Callable[..., Learner] = found
-    return factory
+    def load_state_dict(self, state: dict[str, Any], /) -> None:
+        """Take up what `state_dict` gave. A value that was an array, a tensor or a number is now a
+        NumPy array. A nested one, or one in bfloat16, is as it was, on the CPU."""
 
 
 def learner_sides(config: Config) -> list[tuple[Side, ...]]:
     """The sides of each of a run's learners."""
-    if getattr(find_method(config.method), "plays_both_sides", False):
+    method = find_method(config.method)
+    if method.plays_both_sides:
         return [SIDES]
-    return [(side,) for side in config.trained_sides]
+    # Self-play needs the other side as an opponent, even where only one side is kept.
+    is_self_play = method.needs_opponent and config.opponent in SELF_PLAY
+    return [(side,) for side in (SIDES if is_self_play else config.kept_sides)]
 
 
-def setup_for(config: Config, sides: tuple[Side, ...]) -> Setup:
-    return Setup(config.rules, sides, derive_seed(config.seed, SIDES.index(sides[0])), config)
-
-
-def make_learner(setup: Setup) -> Learner:
-    name, factory = f"the method {setup.config.method!r}", find_method(setup.config.method)
-    first = list(inspect.signature(factory).parameters)[:1]
-    if not first:
-        raise InputError(f"{name} must take a fw_agents.Setup as its first argument")
-    learner = factory(setup, **read_arguments(factory, setup.config.options, name, first))
+def make_learner(config: Config, sides: tuple[Side, ...]) -> Learner:
+    """It seeds the global generators."""
+    method, seed = find_method(config.method), derive_seed(config.seed, SIDES.index(sides[0]))
+    arguments = method.arguments(config.settings_of(method.name))
+    seed_global_generators(seed)
+    learner: Learner = method.factory(Setup(config.rules, sides, seed, config), **arguments)
     if missing := [member for member in _MEMBERS if not callable(getattr(learner, member, None))]:
-        raise InputError(f"{name} is no fw_agents.Learner: it lacks {listing(missing)}")
+        raise InputError(
+            f"the method {method.name!r} is no fw_agents.Learner: it lacks {listing(missing)}"
+        )
     return learner
 
 
-def state_of(learner: Learner) -> Tensors:
-    """A copy of its state, which later training leaves as it is."""
-    state = {}
-    for name, value in learner.state_dict().items():
-        plain = value.detach().cpu().numpy() if hasattr(value, "detach") else value
-        state[str(name)] = array = np.array(plain, order="C")
-        if array.dtype.kind not in "biuf":
-            raise InputError(
-                f"a learner's state holds arrays of numbers, but {quote(name)} is {quote(value)}:"
-                " give each array a name of its own"
-            )
-    return state
+def code_of_learner(config: Config) -> list[str]:
+    """The code beyond Freak Wave's own that making its learner would import."""
+    return [code for code in (outside_method(config.method), config.network.module) if code]
+
+
+def check_trusted(what: str, code: Sequence[str], trust: bool) -> None:
+    if code and not trust:
+        raise InputError(
+            f"{what} names the code {listing(map(quote, code))}, which is imported only if you"
+            " trust it: pass trust=True (--trust)"
+        )

@@ -1,10 +1,10 @@
 """The base of every result."""
 
 import dataclasses
-import importlib
 import json
 import re
 import reprlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -13,6 +13,8 @@ from fw_env.rules import describe_rules
 
 FORMAT = 1
 NOT_IN_JSON = {"json": False}  # The metadata of a field that holds no plain data.
+# The one hook from results to their pictures, by format. Importing `fw_agents` fills it.
+DRAWERS: dict[str, Callable[[Any], Any]] = {}
 _LONGEST_FIELD = 100
 _LONG_DECIMAL = re.compile(r"\d+\.\d{7,}(e[-+]\d+)?")
 
@@ -30,8 +32,7 @@ class Shown:
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def _repr_html_(self) -> str:
-        # Reports build on the results, and only a notebook needs this one.
-        return str(importlib.import_module("fw_agents.reports.html").notebook_tables(self))
+        return str(DRAWERS["html"](self))
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """Named arrays, with `/` between the parts of a name, as checkpoints and agents hold them."""
 
+import hashlib
 from collections.abc import Mapping
 from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 Tensors = dict[str, NDArray[Any]]
 
@@ -15,3 +17,24 @@ def prefixed(prefix: str, tensors: Mapping[str, NDArray[Any]]) -> Tensors:
 def under(prefix: str, tensors: Mapping[str, NDArray[Any]]) -> Tensors:
     start = f"{prefix}/"
     return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}
+
+
+def is_torch(value: object) -> bool:
+    return hasattr(value, "detach")
+
+
+def as_array(value: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """A copy of any library's array, from any device. NumPy lacks bfloat16, so that is widened."""
+    if is_torch(value):
+        value = value.detach().cpu()
+        value = (value.float() if str(value.dtype) == "torch.bfloat16" else value).numpy()
+    return np.array(value, dtype, order="C")
+
+
+def checksum(tensors: Tensors, text: str = "") -> str:
+    digest = hashlib.sha256(text.encode())
+    for name in sorted(tensors):
+        tensor = np.ascontiguousarray(tensors[name])
+        digest.update(f"\n{name} {tensor.dtype.str} {list(tensor.shape)}\n".encode())
+        digest.update(tensor.tobytes())
+    return digest.hexdigest()

@@ -1,10 +1,10 @@
 """Asking a solved table about positions."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,22 +18,39 @@ from fw_env.solver.table import DamagedTableError, Table
 from fw_env.state import State, check_state
 from fw_env.state_array import StateArray, check_array
 
-_forbidden_by: ContextVar[str | None] = ContextVar("forbidden_by", default=None)
+
+class _Guard(NamedTuple):
+    reason: str | None
+    earlier_threads: frozenset[threading.Thread]
+
+
+_guards: dict[threading.Thread, _Guard] = {}  # By the thread that set each.
 
 
 @contextmanager
 def oracle_forbidden(reason: str | None) -> Iterator[None]:
-    """Within the block, solving, opening or asking a table is an error that names `reason`."""
-    token = _forbidden_by.set(reason)
+    """Within the block, solving, opening or asking a table is an error that names `reason`.
+
+    That holds in this thread and in all that start meanwhile. An inner block with None lifts it.
+    """
+    thread = threading.current_thread()
+    outer = _guards.get(thread)
+    earlier = outer.earlier_threads if outer else frozenset(threading.enumerate())
+    _guards[thread] = _Guard(reason, earlier)
     try:
         yield
     finally:
-        _forbidden_by.reset(token)
+        if outer:
+            _guards[thread] = outer
+        else:
+            del _guards[thread]
 
 
 def check_oracle_allowed() -> None:
-    if reason := _forbidden_by.get():
-        raise InputError(f"the solved table is asked for, but {reason} forbids it")
+    thread = threading.current_thread()
+    for guard in [_guards[thread]] if thread in _guards else list(_guards.values()):
+        if guard.reason and (thread in _guards or thread not in guard.earlier_threads):
+            raise InputError(f"the solved table is asked for, but {guard.reason} forbids it")
 
 
 class Oracle:

@@ -32,7 +32,9 @@ class Sparse:
         self.random, self.ignores_score = np.random.default_rng(0), self.network.ignores_score
 
     def probabilities(self, observations, masks):
-        chances = self.network.probabilities(observations, masks).round(2)
+        # In float32, the batch could tip the rounding to two digits.
+        weights = np.exp(self.network.network.ordered_logits(observations, masks))
+        chances = (weights / weights.sum(axis=1, keepdims=True)).round(2)
         chances[chances < self.cut * chances.max(axis=1, keepdims=True)] = 0
         return chances / chances.sum(axis=1, keepdims=True)
 

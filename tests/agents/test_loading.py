@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import fw_agents
-from fw_agents.config.files import load_config, read_overrides
+from fw_agents.config.files import read_overrides
+from fw_agents.config.loading import read_config
 from fw_env import Rules, specs
 from fw_env.rules import parse_rules
 from networks import random_layers
@@ -62,7 +63,8 @@ def test_without_rules_an_agent_is_graded_under_its_own(tmp_path, freakwave):
         fw_agents.tournament(["lookahead", agent], openings=2),
     ]
     assert [result.rules for result in results] == [SMALL] * 4
-    assert fw_agents.match("random", agent, games=2, allow_other_rules=True).rules == Rules()
+    assert fw_agents.match("random", agent, games=2, allow_other_rules=True).rules == SMALL
+    assert fw_agents.match("expert", agent, games=2, allow_other_rules=True).rules == Rules()
     assert freakwave("match", agent, "random")[2] == (
         f"Playing under the rules cleaners=3, which {agent} declares.\n"
     )
@@ -95,7 +97,7 @@ def test_specs_rules_and_configs_read_the_same_words_alike(loads):
     fw_agents.load("counted:careful=Yes, tries = 1e1,label=007")
     assert loads == [(True, 10, "007")]
     words = ["barrel=Off", " cleaners = 1e1", "first_wave=RISING"]
-    config = load_config(None, read_overrides(f"rules.{word.strip()}" for word in words))
+    config = read_config(None, read_overrides(f"rules.{word.strip()}" for word in words))
     assert (
         parse_rules(",".join(words))
         == config.rules

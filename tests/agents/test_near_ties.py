@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fw_agents import NetworkPolicy, ValuePolicy, attack, best_response
-from fw_agents.policies.logits import Network
+from fw_agents.policies.logits import GuardedMlp
 from fw_agents.rollouts import random_positions
 from fw_env import Rules
 from networks import random_layers
@@ -68,13 +68,17 @@ def test_a_move_that_float32_gets_wrong_is_the_same_in_any_batch(shape, activati
 )
 def test_the_bound_holds_the_rounding_error(seed, widths, activation, scale, cancelled):
     layers = [(scale * weight, bias) for weight, bias in random_layers(seed, widths)]
-    network = Network(cancelling(layers, cancelled) if widths else layers, activation)
+    network = GuardedMlp(
+        cancelling(layers, cancelled) if widths else layers, 7, activation, hide_score=False
+    )
     observations, masks = inputs()
     ordered, legal = network.ordered_logits(observations, masks), masks > 0
     for one_pass, times in zip(network._passes, (1, 2), strict=True):
         logits, bounds = one_pass(observations, masks)
         assert (abs(logits[legal] - ordered[legal]) <= times * bounds[legal.nonzero()[0]]).all()
-    np.testing.assert_equal(network.stable_logits(observations, masks).argmax(1), ordered.argmax(1))
+    np.testing.assert_equal(
+        network.logits(observations, masks, stable=True).argmax(1), ordered.argmax(1)
+    )
     np.testing.assert_equal(
         in_batches(network.ordered_logits, 1, observations[:20], masks[:20]), ordered[:20]
     )
@@ -84,7 +88,9 @@ def test_a_network_with_large_weights_samples_by_its_probabilities():
     policy = NetworkPolicy(cancelling(random_layers(0, (96, 96)), 1e7), sample=True)
     observations, masks = inputs()
     true = plain_logits(policy, observations.astype(np.float64), masks)
-    np.testing.assert_allclose(policy.network.close_logits(observations, masks), true, atol=1e-6)
+    np.testing.assert_allclose(
+        policy.network.logits(observations, masks, stable=False), true, atol=1e-6
+    )
     together = policy.probabilities(observations, masks)
     np.testing.assert_allclose(
         in_batches(policy.probabilities, 1, observations, masks), together, atol=1e-6

@@ -4,8 +4,8 @@ import pytest
 
 import fw_agents
 from fw_agents import policies
-from fw_agents.config.files import load_config
-from fw_agents.policies.storage import read_agent
+from fw_agents.config.loading import read_config
+from fw_agents.storage.folders import read_agent
 from fw_env import Rules
 from support import ROOT, SIDES
 
@@ -43,9 +43,13 @@ def test_expert_is_small_and_plays_without_a_table(tmp_path, monkeypatch):
 
 
 def test_expert_is_the_last_checkpoint_of_its_config_which_forbids_the_oracle():
-    config = load_config(ROOT / "configs" / "expert.yaml")
+    config = read_config(ROOT / "configs" / "expert.yaml")
     agent = read_agent(Path(policies.__file__).parent / "expert")
     assert not config.oracle
-    assert agent.trained == {"method": config.method, "seed": config.seed, "steps": config.steps}
+    assert agent.description.trained == {
+        "method": config.method,
+        "seed": config.seed,
+        "steps": config.steps,
+    }
     widths = [len(bias) for _, bias in fw_agents.load("expert").layers]
     assert widths == [config.network.width] * config.network.depth + [1]

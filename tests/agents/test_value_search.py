@@ -89,7 +89,9 @@ def test_a_saved_one_takes_a_depth_and_other_rules_and_needs_no_torch(tmp_path):
     np.testing.assert_equal(fw_agents.load(path)(*inputs), shallow)
     np.testing.assert_equal(fw_agents.load(f"{path}:depth=2")(*inputs), deep)
     assert (shallow != deep).any()
-    assert fw_agents.match(path, path, games=2, allow_other_rules=True).rules == Rules()
+    assert (
+        fw_agents.match(path, path, games=2, rules=Rules(), allow_other_rules=True).saved.high > 3
+    )
     with pytest.raises(ValueError, match="sample is an option of policy networks"):
         fw_agents.load(f"{path}:sample=true")
     code = (

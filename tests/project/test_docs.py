@@ -7,7 +7,8 @@ import pytest
 import typer.main
 
 from fw_agents.cli import app
-from fw_agents.config.settings import Config
+from fw_agents.config.loading import load_config
+from fw_agents.config.methods import named_methods
 from fw_agents.sweeps.plan import read_sweep
 from support import ROOT, blocks
 
@@ -61,14 +62,18 @@ def test_commands_in_the_docs_exist_with_their_flags():
         assert {word for word in words if word.startswith("--")} <= flags | {"--help"}, name
 
 
+def every_setting():
+    return load_config({name: {} for name in named_methods()}).model_dump()
+
+
 def test_settings_in_the_docs_commands_exist():
-    settings = Config().model_dump()
+    settings = every_setting()
     words = [word for name, words in commands_in_the_docs() if name == "train" for word in words]
     keys = [word.partition("=")[0].partition(".") for word in words if "=" in word]
     assert keys
     for name, _, part in keys:
         assert name in settings
-        assert not part or name == "options" or part in settings[name]
+        assert not part or name == "options" or part.partition(".")[0] in settings[name]
 
 
 def test_the_version_is_the_same_everywhere():
@@ -79,7 +84,7 @@ def test_the_version_is_the_same_everywhere():
 
 def test_every_config_key_is_documented():
     text = (ROOT / "docs" / "training.md").read_text()
-    for name, value in Config().model_dump().items():
+    for name, value in every_setting().items():
         keys = [f"{name}.{key}" for key in value] if isinstance(value, dict) else [name]
         assert name == "rules" or f"`{name}" in text
         assert name == "rules" or all(f"`{key}`" in text for key in keys), keys

@@ -1,12 +1,17 @@
 import pytest
+import yaml
 from hypothesis import given, settings
 
-from fw_agents.config.files import config_text, load_config, read_overrides
-from fw_agents.config.settings import Config
+from fw_agents.config.files import read_overrides
+from fw_agents.config.loading import load_config
 from fw_env import FreakWaveError
 from support import ROOT, damaged
 
 CLEAN = "side: waves\nsteps: 1000000\noracle: false\nppo:\n  learning_rate: 0.0003\n"
+
+
+def config_text(config):
+    return yaml.safe_dump(config.model_dump())
 
 
 @pytest.fixture
@@ -20,7 +25,7 @@ def load(tmp_path):
 
 
 def test_no_config_is_the_quick_config():
-    assert load_config() == load_config(ROOT / "configs" / "quick.yaml") == Config()
+    assert load_config() == load_config(ROOT / "configs" / "quick.yaml")
 
 
 @pytest.mark.parametrize(
@@ -49,7 +54,7 @@ def test_a_config_as_people_save_it_equals_the_clean_one(load, content):
         (CLEAN + "steps: 5\n", "line 6: the key 'steps' stands twice"),
         (CLEAN + "ppo.learning_rate: 1\n", "ppo.learning_rate is given twice"),
         (CLEAN.replace("  ", "\t"), "line 5: .* tab"),
-        (CLEAN.replace("learning_rate", "lerning_rate"), "in ppo: .*did you mean 'learning_rate'"),
+        (CLEAN.replace("learning_rate", "lerning_rate"), "'ppo': .*did you mean 'learning_rate'"),
         ("a: &a [x, x]\nb: [*a, *a]\n", "line 2: aliases"),
         ("[" * 5000, "nested too deeply"),
         ("#" * 100_000, "too large"),

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import fw_agents
-from fw_agents.config.files import load_config
+from fw_agents.config.loading import load_config
 from fw_agents.training.logs import csv_text
 from support import ROOT
 
@@ -39,7 +39,7 @@ def test_an_empty_config_and_an_ignored_setting_get_a_warning_each(freakwave, tm
     errors = freakwave("train", tmp_path / "c.yaml", *QUICK, f"output={tmp_path}/run")[2]
     assert f"warning: {tmp_path}/c.yaml holds no setting, so the defaults are used\n" in errors
     with pytest.warns(
-        UserWarning, match="^reward, ppo.entropy, league.size: ignored with method=imi"
+        UserWarning, match="^reward, league.size, ppo.entropy: ignored with method=imi"
     ):
         load_config({"method": "imitation", "reward": "win", "ppo.entropy": 0, "league.size": 2})
 

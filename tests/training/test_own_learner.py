@@ -246,7 +246,7 @@ def test_what_a_learner_prints_stays_out_of_the_json(freakwave, tmp_path):
     [
         ({"options": {"stepp": 2}}, "did you mean 'step'"),
         ({"method": "learners:Idle"}, "lacks learn, policy, state_dict, load_state_dict"),
-        ({"method": "learners:Nested"}, "'optimiser' is .* name of its own"),
+        ({"method": "learners:Opaque"}, "'optimiser' has <built-in function print>"),
         ({"method": "learners:PHASES"}, "no class of learners"),
         ({"method": "lerners:Counting"}, "unknown method or module"),
         ({"method": lambda setup: None}, "top level of a module"),

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 
 import fw_agents
-from fw_agents.config.files import load_config
+from fw_agents.config.loading import load_config
 from fw_agents.training.run_folder import RunFolder
 from fw_env import FreakWaveError, Rules
 from support import DATA, damaged, highest, inputs_for, random_states
@@ -44,7 +44,7 @@ def test_a_stored_run_goes_on(name, tmp_path):
 @pytest.mark.parametrize("name", RUNS)
 def test_any_bytes_give_the_same_checkpoint_or_our_error(name, tmp_path):
     folder = RunFolder(shutil.copytree(FORMATS / name, tmp_path / name))
-    path, (state, tensors) = folder.path / "checkpoint.safetensors", folder.read_checkpoint()
+    path, whole = folder.path / "checkpoint.safetensors", folder.read_checkpoint()
 
     @given(damaged(path.read_bytes()))
     @settings(max_examples=40)
@@ -55,8 +55,9 @@ def test_any_bytes_give_the_same_checkpoint_or_our_error(name, tmp_path):
         except FreakWaveError as error:
             assert "checkpoint.safetensors" in str(error)
         else:
-            assert read.state == state
-            np.testing.assert_equal(read.tensors, tensors)
+            assert read.state == whole.state
+            np.testing.assert_equal(read.tensors, whole.tensors)
+            np.testing.assert_equal(read.agents, whole.agents)
 
     check()
 

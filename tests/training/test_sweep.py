@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 import fw_agents
-from fw_agents.config.settings import METHOD_DEFAULTS
+from fw_agents.methods.ppo.learner import PpoLearner
 from fw_agents.sweeps import cluster as sweep
 from fw_agents.sweeps.plan import read_sweep
 from support import ROOT
@@ -140,7 +140,7 @@ def test_every_setting_of_a_sweep_config_runs(path, tmp_path):
 def test_a_changed_default_gives_new_trials(tmp_path, monkeypatch):
     path = write_sweep(tmp_path, seeds=[0])
     (before,) = read_sweep(path)
-    monkeypatch.setitem(METHOD_DEFAULTS, "ppo", {"ppo": {"clip_range": 0.3}})
+    monkeypatch.setitem(PpoLearner.__init__.__kwdefaults__, "clip_range", 0.3)
     assert read_sweep(path)[0].name != before.name
     monkeypatch.undo()
     assert (

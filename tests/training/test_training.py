@@ -18,12 +18,12 @@ from fw_agents.config.settings import Config
 from fw_agents.methods.imitation.corrections import correct_moves
 from fw_agents.methods.imitation.hard_examples import HardExampleMiner
 from fw_agents.methods.imitation.replay import Replay
+from fw_agents.methods.imitation.settings import ImitationSettings
 from fw_agents.methods.ppo.games import PracticeGames
-from fw_agents.policies.stored import store_network
-from fw_agents.training import runs
-from fw_agents.training.league import League
+from fw_agents.storage.agents import store_network
+from fw_agents.training import worker
+from fw_agents.training.league import pick_from_league
 from fw_agents.training.run_folder import RunFolder
-from fw_agents.training.worker import Worker
 from fw_env import Batch, Rules, StateArray
 from networks import random_layers
 from support import ROOT, SIDES
@@ -126,7 +126,7 @@ def test_imitation_stops_once_its_goal_is_proved(tmp_path):
 
 def test_a_wide_attack_overlooks_no_move_that_gives_the_goal_away(oracle):
     games, network, goal = Batch(50_000, opening_moves=60), random_layers(0), 5
-    settings = Config(imitation={"width": 10}).imitation
+    settings = ImitationSettings(width=10)
     miner = HardExampleMiner(
         NetworkPolicy(network), "cleaners", oracle, goal, settings, 10**6, np.random.default_rng(0)
     )
@@ -187,7 +187,7 @@ def test_replay_keeps_the_newest_and_draws_mistakes_more_often():
 @pytest.mark.parametrize("share", [0, 0.5, 1])
 def test_a_share_of_ppos_games_begins_from_the_given_starts(share):
     config, anyone = Config(starts={"share": share}), fw_agents.load("random")
-    games = PracticeGames(fw_agents.Setup(Rules(), ("waves",), 0, config))
+    games = PracticeGames(fw_agents.Setup(Rules(), ("waves",), 0, config), 2000)
     starts = StateArray.initial(9, opening_moves=15)
     games.begin(fw_agents.Phase(0, 0, 1, 1, (anyone,), starts))
     assert games.states.to_move.all()
@@ -196,10 +196,10 @@ def test_a_share_of_ppos_games_begins_from_the_given_starts(share):
 
 @pytest.mark.slow
 def test_two_processes_give_the_same_run_as_one(tmp_path, monkeypatch):
-    workers, start = [], Worker.start
-    monkeypatch.setattr(runs, "_WORTH_A_PROCESS", 0)
-    monkeypatch.setattr(runs, "usable_cores", lambda: 2)
-    monkeypatch.setattr(Worker, "start", lambda *given: workers.append(1) or start(*given))
+    workers, make = [], worker.Worker
+    monkeypatch.setattr(worker, "_WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(worker, "usable_cores", lambda: 2)
+    monkeypatch.setattr(worker, "Worker", lambda *given: workers.append(1) or make(*given))
     one = train(tmp_path / "one", opponent="league", processes=1)
     two = train(tmp_path / "two", opponent="league")
     assert workers == [1]
@@ -217,15 +217,12 @@ def test_without_the_oracle_nothing_is_solved(tmp_path, monkeypatch):
 
 
 def test_the_league_prefers_members_that_do_well():
-    learner, strong = map(store_network, fw_agents.load("champion").agents.values())
-    weak, league = (
-        store_network(NetworkPolicy(random_layers(0))),
-        League(Config(league={"size": 3}), "cleaners"),
-    )
-    league.members = [weak, weak, strong]
-    opponents = league.pick(learner, weak, seed=0)
+    policies = *fw_agents.load("champion").agents.values(), NetworkPolicy(random_layers(0))
+    learner, strong, weak = (store_network(policy, Rules(), None) for policy in policies)
+    members = [weak, weak, strong, weak]
+    opponents = pick_from_league(members, learner, "cleaners", Config(league={"size": 3}), seed=0)
     assert [len(opponent.layers[0].bias) for opponent in opponents] == [16, 192, 192, 192]
-    assert [member is strong for member in league.members] == [False, True, False]
+    assert [member is strong for member in members] == [False, True, False]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from fw_agents.evaluation.comparison import DEFAULT_WIDTH
 from fw_agents.files import check_new_file, write_atomically
 from fw_agents.reports.comparison import comparison_tables
 from fw_agents.reports.terminal import print_tables
-from fw_env.errors import InputError, check_choice, import_extra, quote
+from fw_env.errors import InputError, check_choice, needs_extra, quote
 
 _NAMED = re.compile(r"(?:(?P<name>[^=:/\\]+)=)?(?P<spec>.*?)(?P<options>:[^:]*=[^:]*)?", re.DOTALL)
 _PICTURES = (".png", ".svg", ".pdf")
@@ -48,7 +48,8 @@ def compare(
     if plot is not None:
         check_choice("kind of picture", plot.suffix.lower(), _PICTURES)
         check_new_file(plot)
-        plots = import_extra("fw_agents.reports.plots", "plots")
+        with needs_extra("plots"):
+            from fw_agents.reports import plots
     result = fw_agents.compare(
         _methods_of(policies),
         side=options.read_side(side),

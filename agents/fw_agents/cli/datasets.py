@@ -8,7 +8,7 @@ import typer
 from fw_agents.cli.options import SPEC_HELP, AllowOtherRules, RuleOptions, Seed, Trust, read_rules
 from fw_agents.datasets.source import Source
 from fw_agents.policies.interface import load_players
-from fw_env.errors import InputError, check_choice, check_int, check_number, import_extra
+from fw_env.errors import InputError, check_choice, check_int, check_number, needs_extra
 from fw_env.rules import check_side
 
 MAX_ROWS, DEFAULT_ROWS = 100_000_000, 100_000
@@ -84,8 +84,9 @@ def _write_parquet(output: Path, source: Source, rows: int | None, fraction: flo
     rows = check_int("rows", DEFAULT_ROWS if rows is None else rows, 1, MAX_ROWS)
     fraction = DEFAULT_TEST_FRACTION if fraction is None else fraction
     fraction = check_number("the test fraction", fraction, 0, 1)
-    writer = import_extra("fw_agents.datasets.parquet", "parquet")
-    test_rows = writer.write_positions(output, source, rows, fraction)
+    with needs_extra("parquet"):
+        from fw_agents.datasets.parquet import write_positions
+    test_rows = write_positions(output, source, rows, fraction)
     typer.echo(f"{output / 'train.parquet'}: {rows - test_rows:,} rows")
     typer.echo(f"{output / 'test.parquet'}: {test_rows:,} rows")
 
@@ -94,6 +95,7 @@ def _write_minari(output: Path, source: Source, episodes: int | None, side: str 
     episodes = DEFAULT_EPISODES if episodes is None else episodes
     episodes = check_int("episodes", episodes, 1, MAX_EPISODES)
     seat = check_side("cleaners" if side is None else side.lower())
-    writer = import_extra("fw_agents.datasets.episodes", "minari")
-    steps = writer.write_episodes(output, source, seat, episodes)
+    with needs_extra("minari"):
+        from fw_agents.datasets.episodes import write_episodes
+    steps = write_episodes(output, source, seat, episodes)
     typer.echo(f"{output}: {episodes:,} episodes of the {seat}, {steps:,} steps")

@@ -7,8 +7,8 @@ import typer
 import fw_agents
 from fw_agents.cli import options
 from fw_agents.cli.options import AllowOtherRules, Html, Json, RuleOptions, Seed, SideOption, Trust
-from fw_agents.policies.interface import load_players
-from fw_agents.search.attacks import DEFAULT_WIDTH, AttackResults, attack_player
+from fw_agents.policies.interface import load_player
+from fw_agents.search.attacks import DEFAULT_WIDTH, AttackResults
 from fw_agents.search.budget import DEFAULT_POSITIONS
 from fw_env.rules import check_side
 
@@ -105,17 +105,18 @@ def attack(
     """Find the game in which a policy does worst."""
     options.check_report(html)
     chosen = options.read_side(side)
-    (player,) = load_players(
-        [(policy, chosen)],
+    player = load_player(
+        policy,
+        chosen,
         options.read_rules(rule),
         seed=seed,
         allow_other_rules=allow_other_rules,
         trust=trust,
     )
     results = {
-        each: attack_player(
+        each: fw_agents.attack(
             player,
-            each,
+            side=each,
             exact=exact,
             threshold=threshold,
             width=width,

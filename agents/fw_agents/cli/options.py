@@ -66,7 +66,7 @@ def check_report(html: Path | None) -> None:
     """Before the work starts."""
     if html is not None:
         check_new_file(html)
-        import_extra("fw_agents.reports.page", "plots")
+        import_extra("matplotlib", "plots")
 
 
 def show(result: Record, *, as_json: bool, html: Path | None = None) -> None:
@@ -78,7 +78,9 @@ def show(result: Record, *, as_json: bool, html: Path | None = None) -> None:
             print_tables(tables_of(result))
     finally:
         if html is not None:
-            page = import_extra("fw_agents.reports.page", "plots").report_page(result)
+            from fw_agents.reports.page import report_page
+
+            page = report_page(result)
             check_new_file(html)  # Another writer may have come first.
             write_atomically(html, page)
             typer.echo(f"The report is in {html}", err=True)

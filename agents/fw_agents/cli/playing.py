@@ -21,7 +21,7 @@ from fw_agents.playing.transcript import transcript
 from fw_agents.policies.interface import Player, load_players
 from fw_agents.search.attacks import DEFAULT_WIDTH, MAX_WIDTH
 from fw_env import FreakWaveError, Rules
-from fw_env.errors import check_int, check_seed, import_extra
+from fw_env.errors import check_int, check_seed, needs_extra
 from fw_env.rules import SIDES, other_side
 
 _BUILT_IN = ("lookahead", "random", "champion", "expert", "perfect")
@@ -46,7 +46,8 @@ def serve(
     trust: Trust = False,
 ) -> None:
     """Play and analyse games on a local web page."""
-    server = import_extra("fw_agents.web.server", "web")
+    with needs_extra("web"):
+        from fw_agents.web import server
     port, width = check_int("port", port, 0, 65_535), check_int("width", width, 1, MAX_WIDTH)
     seed = None if seed is None else check_seed(seed)
     with server.listen(port) as listener:

@@ -12,9 +12,9 @@ from fw_agents.records import Record
 from fw_agents.reports.tables import tables_of
 from fw_agents.reports.terminal import print_tables
 from fw_agents.sweeps.plan import read_sweep
-from fw_agents.training.run_folder import resume_flag
+from fw_agents.training.run_folder import RunFolder
 from fw_agents.training.runs import run_training
-from fw_env.errors import import_extra
+from fw_env.errors import needs_extra
 
 
 def train(
@@ -28,17 +28,18 @@ def train(
     max_seconds: Annotated[
         float | None, typer.Option(help="End after about this long, saved and graded.")
     ] = None,
+    grade: Annotated[bool, typer.Option(help="End with the final grades and the plots.")] = True,
     trust: Trust = False,
     as_json: Json = False,
 ) -> None:
     """Train an agent for each side, and grade them."""
     words = words or []
     has_config = bool(words) and ("=" not in words[0] or words[0].endswith((".yaml", ".yml")))
-    started: list[Path] = []
+    started: list[RunFolder] = []
 
-    def announce(folder: Path) -> None:
+    def announce(folder: RunFolder) -> None:
         started.append(folder)
-        typer.echo(f"Training in {folder}", err=True)
+        typer.echo(f"Training in {folder.path}", err=True)
 
     try:
         result = run_training(
@@ -46,13 +47,14 @@ def train(
             read_overrides(words[has_config:]),
             resume=resume,
             max_seconds=max_seconds,
+            grade=grade,
             trust=trust,
             progress=True,
             on_start=announce,
         )
     except KeyboardInterrupt:
         for folder in started:
-            typer.echo(f"Stopped. To go on: freakwave train {resume_flag(folder)}", err=True)
+            typer.echo(f"Stopped. To go on: {folder.resume_command(trust=trust)}", err=True)
         raise
     if as_json:
         print_json(result.to_json())
@@ -60,9 +62,10 @@ def train(
     plain: list[Record] = [*result.matches, *result.worst_cases.values()]
     for graded in [result.grades] if result.grades else plain:
         print_tables(tables_of(graded, details=False))
-    typer.echo(f"The agents, their learning curves and their grades are in {result.folder}")
+    kept = "agents, their learning curves and their grades" if grade else "agents"
+    typer.echo(f"The {kept} are in {result.folder}")
     if result.stopped_early:
-        typer.echo(f"To go on: freakwave train {resume_flag(Path(result.folder))}")
+        typer.echo(f"To go on: {started[0].resume_command(trust=trust)}")
 
 
 def sweep(
@@ -78,7 +81,8 @@ def sweep(
 ) -> None:
     """Train a grid of settings times seeds, and summarise it."""
     folder = (output or Path("sweeps", config.stem)).expanduser()
-    plan, cluster = read_sweep(config, folder), import_extra("fw_agents.sweeps.cluster", "sweep")
+    with needs_extra("sweep"):
+        from fw_agents.sweeps import cluster, summary
+    plan = read_sweep(config, folder)
     cluster.run_sweep(plan, folder, scheduler, workers, trust=trust)
-    summary = import_extra("fw_agents.sweeps.summary", "sweep")
     print_tables([summary.write_summary(plan, folder)])

@@ -1,24 +1,18 @@
-"""Reading configs from YAML and from `key=value`, with messages that name the place."""
+"""Trees of settings, from YAML and from `key=value`, with messages that name the place."""
 
 import copy
 import os
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import pydantic
 import yaml
 
-from fw_agents.config.settings import FORMAT, FORMAT_1_DEFAULTS, MAX_PHASES, METHOD_DEFAULTS, Config
 from fw_agents.files import read_bytes
 from fw_env import Rules
-from fw_env.errors import InputError, listing, quote, unknown
-from fw_env.options import NULLS, read_pairs, read_value
-from fw_env.rules import RULE_NAMES
-
-Model = TypeVar("Model", bound=pydantic.BaseModel)
-ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
+from fw_env.errors import InputError, quote
+from fw_env.options import NULLS, read_pairs
 
 MAX_CONFIG_BYTES = 64_000
 _MAX_DEPTH = 8
@@ -43,14 +37,11 @@ def parse_yaml(content: bytes, source: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = " ".join(str(error.problem).split())
+        nearby = content.splitlines()[max(line - 2, 0) : line]
         if "'\\t'" in problem:
             problem = "YAML does not allow a tab here; use spaces"
-        elif b"\xa0" in b"".join(content.splitlines()[max(line - 2, 0) : line]):
-            problem = (
-                problem
-                if problem == _NO_BREAK_SPACE
-                else f"{problem}; is a no-break space (U+00A0) to blame?"
-            )
+        elif problem != _NO_BREAK_SPACE and b"\xa0" in b"".join(nearby):
+            problem += "; is a no-break space (U+00A0) to blame?"
         raise InputError(f"{source}, line {line}: {problem}") from None
     except (yaml.YAMLError, ValueError, OverflowError):
         raise InputError(f"{source} is not plain UTF-8 text") from None
@@ -106,90 +97,3 @@ def overridden(tree: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[st
             value = overridden(section if isinstance(section, Mapping) else {}, value)
         result[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
     return result
-
-
-def read_tree(source: ConfigSource) -> dict[str, Any]:
-    tree = read_yaml(Path(source)) if isinstance(source, str | os.PathLike) else source or {}
-    if not isinstance(tree, Mapping):
-        raise InputError(f"a config is a YAML file or a mapping, not {quote(tree)}")
-    # A section whose lines are all commented out is an empty section.
-    sections = {name for name, value in Config().model_dump().items() if isinstance(value, dict)}
-    tree = {key: value for key, value in tree.items() if value is not None or key not in sections}
-    for key in tree:
-        section, dot, name = str(key).partition(".")
-        if dot and isinstance(tree.get(section), Mapping) and name in tree[section]:
-            raise InputError(f"{key} is given twice")
-    return overridden({}, tree)
-
-
-def load_config(
-    source: ConfigSource = None, overrides: Mapping[str, Any] | None = None, *, warn: bool = True
-) -> Config:
-    """With `warn`, say which of the settings have no effect."""
-    tree = overridden(read_tree(source), overrides or {})
-    given = validated(Config, tree)
-    defaults = FORMAT_1_DEFAULTS if given.format == 1 else METHOD_DEFAULTS.get(given.method, {})
-    if given.cpu_seconds:  # Time is then the only limit, unless `steps` is given too.
-        defaults = {**defaults, "steps": MAX_PHASES * given.phase_steps}
-    config = validated(Config, overridden(overridden(defaults, tree), {"format": FORMAT}))
-    usual = flattened(Config.model_validate(defaults | {"steps": 1}))
-    unused = [
-        key
-        for key, value in flattened(config).items()
-        if {key, key.partition(".")[0]} & set(config.unused_keys()) and value != usual[key]
-    ]
-    if warn and unused:
-        warnings.warn(
-            f"{listing(unused)}: ignored with method={config.method}, opponent={config.opponent}"
-            f" and starts.kind={config.starts.kind}",
-            stacklevel=2,
-        )
-    return config
-
-
-def flattened(config: Config) -> dict[str, Any]:
-    """Every setting under its key, with dots for sections. Options lose how they were spelt."""
-    tree = config.model_dump() | {"options": read_value(config.options)}
-    return {
-        f"{name}.{key}".rstrip("."): value
-        for name, section in tree.items()
-        for key, value in (section if isinstance(section, dict) else {"": section}).items()
-    }
-
-
-def validated(model: type[Model], tree: Mapping[str, Any]) -> Model:
-    try:
-        return model.model_validate(tree)
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-    place = [str(part) for part in first["loc"]]
-    if first["type"] == "extra_forbidden":
-        raise _unknown_key(model, place)
-    problem = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    if first["type"] == "model_type":
-        problem = "should be a section with keys of its own"
-    if isinstance(first["input"], Mapping) and first["type"] in ("value_error", "missing"):
-        raise InputError(": ".join([*place, problem]))
-    raise InputError(f"{quote('.'.join(place))[1:-1]} is {quote(first['input'])}, but {problem}")
-
-
-def _section_of(model: type[pydantic.BaseModel], name: str) -> type[pydantic.BaseModel] | None:
-    kind = model.model_fields[name].annotation if name in model.model_fields else None
-    return kind if isinstance(kind, type) and issubclass(kind, pydantic.BaseModel) else None
-
-
-def _unknown_key(model: type[pydantic.BaseModel], place: list[str]) -> InputError:
-    for name in place[:-1]:
-        model = _section_of(model, name) or model
-    elsewhere = [
-        f"{name}.{place[-1]}"
-        for name in model.model_fields
-        if (section := _section_of(model, name)) and place[-1] in section.model_fields
-    ]
-    elsewhere += [f"rules.{place[-1]}"] * (model is Config and place[-1] in RULE_NAMES)
-    where = "".join(f" in {name}:" for name in place[:-1])
-    return unknown(f"config key{where}", place[-1], [*elsewhere, *model.model_fields])
-
-
-def config_text(config: Config) -> str:
-    return yaml.safe_dump(config.model_dump(), sort_keys=False)

@@ -1,6 +1,5 @@
 """Several methods of several seeds each, graded on the same work. A seed is one sample."""
 
-import importlib
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -15,11 +14,11 @@ from fw_agents.evaluation.suite import fixed_suite
 from fw_agents.oracles import oracle_for
 from fw_agents.policies.answers import UngradableError
 from fw_agents.policies.interface import Player, PolicySpec, load_players, name_of, reseed
-from fw_agents.records import Record
+from fw_agents.records import DRAWERS, Record
 from fw_agents.rollouts import draw_starts, rollout_as
 from fw_agents.search.best_response import MAX_WIDTH, respond_to
 from fw_env import Rules
-from fw_env.errors import InputError, check_int, check_seed, import_extra, quote
+from fw_env.errors import InputError, check_int, check_seed, quote
 from fw_env.progress import Progress, progress_bar
 from fw_env.rules import SIDES, Side
 
@@ -72,11 +71,8 @@ class Comparison(Record):
 
     def plot(self) -> "Figure":
         """Each figure's interquartile means, intervals and seeds. It needs the extra `plots`."""
-        figure: Figure = import_extra("fw_agents.reports.comparison_plot", "plots").plot(self)
+        figure: Figure = DRAWERS["figure"](self)
         return figure
-
-    def _repr_html_(self) -> str:
-        return str(importlib.import_module("fw_agents.reports.comparison").notebook_tables(self))
 
 
 def compare(

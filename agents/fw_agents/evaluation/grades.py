@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from fw_agents.evaluation.blunders import BlunderReport, count_blunders
 from fw_agents.evaluation.matches import MatchResult, summarise
@@ -10,13 +10,12 @@ from fw_agents.evaluation.suite import fixed_suite, suite_digest
 from fw_agents.evaluation.value_errors import ValueReport, grade_values
 from fw_agents.oracles import oracle_for
 from fw_agents.policies.answers import UngradableError
-from fw_agents.policies.interface import Player, PolicySpec, load, load_players, reseed
+from fw_agents.policies.interface import Player, PolicySpec, load, load_player, reseed
 from fw_agents.records import Record, Shown
 from fw_agents.rollouts import Decisions, draw_starts, rollout_as
-from fw_agents.search.attacks import DEFAULT_WIDTH, AttackResult, attack_player
+from fw_agents.search.attacks import DEFAULT_WIDTH, AttackResult, attack
 from fw_agents.search.best_response import BestResponse, NashConv, nash_conv_of, respond_to
 from fw_agents.search.budget import DEFAULT_POSITIONS, Budget
-from fw_agents.search.targets import agent_for
 from fw_env import Rules
 from fw_env.errors import InputError, check_int, check_seed
 from fw_env.progress import Progress, progress_bar
@@ -73,8 +72,15 @@ class Evaluation(Record):
         object.__setattr__(self, "nash_conv", both)
 
 
+class _Limits(NamedTuple):
+    width: int
+    exact: bool
+    max_positions: int
+    max_seconds: float | None
+
+
 def evaluate(
-    policy: PolicySpec,
+    policy: PolicySpec | Player,
     *,
     side: Side | None = None,
     rules: Rules | None = None,
@@ -94,39 +100,17 @@ def evaluate(
     `best_response` gets budgets of the same size, and `width` up to the default.
     """
     seed, games = check_seed(seed), check_int("games", games, 1, MAX_GAMES)
-    (player,) = load_players(
-        [(policy, side)], rules, seed=seed, allow_other_rules=allow_other_rules, trust=trust
+    player = load_player(
+        policy, side, rules, seed=seed, allow_other_rules=allow_other_rules, trust=trust
     )
-    grades = {
-        each: grade_side(
-            player,
-            each,
-            games=games,
-            seed=seed,
-            width=width,
-            exact=exact,
-            max_positions=max_positions,
-            max_seconds=max_seconds,
-            progress=progress,
-        )
-        for each in player.sides
-    }
+    limits = _Limits(width, exact, max_positions, max_seconds)
+    grades = {each: _grade(player, each, games, seed, limits, progress) for each in player.sides}
     return Evaluation(player.name, player.rules, seed, grades)
 
 
-def grade_side(
-    player: Player,
-    side: Side,
-    *,
-    games: int = 1000,
-    seed: int = 0,
-    width: int = DEFAULT_WIDTH,
-    exact: bool = False,
-    max_positions: int = DEFAULT_POSITIONS,
-    max_seconds: float | None = None,
-    progress: Progress = False,
+def _grade(
+    player: Player, side: Side, games: int, seed: int, limits: _Limits, progress: Progress
 ) -> Grade:
-    """`evaluate` for one side of a policy that is loaded already."""
     missing: dict[str, str] = {}
 
     def unless(fault: type[InputError], name: str, measure: Callable[[], Found]) -> Found | None:
@@ -139,16 +123,7 @@ def grade_side(
     worst = unless(
         UngradableError,
         "worst_case",
-        lambda: attack_player(
-            player,
-            side,
-            exact=exact,
-            width=width,
-            seed=seed,
-            max_positions=max_positions,
-            max_seconds=max_seconds,
-            progress=progress,
-        ),
+        lambda: attack(player, side=side, seed=seed, progress=progress, **limits._asdict()),
     )
     with progress_bar(f"Grading the {side}", 2, shown=progress) as advance:
         results, decisions = play_opponents(player, side, OPPONENTS, games, seed)
@@ -157,15 +132,16 @@ def grade_side(
         own_games = count_blunders(oracle, decisions)
         on_suite = count_blunders(oracle, suite.answers_of(reseed(player.policy, seed)))
         advance(1)
-    response, values, agent = None, None, agent_for(player.policy, side)
+    response, values, agent = None, None, player.on(side)
     if worst is None or worst.most_likely_move:
-        budget, narrow = Budget(max_positions, max_seconds), min(width, DEFAULT_WIDTH)
+        budget = Budget(limits.max_positions, limits.max_seconds)
+        narrow = min(limits.width, DEFAULT_WIDTH)
         response = unless(
             UngradableError,
             "best_response",
             lambda: respond_to(player, side, width=narrow, budget=budget, progress=progress),
         )
-    if callable(getattr(agent, "state_values", None)):
+    if agent.traits.state_values:
         values = unless(InputError, "state_values", lambda: grade_values(agent, oracle, suite))
     return Grade(
         policy=player.name,

@@ -8,8 +8,9 @@ from fw_agents.evaluation.blunders import STAGES, stages_of
 from fw_agents.evaluation.intervals import Estimate, rate_by_game
 from fw_agents.evaluation.suite import Suite
 from fw_agents.policies.answers import ask_values, reward_of
+from fw_agents.policies.interface import Player
 from fw_agents.records import Shown
-from fw_env import Oracle, Policy
+from fw_env import Oracle
 from fw_env.arrays import Bools, Doubles
 from fw_env.errors import InputError
 
@@ -50,12 +51,12 @@ class ValueReport(Shown):
     by_stage: dict[str, ValueErrors]
 
 
-def grade_values(policy: Policy, oracle: Oracle, suite: Suite) -> ValueReport:
-    """`policy` must have `state_values`."""
+def grade_values(player: Player, oracle: Oracle, suite: Suite) -> ValueReport:
+    """`player` must have `state_values`."""
     if not len(suite.states):
         raise InputError("the fixed suite is empty, as no choice matters under these rules")
-    reward = reward_of(policy)
-    estimates = ask_values(policy, suite.states)
+    reward = reward_of(player)
+    estimates = ask_values(player, suite.states)
     truth = oracle.returns(suite.states, reward=reward).astype(np.float64)
     errors, is_wrong = abs(estimates - truth), np.sign(estimates) != np.sign(truth)
 

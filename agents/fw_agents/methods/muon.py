@@ -16,13 +16,15 @@ class Muon(torch.optim.Optimizer):
     def __init__(
         self, matrices: Iterable[torch.Tensor], dtype: torch.dtype, weight_decay: float
     ) -> None:
-        super().__init__(matrices, {"lr": 0.0})
+        super().__init__([{"params": matrices}], {"lr": 0.0})  # A group may be empty.
         self._dtype, self._weight_decay = dtype, weight_decay
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         (group,) = self.param_groups
         for matrix in group["params"]:
+            if matrix.grad is None:
+                continue
             momentum = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
             momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
             direction = _orthogonal(matrix.grad.lerp(momentum, _MOMENTUM).to(self._dtype))

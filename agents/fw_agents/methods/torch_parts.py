@@ -1,33 +1,105 @@
-"""What our methods share of torch: their networks, their optimisers, and the state of both."""
+"""What our methods share of torch: their networks, and the state of networks and optimisers."""
 
-import copy
-import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import torch
 
-from fw_agents.methods.muon import Muon
-from fw_agents.tensors import Tensors, prefixed, under
-from fw_env import OBSERVATION_LAYOUT
-from fw_env.arrays import Floats, Observations
-from fw_env.errors import InputError, quote
-
-Layers = Sequence[tuple[Floats, Floats]]
+from fw_agents.config.settings import Config
+from fw_agents.policies.functions import Network
+from fw_agents.policies.layers import Layer, Mlp
+from fw_agents.policies.traits import traits_of
+from fw_agents.storage.agents import is_network_policy
+from fw_agents.tensors import Tensors, as_array, prefixed, under
+from fw_env import OBSERVATION_LAYOUT, Policy
+from fw_env.errors import InputError, ResourceError, quote
+from fw_env.options import import_attribute, parameters_of, read_arguments
 
 
 def check_device(name: str) -> None:
+    valid = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    if torch.backends.mps.is_available():
+        valid.append("mps")
     try:
         torch.ones(1, device=name).cpu()
-    except (AssertionError, ImportError, RuntimeError):
-        valid = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
-        valid += ["mps"] * torch.backends.mps.is_available()
+    except (AssertionError, ImportError, RuntimeError) as error:
+        if name in valid or f"{name}:0" in valid:  # It is here, but busy or full.
+            raise ResourceError(f"device {quote(name)} fails: {error}".split("\n")[0]) from error
         raise InputError(f"device {quote(name)} is not here; valid: {', '.join(valid)}") from None
 
 
+def make_module(config: Config, outputs: int) -> torch.nn.Module:
+    """The network that `network.module` names, after a first pass shows that it fits."""
+    path = str(config.network.module)
+    name, factory = f"network.module {quote(path)}", import_attribute(path, "network.module", [])
+    first = list(parameters_of(factory))[:1] if callable(factory) else []
+    if not first:
+        raise InputError(f"{name} must take the number of outputs as its first argument")
+    module = factory(outputs, **read_arguments(factory, config.network.options, name, first))
+    if not isinstance(module, torch.nn.Module):
+        raise InputError(f"{name} must make a torch.nn.Module, not {quote(module)}")
+    try:
+        with torch.no_grad():
+            found = module.cpu().eval()(torch.zeros(2, OBSERVATION_LAYOUT.size))
+    except (IndexError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"{name} fails on float32 [n, 84]: {error}".split("\n")[0]) from error
+    if not isinstance(found, torch.Tensor) or found.shape != (2, outputs):
+        gives = list(found.shape) if isinstance(found, torch.Tensor) else type(found).__name__
+        raise InputError(f"{name} must give [2, {outputs}] for 2 observations, not {gives}")
+    if not any(weight.requires_grad for weight in module.parameters()):
+        raise InputError(f"{name} has no weights to train")
+    return module.train()
+
+
+def linears_in(*modules: torch.nn.Module) -> list[torch.nn.Linear]:
+    return [m for module in modules for m in module.modules() if isinstance(m, torch.nn.Linear)]
+
+
+def layers_in(module: torch.nn.Module) -> list[Layer]:
+    return [Layer(as_array(each.weight.T), as_array(each.bias)) for each in linears_in(module)]
+
+
+def network_policy_in(init: Policy) -> Any:
+    """The `NetworkPolicy` or `ValuePolicy` of the agent that `init` names."""
+    policy = next(iter(traits_of(init).guarantees.agents.values()), init)
+    if not is_network_policy(policy):
+        raise InputError("init must be a run or a saved agent with a network")
+    return policy
+
+
+def load_weights(module: torch.nn.Module, network: Network, outputs: int, config: Config) -> None:
+    """For a warm start, which needs a network of the same shape."""
+    if network.outputs != outputs:
+        kinds = {1: "a value network", 7: "a policy network"}
+        raise InputError(f"init is {kinds[network.outputs]}, but this trains {kinds[outputs]}")
+    if config.network.module:
+        theirs, ours = network.weights(), dict(module.named_parameters())
+        shared = [name for name in module.state_dict() if name in theirs]
+        # A graph leaves out the weights that its module does not use, and the second name of one.
+        unknown = [name for name in theirs if name not in module.state_dict() and "weight" in name]
+        if unknown or not ours.keys() & shared:
+            raise InputError("init has another network than network.module")
+        try:
+            module.load_state_dict(as_torch({name: theirs[name] for name in shared}), strict=False)
+        except RuntimeError:
+            raise InputError("init has other sizes than network.options give") from None
+        return
+    if not isinstance(network, Mlp) or network.activation != "relu":
+        raise InputError("init must have ReLU layers, or network.module must name its network")
+    linears = linears_in(module)
+    ours_wide = [each.out_features for each in linears[:-1]]
+    theirs_wide = [len(layer.bias) for layer in network.layers[:-1]]
+    if ours_wide != theirs_wide:
+        raise InputError(
+            f"init has hidden layers of {theirs_wide}, but network.width and network.depth"
+            f" give {ours_wide}"
+        )
+    for linear, (weight, bias) in zip(linears, network.layers, strict=True):
+        linear.load_state_dict(as_torch({"weight": weight.T, "bias": bias}))
+
+
 def as_arrays(state: Mapping[str, torch.Tensor]) -> Tensors:
-    return {name: tensor.detach().cpu().numpy() for name, tensor in state.items()}
+    return {name: as_array(tensor) for name, tensor in state.items()}
 
 
 def as_torch(tensors: Tensors) -> dict[str, torch.Tensor]:
@@ -45,111 +117,3 @@ def load_optimiser_state(optimiser: torch.optim.Optimizer, tensors: Tensors) -> 
     indices = {name.partition("/")[0] for name in tensors}
     state = {int(index): as_torch(under(index, tensors)) for index in indices}
     optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
-
-
-def layers_of(linears: Sequence[torch.nn.Linear]) -> list[tuple[Floats, Floats]]:
-    return [(a["weight"].T, a["bias"]) for a in (as_arrays(each.state_dict()) for each in linears)]
-
-
-def load_layers(linears: Sequence[torch.nn.Linear], layers: Layers) -> None:
-    """For a warm start, which needs layers of the same sizes."""
-    ours, theirs = [each.out_features for each in linears], [len(bias) for _, bias in layers]
-    if ours[-1] != theirs[-1]:
-        kinds = {1: "a value network", 7: "a policy network"}
-        raise InputError(f"init is {kinds[theirs[-1]]}, but this method trains {kinds[ours[-1]]}")
-    if ours != theirs:
-        raise InputError(
-            f"init has hidden layers of {theirs[:-1]}, but network.width and network.depth"
-            f" give {ours[:-1]}"
-        )
-    for linear, (weight, bias) in zip(linears, layers, strict=True):
-        linear.load_state_dict(as_torch({"weight": weight.T, "bias": bias}))
-
-
-def relu_layers_of(policy: Any) -> Layers:
-    """The layers of the policy that `init` names."""
-    if not hasattr(policy, "layers") or getattr(policy, "activation", "relu") != "relu":
-        raise InputError("init must be a run or a saved agent with a network of ReLU layers")
-    layers: Layers = policy.layers
-    return layers
-
-
-class MuonNetwork:
-    """A ReLU network over observations. Muon fits its inner weights, and Adam all others.
-
-    Counts are enlarged by `count_scale` to matter as much as one-hot inputs. Score and round are
-    left out, as they never change the best move.
-    """
-
-    def __init__(
-        self,
-        hidden: Sequence[int],
-        outputs: int,
-        *,
-        count_scale: float,
-        weight_decay: float,
-        device: str,
-        bfloat16: bool,
-    ) -> None:
-        check_device(device)
-        self._scale = np.ones(OBSERVATION_LAYOUT.size, np.float32)
-        self._scale[OBSERVATION_LAYOUT["cleaners"]] = count_scale
-        self._scale[OBSERVATION_LAYOUT["score"]] = self._scale[OBSERVATION_LAYOUT["round"]] = 0
-        self._device = torch.device(device)
-        self._dtype = torch.bfloat16 if bfloat16 else torch.float32
-        sizes = [OBSERVATION_LAYOUT.size, *hidden, outputs]
-        self.linears = [torch.nn.Linear(*pair) for pair in itertools.pairwise(sizes)]
-        stack = [part for each in self.linears for part in (each, torch.nn.ReLU(inplace=True))]
-        self._model = torch.nn.Sequential(*stack[:-1]).to(device)
-        *inner, last = (each.weight for each in self.linears)
-        self._optimisers: dict[str, torch.optim.Optimizer] = {
-            "muon": Muon(inner, self._dtype, weight_decay),
-            "adam": torch.optim.Adam([last, *(each.bias for each in self.linears)]),
-        }
-
-    def inputs(self, observations: Observations) -> torch.Tensor:
-        return torch.from_numpy(observations * self._scale).to(self._device)
-
-    def __call__(self, observations: Observations) -> torch.Tensor:
-        with torch.autocast(self._device.type, torch.bfloat16, self._dtype == torch.bfloat16):
-            outputs: torch.Tensor = self._model(self.inputs(observations))
-        return outputs.float()
-
-    def frozen(self) -> Callable[[Observations], Floats]:
-        """The network as it is now, for another thread to ask while this one trains."""
-        dtype, model = self._dtype, copy.deepcopy(self._model).to(self._dtype)
-
-        def outputs(observations: Observations) -> Floats:
-            with torch.inference_mode():
-                found: Floats = model(self.inputs(observations).to(dtype)).float().cpu().numpy()
-            return found
-
-        return outputs
-
-    def descend(self, loss: torch.Tensor, muon_rate: float, adam_rate: float) -> None:
-        self._model.zero_grad()
-        loss.backward()
-        for optimiser, rate in zip(self._optimisers.values(), (muon_rate, adam_rate), strict=True):
-            optimiser.param_groups[0]["lr"] = rate
-            optimiser.step()
-
-    def layers(self) -> Layers:
-        """For plain observations."""
-        (weight, bias), *rest = layers_of(self.linears)
-        return [(weight * self._scale[:, None], bias), *rest]
-
-    def load_layers(self, layers: Layers) -> None:
-        (weight, bias), *rest = layers
-        unscaled = weight / np.maximum(self._scale, 1)[:, None]
-        load_layers(self.linears, [(unscaled.astype(np.float32), bias), *rest])
-
-    def state_dict(self) -> Tensors:
-        tensors = prefixed("model", as_arrays(self._model.state_dict()))
-        for name, optimiser in self._optimisers.items():
-            tensors |= prefixed(name, optimiser_state(optimiser))
-        return tensors
-
-    def load_state_dict(self, tensors: Tensors) -> None:
-        self._model.load_state_dict(as_torch(under("model", tensors)))
-        for name, optimiser in self._optimisers.items():
-            load_optimiser_state(optimiser, under(name, tensors))

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from fw_agents.playing.lines import Line
 from fw_agents.policies.answers import ask_probabilities, ask_values, reward_of
-from fw_agents.policies.interface import ask, reseed
-from fw_env import HasProbabilities, Policy, State, StateArray
+from fw_agents.policies.interface import Player, ask, reseed
+from fw_env import Policy, State, StateArray
 from fw_env.seeds import derive_seed
 
 _EQUALLY_LIKELY = 1e-9
@@ -28,22 +28,22 @@ def next_move(policy: Policy, played: Line, seed: int) -> int:
     return _move(reseed(policy, derive_seed(seed, len(played.actions))), played.end)
 
 
-def preference(policy: Policy, state: State) -> Preference:
-    if not isinstance(policy, HasProbabilities):
-        return Preference([_move(reseed(policy, 0), state)], {})
-    (row,) = ask_probabilities(policy, StateArray.of([state]))
+def preference(player: Player, state: State) -> Preference:
+    if player.traits.probabilities is None:
+        return Preference([_move(reseed(player.policy, 0), state)], {})
+    (row,) = ask_probabilities(player, StateArray.of([state]))
     chances = {action: float(row[action]) for action in state.legal_actions()}
-    if getattr(policy, "deterministic", None) is True:
-        return Preference([_move(policy, state)], chances)
+    if player.traits.deterministic:
+        return Preference([_move(player.policy, state)], chances)
     highest = max(chances.values()) - _EQUALLY_LIKELY
     return Preference([action for action in chances if chances[action] >= highest], chances)
 
 
-def value_estimate(policy: Policy, state: State) -> tuple[float, str] | None:
+def value_estimate(player: Player, state: State) -> tuple[float, str] | None:
     """The rewards that it expects the mover still to get, and which reward it means."""
-    if getattr(policy, "state_values", None) is None:
+    if player.traits.state_values is None:
         return None
-    return float(ask_values(policy, StateArray.of([state]))[0]), reward_of(policy)
+    return float(ask_values(player, StateArray.of([state]))[0]), reward_of(player)
 
 
 def _move(policy: Policy, state: State) -> int:

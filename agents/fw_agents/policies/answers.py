@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from fw_agents.policies.interface import ask, policy_fault
-from fw_agents.policies.layers import ACTIONS
+from fw_agents.policies.functions import ACTIONS
+from fw_agents.policies.interface import Player, ask, policy_fault
+from fw_agents.tensors import as_array
 from fw_env import State, StateArray
 from fw_env.arrays import Doubles
 from fw_env.errors import InputError, check_choice
@@ -22,15 +23,16 @@ def ungradable(state: State, cause: str) -> UngradableError:
     return UngradableError(str(policy_fault(state, cause)))
 
 
-def ask_preferences(policy: Any, states: StateArray) -> Doubles:
+def ask_preferences(player: Player, states: StateArray) -> Doubles:
     """[n, 7]: whatever `probabilities` returns, if that ranks the actions."""
-    answer = policy.probabilities(states.observations(), states.masks())
+    assert player.traits.probabilities is not None
+    answer = player.traits.probabilities(states.observations(), states.masks())
     return _numbers(answer, states, "probabilities", [(len(states), ACTIONS)])
 
 
-def ask_probabilities(policy: Any, states: StateArray) -> Doubles:
+def ask_probabilities(player: Player, states: StateArray) -> Doubles:
     """[n, 7]: rows that add up to 1 over the legal actions."""
-    chances = np.where(states.masks(), ask_preferences(policy, states), 0)
+    chances = np.where(states.masks(), ask_preferences(player, states), 0)
     totals = chances @ np.ones(ACTIONS)
     if chances.min() < 0 or abs(totals - 1).max() > _ROUNDING:
         row = ((chances < 0).any(axis=1) | (abs(totals - 1) > _ROUNDING)).argmax()
@@ -40,19 +42,20 @@ def ask_probabilities(policy: Any, states: StateArray) -> Doubles:
     return chances
 
 
-def ask_certainly(policy: Any, states: StateArray) -> Doubles:
+def ask_certainly(player: Player, states: StateArray) -> Doubles:
     """[n, 7]: a deterministic policy's actions, as probabilities."""
-    return np.eye(ACTIONS)[ask(policy, states)]
+    return np.eye(ACTIONS)[ask(player.policy, states)]
 
 
-def reward_of(policy: Any) -> Reward:
+def reward_of(player: Player) -> Reward:
     """The reward that its `state_values` are about."""
-    return check_choice("reward of the policy", getattr(policy, "reward", "score"), REWARDS)
+    return check_choice("reward of the policy", player.traits.reward, REWARDS)
 
 
-def ask_values(policy: Any, states: StateArray) -> Doubles:
+def ask_values(player: Player, states: StateArray) -> Doubles:
     """[n]. A column, as a network's last layer gives it, will do too."""
-    answer = policy.state_values(states.observations())
+    assert player.traits.state_values is not None
+    answer = player.traits.state_values(states.observations())
     values = _numbers(answer, states, "state values", [(len(states),), (len(states), 1)]).ravel()
     if np.isinf(values).any():
         raise ungradable(states[np.isinf(values).argmax()], "its state value is infinite")
@@ -60,10 +63,8 @@ def ask_values(policy: Any, states: StateArray) -> Doubles:
 
 
 def _numbers(answer: Any, states: StateArray, what: str, shapes: list[tuple[int, ...]]) -> Doubles:
-    if hasattr(answer, "detach"):  # A torch tensor.
-        answer = answer.detach().cpu().double().numpy()
     try:
-        numbers = np.array(answer, np.float64)
+        numbers = as_array(answer, np.float64)
     except (TypeError, ValueError):
         raise ungradable(states[0], f"its {what} are no array of numbers") from None
     if numbers.shape not in shapes:

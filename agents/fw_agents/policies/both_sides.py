@@ -1,13 +1,15 @@
 """Two agents as one policy."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fw_agents.policies.interface import reseed
+from fw_agents.policies.interface import reseed, under_rules
+from fw_agents.policies.traits import Guarantees, traits_of
+from fw_agents.tensors import as_array
 from fw_env import OBSERVATION_LAYOUT, Policy, Rules
 from fw_env.arrays import Actions, Masks, Observations
 from fw_env.errors import InputError
@@ -21,22 +23,27 @@ class BothSides:
     sides = SIDES
 
     def __init__(self, agents: Mapping[Side, Policy]) -> None:
-        self.agents = dict(agents)
-        both = [agents[side] for side in SIDES]
-        self.rules, other_rules = (getattr(agent, "rules", None) for agent in both)
-        if self.rules != other_rules:
+        self.agents = {side: agents[side] for side in SIDES}
+        first, second = map(traits_of, self.agents.values())
+        if first.rules != second.rules:
             raise InputError("the two agents were trained under different rules")
-        claims = {getattr(agent, "deterministic", None) for agent in both}
+        self.rules, self.reward = first.rules, first.reward
+        claims = {first.deterministic, second.deterministic}
         self.deterministic = False if False in claims else None if None in claims else True
-        self.ignores_score = all(getattr(agent, "ignores_score", False) for agent in both)
-        self.reward, other_reward = (getattr(agent, "reward", "score") for agent in both)
-        if all(hasattr(agent, "probabilities") for agent in both):
-            self.probabilities = functools.partial(self._ask, "probabilities")
-        if all(hasattr(agent, "state_values") for agent in both) and self.reward == other_reward:
-            self.state_values = functools.partial(self._ask, "state_values")
+        self.ignores_score = first.ignores_score and second.ignores_score
+        if first.probabilities and second.probabilities:
+            self.probabilities = functools.partial(
+                _ask, [first.probabilities, second.probabilities]
+            )
+        if first.state_values and second.state_values and first.reward == second.reward:
+            self.state_values = functools.partial(_ask, [first.state_values, second.state_values])
+
+    @property
+    def _guarantees(self) -> Guarantees:
+        return Guarantees(agents=self.agents)
 
     def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
-        return self._ask("__call__", observations, masks)
+        return _ask(list(self.agents.values()), observations, masks)
 
     def reseeded(self, seed: int) -> "BothSides":
         return BothSides(
@@ -44,26 +51,22 @@ class BothSides:
         )
 
     def with_rules(self, rules: Rules) -> "BothSides":
-        agents: dict[Side, Any] = self.agents
-        if not all(hasattr(agent, "with_rules") for agent in agents.values()):
-            return self
-        return BothSides({side: agent.with_rules(rules) for side, agent in agents.items()})
+        return BothSides({side: under_rules(agent, rules) for side, agent in self.agents.items()})
 
-    def _ask(self, member: str, observations: Observations, *more: NDArray[Any]) -> NDArray[Any]:
-        inputs = [np.asarray(array) for array in (observations, *more)]
-        waves_move = inputs[0][:, OBSERVATION_LAYOUT["side"].start + 1] > 0.5
-        answers = []
-        for side, rows in zip(SIDES, (~waves_move, waves_move), strict=True):
-            if rows.all():
-                return np.asarray(getattr(self.agents[side], member)(*inputs))
-            if rows.any():
-                answers.append(
-                    np.array(getattr(self.agents[side], member)(*(a[rows] for a in inputs)))
-                )
-        by_side = np.concatenate(answers)
-        merged = np.empty_like(by_side)
-        merged[np.argsort(waves_move, kind="stable")] = by_side
-        return merged
+
+def _ask(by_side: Sequence[Callable[..., Any]], *given: NDArray[Any]) -> NDArray[Any]:
+    inputs = [np.asarray(array) for array in given]
+    waves_move = inputs[0][:, OBSERVATION_LAYOUT["side"].start + 1] > 0.5
+    answers = []
+    for function, rows in zip(by_side, (~waves_move, waves_move), strict=True):
+        if rows.all():
+            return as_array(function(*inputs))
+        if rows.any():
+            answers.append(as_array(function(*(array[rows] for array in inputs))))
+    in_order_of_sides = np.concatenate(answers)
+    merged = np.empty_like(in_order_of_sides)
+    merged[np.argsort(waves_move, kind="stable")] = in_order_of_sides
+    return merged
 
 
 def one_policy(agents: Mapping[Side, Policy]) -> Policy:

@@ -3,9 +3,11 @@
 import logging
 import os
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from fw_agents.policies.traits import Traits, traits_of
 from fw_env import Policy, Rules
+from fw_env.errors import InputError
 from fw_env.policy import (
     RandomPolicy,
     SeededPolicy,
@@ -13,9 +15,10 @@ from fw_env.policy import (
     mask_array,
     policy_fault,
     reseed,
+    under_rules,
     uniform_over,
 )
-from fw_env.rules import DEFAULT_RULES, SIDES, Side, check_rules, describe_rules
+from fw_env.rules import DEFAULT_RULES, Side, check_rules, describe_rules
 from fw_env.specs import PolicySpec, is_named, load, outside_code
 
 __all__ = [
@@ -26,12 +29,15 @@ __all__ = [
     "ask",
     "is_named",
     "load",
+    "load_player",
     "load_players",
     "mask_array",
     "name_of",
     "outside_code",
+    "player_of",
     "policy_fault",
     "reseed",
+    "under_rules",
     "uniform_over",
 ]
 
@@ -43,12 +49,31 @@ class Player(NamedTuple):
     policy: Policy
     sides: tuple[Side, ...]
     rules: Rules
+    traits: Traits
+
+    def on(self, side: Side) -> "Player":
+        """As the very agent that plays this side, which may offer more than the whole."""
+        agent = self.traits.guarantees.agents.get(side)
+        return self if agent is None else player_of(agent, side, self.rules, self.name).on(side)
+
+
+def player_of(policy: Policy, side: Side | None, rules: Rules, name: str = "") -> Player:
+    """Without a side, it plays all that it declares."""
+    traits = traits_of(policy)
+    return Player(name, policy, traits.sides if side is None else (side,), rules, traits)
 
 
 def name_of(spec: PolicySpec) -> str:
     if isinstance(spec, str | os.PathLike):
         return os.fspath(spec)
     return str(getattr(spec, "__name__", type(spec).__name__))
+
+
+def load_player(
+    spec: PolicySpec | Player, side: Side | None, rules: Rules | None, **options: Any
+) -> Player:
+    """One that is loaded already stays as it is."""
+    return spec if isinstance(spec, Player) else load_players([(spec, side)], rules, **options)[0]
 
 
 def load_players(
@@ -61,15 +86,18 @@ def load_players(
 ) -> list[Player]:
     """Load each spec once, for its side or for all sides that it declares, under common rules.
 
-    Without `rules`, those are the first that a policy declares.
+    Without `rules`, those are the ones that the policies declare.
     """
-    if rules is not None or allow_other_rules:
-        rules = check_rules(rules)
-    policies: dict[int, Policy] = {}
+    if rules is None and allow_other_rules and wanted:
+        try:
+            rules = load_players([(spec, None) for spec, _ in wanted], None, trust=trust)[0].rules
+        except InputError:  # They declare different rules.
+            rules = DEFAULT_RULES
+    loaded: dict[int, Policy] = {}
     # Names come last, as their policies are made for whichever rules are settled by then.
     for index in sorted(range(len(wanted)), key=lambda index: is_named(wanted[index][0])):
         spec, side = wanted[index]
-        policies[index] = load(
+        loaded[index] = load(
             spec,
             rules=rules,
             side=side,
@@ -77,15 +105,13 @@ def load_players(
             allow_other_rules=allow_other_rules,
             trust=trust,
         )
-        if rules is None and (declared := getattr(policies[index], "rules", None)) is not None:
-            rules = check_rules(declared)
-            if rules != DEFAULT_RULES:
-                logging.getLogger("fw_agents").warning(
-                    "Playing under %s, which %s declares.", describe_rules(rules), name_of(spec)
-                )
-    players = []
-    for index, (spec, side) in enumerate(wanted):
-        declared = getattr(policies[index], "sides", None) or SIDES
-        sides = tuple(each for each in SIDES if each in declared) if side is None else (side,)
-        players.append(Player(name_of(spec), policies[index], sides, check_rules(rules)))
-    return players
+        if rules is None and (rules := traits_of(loaded[index]).rules) not in (None, DEFAULT_RULES):
+            logging.getLogger("fw_agents").warning(
+                "Playing under %s, which %s declares.",
+                describe_rules(check_rules(rules)),
+                name_of(spec),
+            )
+    return [
+        player_of(loaded[index], side, check_rules(rules), name_of(spec))
+        for index, (spec, side) in enumerate(wanted)
+    ]

@@ -1,16 +1,17 @@
-"""The weights of a multilayer perceptron over observations."""
+"""A multilayer perceptron over observations, which plays with NumPy alone."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
+from fw_agents.policies.functions import Network
+from fw_agents.tensors import Tensors, as_array
 from fw_env import OBSERVATION_LAYOUT
-from fw_env.arrays import Doubles, Floats
+from fw_env.arrays import Doubles, Floats, Observations
 from fw_env.errors import InputError, check_choice
 
 Activation = Literal["relu", "tanh"]
-ACTIONS = 7
 
 
 class Layer(NamedTuple):
@@ -18,17 +19,44 @@ class Layer(NamedTuple):
     bias: Floats  # [outputs]
 
 
+class Mlp(Network):
+    def __init__(
+        self, layers: Iterable[Any], outputs: int, activation: Activation, *, hide_score: bool
+    ) -> None:
+        self.layers, self.activation = _check_layers(layers, outputs), activation
+        on_score = self.layers[0].weight[OBSERVATION_LAYOUT["score"]]
+        if hide_score:
+            on_score[:] = 0
+        super().__init__(self._forward, outputs, hide_score=not on_score.any())
+
+    def _forward(self, hidden: Observations) -> Floats:
+        for number, (weight, bias) in enumerate(self.layers):
+            if number:
+                activate(hidden, self.activation)
+            hidden = hidden @ weight + bias
+        return hidden
+
+    def tensors(self) -> Tensors:
+        return layer_tensors(self.layers)
+
+
+def layers_of(network: Network | None) -> list[Layer] | None:
+    return network.layers if isinstance(network, Mlp) else None
+
+
 def check_activation(activation: object) -> Activation:
     names: tuple[Activation, ...] = get_args(Activation)
     return check_choice("activation", activation, names)
 
 
-def check_layers(layers: Iterable[Any], outputs: int) -> list[Layer]:
+def _check_layers(layers: Iterable[Any], outputs: int) -> list[Layer]:
     """Copies as float32, if they lead from an observation to `outputs` numbers."""
     try:
-        checked = [Layer(*map(_own_array, layer)) for layer in layers]
+        checked = [Layer(*(as_array(part, np.float32) for part in layer)) for layer in layers]
     except (TypeError, ValueError):
-        raise InputError("layers must be a list of (weight [in, out], bias [out]) arrays") from None
+        raise InputError(
+            "a network is a torch module, a function, or a list of (weight [in, out], bias [out])"
+        ) from None
     inputs = OBSERVATION_LAYOUT.size
     for number, (weight, bias) in enumerate(checked):
         if bias.ndim != 1 or not bias.size or weight.shape != (inputs, bias.size):
@@ -45,16 +73,6 @@ def check_layers(layers: Iterable[Any], outputs: int) -> list[Layer]:
     return checked
 
 
-def _own_array(array: Any) -> Floats:
-    if hasattr(array, "detach"):  # A torch parameter, perhaps on another device.
-        array = array.detach().cpu().float().numpy()
-    return np.array(array, np.float32, order="C")
-
-
-def ignores_score(layers: list[Layer]) -> bool:
-    return not layers[0].weight[OBSERVATION_LAYOUT["score"]].any()
-
-
 def activate(hidden: Floats | Doubles, activation: Activation) -> None:
     """In place."""
     if activation == "relu":
@@ -64,9 +82,9 @@ def activate(hidden: Floats | Doubles, activation: Activation) -> None:
         np.tanh(hidden, out=hidden)
 
 
-def layer_tensors(layers: Iterable[Layer], prefix: str = "") -> dict[str, Floats]:
+def layer_tensors(layers: Iterable[Layer]) -> Tensors:
     return {
-        f"{prefix}{number}.{name}": array
+        f"{number}.{name}": array
         for number, layer in enumerate(layers)
         for name, array in layer._asdict().items()
     }

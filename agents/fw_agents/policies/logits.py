@@ -7,20 +7,13 @@ in doubt, a more precise pass follows. The last of them has one fixed order.
 
 import functools
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fw_agents.policies.layers import (
-    ACTIONS,
-    Activation,
-    Layer,
-    activate,
-    check_activation,
-    check_layers,
-)
+from fw_agents.policies.functions import ACTIONS
+from fw_agents.policies.layers import Activation, Layer, Mlp, activate
 from fw_env.arrays import Bools, Doubles, Masks, Observations
 from fw_env.errors import InputError
 
@@ -30,12 +23,8 @@ _SLACK = 1.1  # For the rounding of the bound itself, and its terms of second or
 _LARGEST_BOUND = 1.0  # For float32. The champions' true errors are a 10,000th of their bounds.
 
 
-class Network:
-    """Observations to logits, which are -inf where masked, with `activation` between the layers."""
-
-    def __init__(self, layers: Iterable[Any], activation: Activation = "relu") -> None:
-        self.layers = check_layers(layers, ACTIONS)
-        self.activation = check_activation(activation)
+class GuardedMlp(Mlp):
+    same_in_any_batch = True
 
     @functools.cached_property
     def _passes(self) -> list["_Pass"]:
@@ -43,24 +32,19 @@ class Network:
         growths = _growths(self.layers)
         return [_Pass(self.layers, self.activation, growths, k) for k in (np.float32, np.float64)]
 
-    def close_logits(self, observations: Observations, masks: Masks) -> Doubles:
-        """Good enough to sample from: in float64 wherever float32 may be far off."""
-        single, double = self._passes
-        logits, errors = single(observations, masks)
-        rows = np.flatnonzero(~(errors < _LARGEST_BOUND))
-        if len(rows):
-            logits[rows] = double(observations[rows], masks[rows])[0]
-        return logits
+    def logits(self, observations: Observations, masks: Masks, *, stable: bool) -> Doubles:
+        """In float64 wherever float32 may be far off, which is good enough to sample from.
 
-    def stable_logits(self, observations: Observations, masks: Masks) -> Doubles:
-        """The largest of these is that of `ordered_logits`, whatever the batch."""
+        If `stable`, the largest is that of `ordered_logits`, whatever the batch.
+        """
         single, double = self._passes
         logits, errors = single(observations, masks)
-        rows = np.flatnonzero(_in_doubt(logits, errors) | ~(errors < _LARGEST_BOUND))
+        is_rough = ~(errors < _LARGEST_BOUND)
+        rows = np.flatnonzero(is_rough | _in_doubt(logits, errors) if stable else is_rough)
         if len(rows):
             logits[rows], errors = double(observations[rows], masks[rows])
             # The ordered pass may be off by as much again.
-            rows = rows[_in_doubt(logits[rows], 2 * errors)]
+            rows = rows[_in_doubt(logits[rows], 2 * errors) & stable]
         for start in range(0, len(rows), _CHUNK):
             part = rows[start : start + _CHUNK]
             logits[part] = self.ordered_logits(observations[part], masks[part])

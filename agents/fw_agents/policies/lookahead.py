@@ -3,6 +3,7 @@
 import numpy as np
 
 from fw_agents.policies.interface import SeededPolicy, uniform_over
+from fw_agents.policies.traits import Guarantees
 from fw_env import Rules
 from fw_env.arrays import Actions, Doubles, Integers, Masks, Observations, Positions
 from fw_env.engine import encoding, game
@@ -21,6 +22,7 @@ class Lookahead(SeededPolicy):
 
     deterministic = False
     ignores_score = True
+    _guarantees = Guarantees(same_in_any_batch=True, ignores_score=True)
 
     def __init__(
         self, *, rules: Rules | None = None, side: Side | None = None, seed: int = 0, depth: int = 2

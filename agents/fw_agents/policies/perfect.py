@@ -2,6 +2,7 @@
 
 from fw_agents.oracles import action_payoffs, oracle_for
 from fw_agents.policies.interface import SeededPolicy, uniform_over
+from fw_agents.policies.traits import Guarantees
 from fw_env import Rules, StateArray
 from fw_env.arrays import Actions, Doubles, Masks, Observations
 from fw_env.errors import check_number
@@ -16,6 +17,7 @@ class Perfect(SeededPolicy):
 
     deterministic = False
     ignores_score = True
+    _guarantees = Guarantees(same_in_any_batch=True, ignores_score=True)
 
     def __init__(
         self,

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterator
 
 from fw_agents.evaluation.comparison import BEST_RESPONSE, BLUNDER_RATE, Comparison
-from fw_agents.reports.html import render
 from fw_agents.reports.tables import Table, number, percent
 from fw_env.rules import Side, describe_rules
 
@@ -26,10 +25,6 @@ def comparison_tables(result: Comparison) -> list[Table]:
             "One seed cannot show how a method varies, so its interval is the whole range."
         )
     return [*tables, last._replace(notes=last.notes + notes)]
-
-
-def notebook_tables(result: Comparison) -> str:
-    return render("notebook.html", tables=comparison_tables(result))
 
 
 def _side_tables(result: Comparison, side: Side) -> Iterator[Table]:

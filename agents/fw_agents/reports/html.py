@@ -2,9 +2,6 @@
 
 import jinja2
 
-from fw_agents.records import Shown
-from fw_agents.reports.tables import tables_of
-
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("fw_agents.reports"),
     autoescape=True,
@@ -15,7 +12,3 @@ _TEMPLATES = jinja2.Environment(
 
 def render(template: str, **values: object) -> str:
     return _TEMPLATES.get_template(template).render(values).lstrip()
-
-
-def notebook_tables(result: Shown) -> str:
-    return render("notebook.html", tables=tables_of(result, details=False))

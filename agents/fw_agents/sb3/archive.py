@@ -14,14 +14,14 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
-from fw_agents.config.settings import PpoSection
 from fw_agents.files import opening, replacing
 from fw_agents.policies.interface import reseed
 from fw_agents.policies.layers import Activation, Layer
-from fw_agents.policies.network import NetworkPolicy
+from fw_agents.policies.network_policy import NetworkPolicy
 from fw_agents.sb3.normalizing import Normalizer, check_training_inputs, read_normalizer
 from fw_agents.sb3.pickles import entries, numbers_of, read_pickle
 from fw_agents.sb3.vec_env import make_vec_env
+from fw_agents.storage.description import Description
 from fw_env import OBSERVATION_LAYOUT, Policy
 from fw_env.arrays import Actions, Doubles, Masks, Observations
 from fw_env.errors import InputError, quote
@@ -142,21 +142,26 @@ def _arrays(stored: dict[str, str] | None) -> Any:
 
 
 def write_zip(
-    path: Path, policy: NetworkPolicy, ppo: PpoSection | None, steps: int, description: str
+    path: Path, policy: NetworkPolicy, ppo: dict[str, Any] | None, description: Description
 ) -> None:
     """An ordinary MaskablePPO zip. Its critic is untrained if the policy has none.
 
     It holds no seed, with which loading it would reseed the global generators.
     """
     actor, critic = policy.layers, policy.critic or []
+    if actor is None or (policy.critic_network and not critic):
+        raise InputError(
+            "a zip holds only plain layers: export this agent as .onnx or .safetensors"
+        )
     widths, critic_widths = _widths(actor), _widths(critic or actor)
     options = {
         "net_arch": widths if widths == critic_widths else {"pi": widths, "vf": critic_widths},
         "activation_fn": ACTIVATIONS[policy.activation],
     }
-    games = make_vec_env(ppo.games if ppo else 1)
+    games = make_vec_env(ppo["games"] if ppo else 1)
     model = MaskablePPO("MlpPolicy", games, policy_kwargs=options, device="cpu", **_keywords(ppo))
-    model.num_timesteps = steps
+    steps = description.trained.get("steps")
+    model.num_timesteps = steps if isinstance(steps, int) else 0
     tensors = model.policy.state_dict()
     for layers, part, head in (
         (actor, "policy_net", "action_net"),
@@ -170,15 +175,14 @@ def write_zip(
         with unfinished.open("wb") as file:
             model.save(file)
         with zipfile.ZipFile(unfinished, "a") as archive:
-            archive.writestr(DESCRIPTION, description)
+            archive.writestr(DESCRIPTION, description.model_dump_json())
 
 
 def _widths(layers: list[Layer]) -> list[int]:
     return [len(layer.bias) for layer in layers[:-1]]
 
 
-def _keywords(ppo: PpoSection | None) -> dict[str, Any]:
+def _keywords(ppo: dict[str, Any] | None) -> dict[str, Any]:
     """Our settings by SB3's names."""
-    settings = {} if ppo is None else ppo.model_dump(exclude={"games"})
     renamed = {"epochs": "n_epochs", "entropy": "ent_coef"}
-    return {renamed.get(key, key): value for key, value in settings.items()}
+    return {renamed.get(key, key): value for key, value in (ppo or {}).items() if key != "games"}

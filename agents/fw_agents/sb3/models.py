@@ -13,9 +13,10 @@ from sb3_contrib import MaskablePPO, RecurrentPPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 
+from fw_agents.policies.functions import ACTIONS
 from fw_agents.policies.interface import SeededPolicy, mask_array
-from fw_agents.policies.layers import ACTIONS
 from fw_agents.sb3.normalizing import check_training_inputs, positions_in, read_normalizer
+from fw_agents.tensors import as_array
 from fw_env import OBSERVATION_LAYOUT, Policy, Rules
 from fw_env.arrays import Actions, Doubles, Floats, Masks, Observations
 from fw_env.errors import InputError, check_flag, quote
@@ -140,7 +141,7 @@ class ModelPolicy(SeededPolicy):
         if states is None:
             raise InputError("the observations must be those of positions under one variant")
         values = [
-            self._ask("predict_values", fed).cpu().numpy().ravel()
+            as_array(self._ask("predict_values", fed)).ravel()
             for fed, _ in self._parts(observations, states.masks())
         ]
         return self._in_rewards(np.concatenate(values))
@@ -159,7 +160,7 @@ class ModelPolicy(SeededPolicy):
     def _chances(self, fed: Any, keywords: dict[str, Masks]) -> Any:
         if hasattr(self._model.policy, "get_distribution"):
             distribution = self._ask("get_distribution", fed, **keywords).distribution
-            return distribution.probs.double().cpu().numpy()
+            return as_array(distribution.probs, np.float64)
         exploring = getattr(self._model, "exploration_rate", 0.0)
         return (1 - exploring) * np.eye(ACTIONS)[self._best(fed, keywords)] + exploring / ACTIONS
 

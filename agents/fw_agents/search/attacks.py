@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from fw_agents.oracles import oracle_for
 from fw_agents.policies.answers import ungradable
-from fw_agents.policies.interface import Player, PolicySpec, ask, load_players
+from fw_agents.policies.interface import Player, PolicySpec, ask, load_player
 from fw_agents.records import Record
 from fw_agents.search.budget import BEAMS_SHARE, DEFAULT_POSITIONS, Budget
 from fw_agents.search.targets import ScoreMerging, Target, make_target
@@ -99,7 +99,7 @@ class AttackResults(Record):
 
 
 def attack(
-    policy: PolicySpec,
+    policy: PolicySpec | Player,
     *,
     side: Side,
     rules: Rules | None = None,
@@ -125,41 +125,9 @@ def attack(
             always played to its end, which takes fewer than 60 positions.
         oracle: Whether the solved table orders the lines. A proof holds just the same without.
     """
-    (player,) = load_players(
-        [(policy, check_side(side))],
-        rules,
-        seed=seed,
-        allow_other_rules=allow_other_rules,
-        trust=trust,
+    player = load_player(
+        policy, check_side(side), rules, seed=seed, allow_other_rules=allow_other_rules, trust=trust
     )
-    return attack_player(
-        player,
-        side,
-        exact=exact,
-        threshold=threshold,
-        width=width,
-        seed=seed,
-        max_positions=max_positions,
-        max_seconds=max_seconds,
-        oracle=oracle,
-        progress=progress,
-    )
-
-
-def attack_player(
-    player: Player,
-    side: Side,
-    *,
-    exact: bool = False,
-    threshold: int | None = None,
-    width: int = DEFAULT_WIDTH,
-    seed: int = 0,
-    max_positions: int = DEFAULT_POSITIONS,
-    max_seconds: float | None = None,
-    oracle: bool = True,
-    progress: Progress = False,
-) -> AttackResult:
-    """`attack` for a policy that is loaded already."""
     rules, seed, sign = player.rules, check_seed(seed), sign_of(side)
     width = check_int("width", width, 1, MAX_WIDTH)
     budget = Budget(max_positions, max_seconds)
@@ -167,7 +135,7 @@ def attack_player(
         threshold = check_int("threshold", threshold, 0, rules.cleaners)
     exhaustive = check_flag("exact", exact) or threshold is not None
     table = oracle_for(rules) if check_flag("oracle", oracle) else None
-    target, start = make_target(player.policy, side, rules, budget), State.initial(rules)
+    target, start = make_target(player, side, budget), State.initial(rules)
 
     budget.begin()
     search = Search(target, side, table, width, seed, budget)
@@ -209,7 +177,7 @@ def attack_player(
         positions=budget.positions,
         most_likely_move=target.most_likely_move,
         score_merging=target.score_merging,
-        same_in_any_batch=target.same_in_any_batch,
+        same_in_any_batch=target.guarantees.same_in_any_batch,
     )
 
 

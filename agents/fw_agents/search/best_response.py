@@ -4,13 +4,13 @@ import contextlib
 from dataclasses import dataclass, field
 
 from fw_agents.oracles import oracle_for
-from fw_agents.policies.interface import Player, PolicySpec, load_players
+from fw_agents.policies.interface import Player, PolicySpec, load_player
 from fw_agents.records import NOT_IN_JSON, Record
 from fw_agents.search.budget import BEAMS_SHARE, DEFAULT_POSITIONS, Budget, OutOfBudgetError
 from fw_agents.search.expectimax import expectimax
 from fw_agents.search.likely_lines import likely_lines
-from fw_agents.search.responder import Gains, Responder
-from fw_agents.search.targets import ScoreMerging, make_chances
+from fw_agents.search.responder import Responder, ResponseGame
+from fw_agents.search.targets import ScoreMerging, action_probabilities
 from fw_env import Policy, Rules, State
 from fw_env.errors import InputError, check_flag, check_int
 from fw_env.progress import Progress, progress_bar
@@ -109,8 +109,8 @@ def best_response(
         max_positions: A budget for the whole search, which takes about ten bytes for each.
         max_seconds: A budget too. When either runs out, the result holds bounds.
     """
-    (player,) = load_players(
-        [(policy, check_side(side))], rules, allow_other_rules=allow_other_rules, trust=trust
+    player = load_player(
+        policy, check_side(side), rules, allow_other_rules=allow_other_rules, trust=trust
     )
     budget = Budget(max_positions, max_seconds)
     return respond_to(player, side, exact=exact, width=width, budget=budget, progress=progress)
@@ -132,9 +132,7 @@ def nash_conv(
 
     The options are those of `best_response`. The budgets are for both sides together.
     """
-    (player,) = load_players(
-        [(policy, None)], rules, allow_other_rules=allow_other_rules, trust=trust
-    )
+    player = load_player(policy, None, rules, allow_other_rules=allow_other_rules, trust=trust)
     if player.sides != SIDES and not allow_other_rules:
         raise InputError(
             f"NashConv needs both sides, and {player.name} plays only the {player.sides[0]}:"
@@ -177,21 +175,21 @@ def respond_to(
     width, exact = check_int("width", width, 1, MAX_WIDTH), check_flag("exact", exact)
     rules, budget = player.rules, budget or Budget()
     oracle = oracle_for(rules)
-    chances = make_chances(player.policy, side, rules, budget)
-    gains = Gains(side, oracle, merge_scores=chances.score_merging != "none")
+    chances = action_probabilities(player, side, budget)
+    game = ResponseGame(side, oracle, merge_scores=chances.score_merging != "none")
     budget.begin()
     spent, label = budget.positions, f"Responding to the {side}"
     with (
         progress_bar(label, 1, shown=progress) as advance,
         budget.share(BEAMS_SHARE if exact else 1),
     ):
-        least, most, known = likely_lines(chances, gains, width, budget, advance)
+        least, most, known = likely_lines(chances, game, width, budget, advance)
     if exact and most - least > _ROUNDING:
         with (
             progress_bar(f"{label}, exactly", 1, shown=progress) as advance,
             contextlib.suppress(OutOfBudgetError),
         ):
-            least, known = expectimax(chances, gains, budget, advance)
+            least, known = expectimax(chances, game, budget, advance)
             most = least
     perfect_play = oracle.value(State.initial(rules))
     ceiling = perfect_play if side == "cleaners" else rules.cleaners - perfect_play
@@ -203,7 +201,7 @@ def respond_to(
         (least, most) if side == "cleaners" else (rules.cleaners - most, rules.cleaners - least)
     )
     return BestResponse(
-        policy=Responder(gains, known),
+        policy=Responder(game, known),
         against=player.name,
         side=side,
         rules=rules,

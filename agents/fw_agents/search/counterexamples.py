@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fw_agents.policies.interface import Player
 from fw_agents.rollouts import waiting_for
 from fw_agents.search.frontier import Walk
+from fw_agents.search.targets import unchecked_target
 from fw_agents.search.worst_case import lowest_possible
-from fw_env import Oracle, Policy, State, StateArray
+from fw_env import Oracle, State, StateArray
 from fw_env.arrays import Integers
 from fw_env.rules import Side, sign_of
 
@@ -26,12 +28,11 @@ class AttackedLines(NamedTuple):
 
 
 def attack_lines(
-    policy: Policy, side: Side, oracle: Oracle, goal: int, width: int, seed: int
+    player: Player, side: Side, oracle: Oracle, goal: int, width: int, seed: int
 ) -> AttackedLines:
     """Follow at most about `width` lines a round. `goal` is the number saved to hold out for."""
     random, sign = np.random.default_rng(seed), sign_of(side)
-    merge = getattr(policy, "ignores_score", False)
-    walk = Walk(policy, side, State.initial(oracle.rules), merge_scores=merge)
+    walk = Walk(unchecked_target(player), side, State.initial(oracle.rules))
     turns, failed, exhaustive = [], False, True
     while len(lines := walk.frontier):
         spare = sign * (oracle.values(lines).astype(np.int64) - goal)

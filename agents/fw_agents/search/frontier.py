@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fw_agents.policies.interface import ask
-from fw_agents.policies.value_search import ValuePolicy
 from fw_agents.search.budget import LARGEST_PORTION, Budget
-from fw_env import Policy, State, StateArray
+from fw_agents.search.targets import Target
+from fw_env import State, StateArray
 from fw_env.arrays import Positions
 from fw_env.engine import game, stepping
 from fw_env.engine.compiling import kernel
@@ -32,15 +32,16 @@ class Walk:
     """All lines from `start`, where the policy plays `side` and the attacker tries everything.
 
     `frontier` holds the distinct positions at the start of the policy's next turn, and the games
-    that ended on the way. With `merge_scores`, positions that differ only in their score count as
-    the one that is worst for the policy, which is sound only if the policy ignores the score.
+    that ended on the way. If the policy ignores the score, positions that differ only in that count
+    as the one that is worst for it.
     """
 
-    def __init__(self, policy: Policy, side: Side, start: State, *, merge_scores: bool) -> None:
-        self._policy, self._rules = policy, start.rules
+    def __init__(self, target: Target, side: Side, start: State) -> None:
+        self._policy, self._rules = target.policy, start.rules
+        self._whole_turns = target.guarantees.turns
         self._mover = SIDES.index(side)
         self._options = game.options_of(start.rules)
-        self._merge_scores = merge_scores
+        self._merge_scores = target.score_merging != "none"
         self._layers: list[_Layer] = []
         self.frontier = StateArray.of([start])
 
@@ -50,7 +51,7 @@ class Walk:
         Raises an OutOfBudgetError, and changes nothing, if the time of `budget` runs out.
         """
         kept = part.codes
-        if type(self._policy) is ValuePolicy and self._mover == game.WAVES:
+        if self._whole_turns and self._mover == game.WAVES:
             # With equal cleaners side by side, a chunk's turns share most of their ends.
             kept = kept[np.argsort(kept & game.COUNT_BITS, kind="stable")]
         turns = np.zeros(len(kept), np.uint16)
@@ -68,10 +69,10 @@ class Walk:
 
     def _play_turn(self, starts: Positions, turns: Turns) -> Positions:
         positions, whole_turns = starts.copy(), None
-        if type(self._policy) is ValuePolicy:  # Its one search gives all three moves.
+        if self._whole_turns:  # Its one search gives all three moves.
             moving = stepping.waiting_for(positions, self._mover)
             whole_turns = np.empty((len(starts), game.TURN), np.int64)
-            whole_turns[moving] = self._policy.turns(unchecked_array(starts[moving], self._rules))
+            whole_turns[moving] = self._whole_turns(unchecked_array(starts[moving], self._rules))
         for move in range(game.TURN):
             moving = stepping.waiting_for(positions, self._mover)
             if whole_turns is None:

@@ -10,15 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fw_agents.grouping import highest_by_parent
 from fw_agents.search.budget import Budget
-from fw_agents.search.responder import NOTHING_KNOWN, Gains, Known, least_by_parent
-from fw_agents.search.targets import Chances
+from fw_agents.search.responder import EMPTY_TABLE, ResponseGame, ValueTable
+from fw_agents.search.targets import ActionProbabilities
 from fw_env import StateArray
 from fw_env.arrays import Bools, Doubles, Integers
 
 # The beams that look for the responder: a share of the width, and how much an expected blunder
 # adds to a line's log weight. The first finds a weakness, and the second fills in around it.
-_HUNTS = ((1 / 3, 4.0), (2 / 3, 2.0))
+_BLUNDER_BEAMS = ((1 / 3, 4.0), (2 / 3, 2.0))
 _CONCESSION = 8.0  # What a cleaner that the responder gives away takes from a log weight.
 _COVERING_WIDTHS = 4  # The beam for the other bound ends after a few rounds, so it can be wider.
 _NEGLIGIBLE = 0.005
@@ -29,7 +30,7 @@ class Bounds(NamedTuple):
 
     least: float
     most: float
-    known: Known
+    known: ValueTable
 
 
 class _Moves(NamedTuple):
@@ -68,41 +69,47 @@ _Weigh = Callable[[Doubles, Doubles, _Moves, Doubles], Doubles]
 
 
 def likely_lines(
-    chances: Chances, gains: Gains, width: int, budget: Budget, on_beam: Callable[[float], None]
+    chances: ActionProbabilities,
+    game: ResponseGame,
+    width: int,
+    budget: Budget,
+    on_beam: Callable[[float], None],
 ) -> Bounds:
     """`on_beam` is told what share of the work is done."""
-    found = Bounds(0.0, np.inf, NOTHING_KNOWN)
-    for number, (share, greed) in enumerate((*_HUNTS, (1, None))):
-        with budget.share(1 / (len(_HUNTS) + 1 - number)):
-            beam = _Beam(chances, gains, found.known, budget)
+    found = Bounds(0.0, np.inf, EMPTY_TABLE)
+    for number, (share, greed) in enumerate((*_BLUNDER_BEAMS, (1, None))):
+        with budget.share(1 / (len(_BLUNDER_BEAMS) + 1 - number)):
+            beam = _Beam(chances, game, found.known, budget)
             if greed is None:
-                beam.cover(width)
+                beam.follow_all_replies(width)
             else:
-                beam.hunt(max(round(share * width), 1), greed)
+                beam.follow_blunders(max(round(share * width), 1), greed)
         least, most, known = beam.bounds()
-        found = Bounds(max(least, found.least), most, Known.merged([found.known, known]))
+        found = Bounds(max(least, found.least), most, ValueTable.merged([found.known, known]))
         if found.least >= found.most:
             break
-        on_beam(1 / (len(_HUNTS) + 1))
+        on_beam(1 / (len(_BLUNDER_BEAMS) + 1))
     return found
 
 
 class _Beam:
     """A step is one move of the policy's, or a whole turn of the responder's."""
 
-    def __init__(self, chances: Chances, gains: Gains, known: Known, budget: Budget) -> None:
-        self._chances, self._gains, self._known, self._budget = chances, gains, known, budget
-        self._states = StateArray.initial(1, gains.oracle.rules)
-        self._weights, self._ceilings = np.ones(1), known.look_up(gains, self._states)
+    def __init__(
+        self, chances: ActionProbabilities, game: ResponseGame, known: ValueTable, budget: Budget
+    ) -> None:
+        self._chances, self._game, self._known, self._budget = chances, game, known, budget
+        self._states = StateArray.initial(1, game.oracle.rules)
+        self._weights, self._ceilings = np.ones(1), known.look_up(game, self._states)
         self._steps: list[_Step] = []
         self._has_dropped = False
 
-    def hunt(self, width: int, greed: float) -> None:
+    def follow_blunders(self, width: int, greed: float) -> None:
         """Follow the lines on which the policy is likely to lose most."""
         while self._can_go_on():
-            self._advance(functools.partial(_promise, greed), width, width)
+            self._advance(functools.partial(_blunder_weights, greed), width, width)
 
-    def cover(self, width: int) -> None:
+    def follow_all_replies(self, width: int) -> None:
         """Follow every reply to the policy's likeliest moves, while that can prove more."""
         while self._can_go_on():
             self._advance(_likelihood, _COVERING_WIDTHS * width, width)
@@ -115,8 +122,10 @@ class _Beam:
         most, parts = self._ceilings, []
         for step in reversed(self._steps):
             most = step.kept.back_up(most, step.most)
-            parts.append(Known(step.keys, most))
-        return Bounds(self._least(0 * self._ceilings), float(most[0]), Known.merged(parts[::-1]))
+            parts.append(ValueTable(step.keys, most))
+        return Bounds(
+            self._least(0 * self._ceilings), float(most[0]), ValueTable.merged(parts[::-1])
+        )
 
     def _can_go_on(self) -> bool:
         return len(self._states) > 0 and (bool(self._steps) or self._budget.narrowed(1) > 0)
@@ -130,22 +139,22 @@ class _Beam:
     def _advance(self, weigh: _Weigh, for_policy: int, for_responder: int) -> None:
         self._budget.positions += len(self._states)
         moves, children = self._moves()
-        ceilings = self._known.look_up(self._gains, children)
+        ceilings = self._known.look_up(self._game, children)
         weights = weigh(self._weights, self._ceilings, moves, ceilings)
         kept = np.flatnonzero(ceilings > 0)
         if len(kept):
-            width = for_policy if self._gains.policy_moves(children[kept[:1]]) else for_responder
+            width = for_policy if self._game.policy_moves(children[kept[:1]]) else for_responder
             width = self._budget.narrowed(min(width, len(kept)))
             if width < len(kept):
                 self._has_dropped = True
                 kept = np.sort(kept[np.argpartition(-weights[kept], width)[:width]])
-        self._steps.append(_step(self._gains.keys(self._states), moves, kept, ceilings))
+        self._steps.append(_step(self._game.keys(self._states), moves, kept, ceilings))
         self._states, self._ceilings = children[kept], ceilings[kept]
         self._weights = weights[kept] / weights[kept].max(initial=np.finfo(float).tiny)
 
     def _moves(self) -> tuple[_Moves, StateArray]:
-        states, gains = self._states, self._gains
-        if gains.policy_moves(states):
+        states, game = self._states, self._game
+        if game.policy_moves(states):
             moves = states.expand()
             every = self._chances.of(states)[moves.parents, moves.actions]
             played = every > 0
@@ -153,18 +162,18 @@ class _Beam:
         else:
             turns = states.turn_ends()
             ends, parents, chances = turns.states, turns.parents, None
-        children, rows = gains.distinct(ends)
-        gained = gains.so_far(ends) - gains.so_far(states)[parents]
+        children, rows = game.distinct(ends)
+        gained = game.so_far(ends) - game.so_far(states)[parents]
         return _Moves(parents, rows, gained.astype(np.float64), chances), children
 
 
-def _promise(
+def _blunder_weights(
     greed: float, weights: Doubles, before: Doubles, moves: _Moves, ceilings: Doubles
 ) -> Doubles:
     """How likely a nearly perfect responder gets there, raised for the blunders on the way."""
     after = moves.gained + ceilings[moves.children]
     if moves.chances is None:
-        conceded = after - least_by_parent(after, moves.parents)[moves.parents]
+        conceded = after + highest_by_parent(-after, moves.parents)[moves.parents]
         shares = np.exp(-_CONCESSION * conceded)
         weights = weights / np.bincount(moves.parents, shares)
     else:

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fw_agents.grouping import best_rows, distinct_rows
+from fw_agents.policies.traits import Guarantees
 from fw_env import Oracle, StateArray
 from fw_env.arrays import Actions, Doubles, Integers, Masks, Observations
 from fw_env.errors import InputError
@@ -17,7 +19,7 @@ from fw_env.rules import SIDES, Side, other_side
 
 
 @dataclass(frozen=True)
-class Gains:
+class ResponseGame:
     """Counts for the fixed policy's `side`. With `merge_scores`, it ignores the score."""
 
     side: Side
@@ -42,66 +44,56 @@ class Gains:
 
     def distinct(self, states: StateArray) -> tuple[StateArray, Integers]:
         """One position for each key, in their order, and the row there of each of `states`."""
-        keys = self.keys(states)
-        order = np.argsort(keys)
-        is_new = np.diff(keys[order], prepend=-1) > 0
-        rows = np.empty(len(states), np.int64)
-        rows[order] = np.cumsum(is_new) - 1
-        return states[order[is_new]], rows
+        rows, places = distinct_rows(self.keys(states))
+        return states[rows], places
 
 
-class Known(NamedTuple):
+class ValueTable(NamedTuple):
     """The gains that a search has worked out, by ascending key."""
 
     keys: Integers
     values: Doubles
 
     @classmethod
-    def merged(cls, parts: list["Known"]) -> "Known":
+    def merged(cls, parts: list["ValueTable"]) -> "ValueTable":
         """Of two values for a key, the lower one: the responder can hold the policy to both."""
-        keys, values = (np.concatenate(each) for each in zip(NOTHING_KNOWN, *parts, strict=True))
+        keys, values = (np.concatenate(each) for each in zip(EMPTY_TABLE, *parts, strict=True))
         order = np.argsort(keys, kind="stable")
         keys, values = keys[order], values[order]
         firsts = np.flatnonzero(np.diff(keys, prepend=-1))
         return cls(keys[firsts], np.minimum.reduceat(values, firsts))
 
-    def look_up(self, gains: Gains, states: StateArray) -> Doubles:
+    def look_up(self, game: ResponseGame, states: StateArray) -> Doubles:
         """The ceiling stands in where nothing is known."""
         if not len(self.keys):
-            return gains.ceilings(states).astype(np.float64)
-        keys = gains.keys(states)
+            return game.ceilings(states).astype(np.float64)
+        keys = game.keys(states)
         rows = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         values, missing = self.values[rows], self.keys[rows] != keys
-        values[missing] = gains.ceilings(states[missing])
+        values[missing] = game.ceilings(states[missing])
         return values
 
 
-NOTHING_KNOWN = Known(np.empty(0, np.int64), np.empty(0))
-
-
-def least_by_parent(values: Doubles, parents: Integers) -> Doubles:
-    """`parents` count up from 0, and leave none out."""
-    return np.minimum.reduceat(values, np.flatnonzero(np.diff(parents, prepend=-1)))
+EMPTY_TABLE = ValueTable(np.empty(0, np.int64), np.empty(0))
 
 
 class Responder:
     """Exploits one policy on the lines that a search has valued, and plays perfectly elsewhere."""
 
     deterministic = True
+    _guarantees = Guarantees(same_in_any_batch=True)
 
-    def __init__(self, gains: Gains, known: Known) -> None:
-        self._gains, self._known = gains, known
-        self.rules, self.sides = gains.oracle.rules, (other_side(gains.side),)
+    def __init__(self, game: ResponseGame, known: ValueTable) -> None:
+        self._game, self._known = game, known
+        self.rules, self.sides = game.oracle.rules, (other_side(game.side),)
 
     def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
         states = StateArray.from_observations(observations, self.rules)
         if states.is_over.any() or (states.to_move != SIDES.index(self.sides[0])).any():
             raise InputError(f"this best response moves only for the {self.sides[0]}")
         ends = states.turn_ends()
-        values = self._gains.so_far(ends.states) + self._known.look_up(self._gains, ends.states)
-        best = np.flatnonzero(values == least_by_parent(values, ends.parents)[ends.parents])
-        firsts = best[np.searchsorted(ends.parents[best], np.arange(len(states)))]
-        actions: Actions = ends.actions[firsts, 0]
+        values = self._game.so_far(ends.states) + self._known.look_up(self._game, ends.states)
+        actions: Actions = ends.actions[best_rows(-values, ends.parents), 0]
         return actions
 
     def __repr__(self) -> str:

@@ -14,21 +14,15 @@ from fw_agents.policies.answers import (
     ask_probabilities,
     ungradable,
 )
-from fw_agents.policies.both_sides import BothSides
-from fw_agents.policies.interface import RandomPolicy, ask
-from fw_agents.policies.lookahead import Lookahead
-from fw_agents.policies.network import NetworkPolicy
-from fw_agents.policies.perfect import Perfect
-from fw_agents.policies.value_search import ValuePolicy
+from fw_agents.policies.interface import Player, ask
+from fw_agents.policies.traits import Guarantees
 from fw_agents.rollouts import random_positions
 from fw_agents.search.budget import Budget
-from fw_agents.search.responder import Responder
-from fw_env import OBSERVATION_LAYOUT, HasProbabilities, Policy, Rules, State, StateArray
+from fw_env import OBSERVATION_LAYOUT, Policy, Rules, State, StateArray
 from fw_env.arrays import Actions, Bools, Doubles, Masks, Observations
 from fw_env.rules import MAX_CLEANERS, Side
 
 ScoreMerging = Literal["none", "by construction", "claimed and spot-checked"]
-_OUR_POLICIES = (NetworkPolicy, ValuePolicy, Lookahead, Perfect, RandomPolicy, Responder)
 _PROBE_GAMES = 64
 _SINGLE_PROBES = 16
 _SPOT_CHECKS = 64
@@ -41,10 +35,10 @@ class Target(NamedTuple):
     policy: Policy
     most_likely_move: bool
     score_merging: ScoreMerging
-    same_in_any_batch: bool
+    guarantees: Guarantees
 
 
-class Chances(NamedTuple):
+class ActionProbabilities(NamedTuple):
     """A policy as it plays: `of` gives the probabilities of its actions, [n, 7].
 
     `plays_everything` says that, where we looked, every legal action had a chance.
@@ -57,42 +51,42 @@ class Chances(NamedTuple):
     same_in_any_batch: bool
 
 
-class _MostLikely:
-    def __init__(self, policy: Policy, rules: Rules) -> None:
-        self._policy, self._rules = policy, rules
-
-    def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
-        states = StateArray.from_observations(observations, self._rules)
-        preferences = ask_preferences(self._policy, states)
-        actions: Actions = np.where(masks, preferences, -np.inf).argmax(axis=1)
-        return actions
-
-
-def make_target(policy: Policy, side: Side, rules: Rules, budget: Budget) -> Target:
+def make_target(player: Player, side: Side, budget: Budget) -> Target:
     """Raises an InputError if the policy has no fixed move, or a claim of its proves false."""
-    policy = agent_for(policy, side)
-    probes = _affordable_probes(policy, side, rules, budget)
-    samples = _samples(policy, probes)
-    fixed = _MostLikely(policy, rules) if samples else policy
+    player = player.on(side)
+    probes = _affordable_probes(player, side, budget)
+    samples = _samples(player, probes)
+    fixed = functools.partial(_most_likely_moves, player) if samples else player.policy
     if samples and (state := _first_varying(fixed, probes)) is not None:
         raise _varying(state)
-    merging = _score_merging(policy)
+    merging = _score_merging(player)
     if merging == "claimed and spot-checked":
         check_ignores_score(fixed, probes)
-    return Target(fixed, samples, merging, type(policy) in _OUR_POLICIES)
+    return Target(fixed, samples, merging, player.traits.guarantees)
 
 
-def make_chances(policy: Policy, side: Side, rules: Rules, budget: Budget) -> Chances:
+def unchecked_target(player: Player) -> Target:
+    """For a search that proves nothing to the user."""
+    return Target(player.policy, False, _score_merging(player), player.traits.guarantees)
+
+
+def _most_likely_moves(player: Player, observations: Observations, masks: Masks, /) -> Actions:
+    preferences = ask_preferences(player, StateArray.from_observations(observations, player.rules))
+    actions: Actions = np.where(masks, preferences, -np.inf).argmax(axis=1)
+    return actions
+
+
+def action_probabilities(player: Player, side: Side, budget: Budget) -> ActionProbabilities:
     """Raises an InputError if the policy's probabilities are missing, or not those of its play."""
-    policy = agent_for(policy, side)
-    probes = _affordable_probes(policy, side, rules, budget)
-    samples, merging = _samples(policy, probes), _score_merging(policy)
-    asked = functools.partial(ask_probabilities if samples else ask_certainly, policy)
+    player = player.on(side)
+    probes = _affordable_probes(player, side, budget)
+    samples, merging = _samples(player, probes), _score_merging(player)
+    asked = functools.partial(ask_probabilities if samples else ask_certainly, player)
     chances = asked(probes)
     if samples:
         if (differs := _differ(asked(probes[::-1])[::-1], chances)).any():
             raise _varying(probes[differs.argmax()])
-        _check_plays_by(chances, ask(policy, probes))
+        _check_plays_by(chances, ask(player.policy, probes))
 
     def of(states: StateArray) -> Doubles:
         if merging == "claimed and spot-checked":
@@ -101,11 +95,8 @@ def make_chances(policy: Policy, side: Side, rules: Rules, budget: Budget) -> Ch
         return np.concatenate([asked(states[at : at + _ASKED_AT_ONCE]) for at in parts])
 
     plays_everything = np.array_equal(chances > 0, probes.masks())
-    return Chances(of, samples, plays_everything, merging, type(policy) in _OUR_POLICIES)
-
-
-def agent_for(policy: Policy, side: Side) -> Policy:
-    return policy.agents[side] if isinstance(policy, BothSides) else policy
+    same_in_any_batch = player.traits.guarantees.same_in_any_batch
+    return ActionProbabilities(of, samples, plays_everything, merging, same_in_any_batch)
 
 
 @functools.lru_cache(maxsize=8)
@@ -113,9 +104,9 @@ def _probes(rules: Rules, side: Side) -> StateArray:
     return random_positions(rules, side, _PROBE_GAMES, 0)
 
 
-def _affordable_probes(policy: Policy, side: Side, rules: Rules, budget: Budget) -> StateArray:
+def _affordable_probes(player: Player, side: Side, budget: Budget) -> StateArray:
     """A slow policy gets fewer, spread over the whole game."""
-    probes = _probes(rules, side)
+    policy, probes = player.policy, _probes(player.rules, side)
 
     def spread(count: int) -> StateArray:
         return probes[np.linspace(0, len(probes) - 1, count, dtype=np.int64)]
@@ -123,13 +114,13 @@ def _affordable_probes(policy: Policy, side: Side, rules: Rules, budget: Budget)
     return spread(budget.rows_to_check(len(probes), lambda count: ask(policy, spread(count))))
 
 
-def _samples(policy: Policy, probes: StateArray) -> bool:
-    has_probabilities = isinstance(policy, HasProbabilities)
-    if getattr(policy, "deterministic", None) is False:
+def _samples(player: Player, probes: StateArray) -> bool:
+    has_probabilities = player.traits.probabilities is not None
+    if player.traits.deterministic is False:
         if not has_probabilities:
             raise UngradableError("a policy that samples needs probabilities() to be searched")
         return True
-    state = _first_varying(policy, probes)
+    state = _first_varying(player.policy, probes)
     if state is not None and not has_probabilities:
         raise _varying(state)
     return state is not None
@@ -143,10 +134,11 @@ def _varying(state: State) -> UngradableError:
     )
 
 
-def _score_merging(policy: Policy) -> ScoreMerging:
-    if getattr(policy, "ignores_score", False) is not True:
+def _score_merging(player: Player) -> ScoreMerging:
+    if not player.traits.ignores_score:
         return "none"
-    return "by construction" if type(policy) in _OUR_POLICIES else "claimed and spot-checked"
+    is_certain = player.traits.guarantees.ignores_score
+    return "by construction" if is_certain else "claimed and spot-checked"
 
 
 def _check_plays_by(chances: Doubles, actions: Actions) -> None:

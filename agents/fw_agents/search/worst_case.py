@@ -9,12 +9,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fw_agents.policies.value_search import ValuePolicy
 from fw_agents.rollouts import waiting_for
 from fw_agents.search.budget import Budget, OutOfBudgetError
 from fw_agents.search.frontier import Walk
 from fw_agents.search.targets import Target, check_ignores_score
-from fw_env import Oracle, Policy, State, StateArray
+from fw_env import Oracle, State, StateArray
 from fw_env.arrays import Doubles, Integers, Values
 from fw_env.rules import Side, sign_of
 
@@ -49,11 +48,11 @@ def lowest_possible(states: StateArray, side: Side) -> Integers:
     return states.saved if side == "cleaners" else states.swallowed - states.rules.cleaners
 
 
-def estimated_saved(policy: Policy, states: StateArray) -> Doubles:
+def estimated_saved(target: Target, states: StateArray) -> Doubles:
     """Orders lines where there is no oracle: by the policy's own value network, or else as if
     half of the cleaners in play were saved."""
-    if type(policy) is ValuePolicy:
-        return states.saved + policy.more_saved(states)
+    if more_saved := target.guarantees.more_saved:
+        return states.saved + more_saved(states)
     return (states.rules.cleaners + states.saved - states.swallowed) / 2
 
 
@@ -76,7 +75,7 @@ class Search:
 
         A budget narrows the beam, but never below the one line that it takes to finish a game.
         """
-        walk, findings = self._walk_from(start), Findings()
+        walk, findings = Walk(self._target, self._side, start), Findings()
         while len(frontier := walk.frontier):
             floors = lowest_possible(frontier, self._side)
             self._note_finished(walk, floors, findings)
@@ -97,7 +96,7 @@ class Search:
         self, start: State, known: Findings, *, goal: int | None, on_round: Callable[[float], None]
     ) -> Findings:
         """Walk every line that could be worse than the one known, and than `goal` if given."""
-        walk, findings = self._walk_from(start), Findings(known.actions, known.found)
+        walk, findings = Walk(self._target, self._side, start), Findings(known.actions, known.found)
         while len(frontier := walk.frontier):
             floors = lowest_possible(frontier, self._side)
             least = int(floors.min())
@@ -140,14 +139,10 @@ class Search:
             rest = self.beam(state)
             findings.actions, findings.found = walk.actions_to(state) + rest.actions, rest.found
 
-    def _walk_from(self, start: State) -> Walk:
-        merge = self._target.score_merging != "none"
-        return Walk(self._target.policy, self._side, start, merge_scores=merge)
-
     def _payoffs(self, states: StateArray) -> Values | Doubles:
         if self._oracle:
             return np.int8(sign_of(self._side)) * self._oracle.values(states)
-        return sign_of(self._side) * estimated_saved(self._target.policy, states)
+        return sign_of(self._side) * estimated_saved(self._target, states)
 
     def _advance(self, walk: Walk, kept: StateArray, budget: Budget | None = None) -> None:
         if self._target.score_merging == "claimed and spot-checked":

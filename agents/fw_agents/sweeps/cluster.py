@@ -16,9 +16,9 @@ from typing import Any
 import dask
 import distributed
 
+from fw_agents.config.methods import find_method
 from fw_agents.config.settings import SELF_PLAY
 from fw_agents.files import naming
-from fw_agents.learner import find_method
 from fw_agents.sweeps.plan import Trial, stored_trials
 from fw_agents.training.phases import Outside, load_opponent
 from fw_agents.training.runs import train
@@ -58,7 +58,7 @@ def run_sweep(
     if scheduler is not None and workers is not None:
         raise InputError("--workers is for the local cluster; a scheduler has its own")
     workers = usable_cores() if workers is None else check_int("workers", workers, 1, MAX_THREADS)
-    stored = stored_trials(folder)
+    stored = stored_trials(folder, trials)
     missing = [trial for trial in trials if trial.name not in stored]
     if not missing:
         return

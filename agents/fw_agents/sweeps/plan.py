@@ -10,8 +10,12 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from fw_agents.config.files import flattened, load_config, overridden, read_yaml, validated
-from fw_agents.config.settings import FORMAT, Config, Count, Section
+from fw_agents.config.fields import Count, Section, validated
+from fw_agents.config.files import overridden, read_yaml
+from fw_agents.config.loading import flattened, load_config, read_config
+from fw_agents.config.methods import UnknownMethodError
+from fw_agents.config.settings import FORMAT, Config
+from fw_agents.training.run_folder import code_of_run
 from fw_env.errors import InputError
 
 MAX_TRIALS = 10_000
@@ -35,12 +39,24 @@ class Trial(NamedTuple):
         return f"{hashlib.sha256(text.encode()).hexdigest()[:12]}-seed{self.config.seed}"
 
 
-def stored_trials(folder: Path) -> dict[str, Path]:
-    """The finished trials in a sweep's folder, by the name that their own config has today."""
-    return {
-        Trial("", load_config(path, warn=False)).name: path.parent
-        for path in sorted(folder.glob("trials/[!.]*/config.yaml"))
-    }
+def stored_trials(folder: Path, trials: list[Trial]) -> dict[str, Path]:
+    """The finished trials in a sweep's folder, by their name and by the one that they have today.
+
+    Only code that `trials` name too is imported for that.
+    """
+    named, found = {code for trial in trials for code in code_of_run(trial.config)}, {}
+    for path in sorted(folder.glob("trials/[!.]*/config.yaml")):
+        found[path.parent.name] = path.parent
+        if named.issuperset(code_of_run(read_config(path))):
+            found[Trial("", _config_of(read_yaml(path), {}, warn=False)).name] = path.parent
+    return found
+
+
+def _config_of(tree: dict[str, Any], fixed: dict[str, Any], *, warn: bool = True) -> Config:
+    try:
+        return load_config(tree, fixed, warn=warn)
+    except UnknownMethodError:  # A scheduler's workers may have it.
+        return read_config(tree, fixed)
 
 
 def _is_of_format_1(folder: Path) -> bool:
@@ -79,7 +95,7 @@ def read_sweep(path: Path, folder: Path | None = None) -> list[Trial]:
         layer = read_yaml(path.parent / str(chosen.pop("config"))) if "config" in chosen else {}
         tree = overridden(overridden(overridden({}, base), layer), chosen)
         trials += [
-            Trial(" ".join(words) or "base", load_config(tree, {"seed": seed, **fixed}))
+            Trial(" ".join(words) or "base", _config_of(tree, {"seed": seed, **fixed}))
             for seed in sweep.seeds
         ]
     if len({trial.name for trial in trials}) < len(trials):

@@ -53,7 +53,7 @@ def write_summary(trials: list[Trial], folder: Path) -> Table:
     """Write summary.csv and summary.png, and return the main figures."""
     samples: dict[tuple[str, Side, str], list[float]] = defaultdict(list)
     most_saved = {trial.setting: trial.config.rules.cleaners for trial in trials}
-    runs = stored_trials(folder)
+    runs = stored_trials(folder, trials)
     for trial in trials:
         for side, figure, value in trial_figures(read_result(runs[trial.name])):
             samples[trial.setting, side, figure].append(value)

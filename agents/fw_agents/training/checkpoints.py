@@ -3,92 +3,109 @@
 Its tensors are named, for each side (a learner of both sides counts as the cleaners'):
 
     learner/SIDE/...     the learner's own state
-    last/SIDE/...        its policy, and `best/SIDE/...` its best so far
+    last/SIDE/...        its agent, and `best/SIDE/...` its best so far
     league/SIDE/N/...    its past opponents
     trained_on/SIDE      which positions of the fixed suite it has trained on
 """
 
-import hashlib
 import json
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 import pydantic
 import safetensors
 import safetensors.numpy
 
-from fw_agents.files import read_bytes, write_atomically
-from fw_agents.policies.stored import Architecture, StoredPolicy
-from fw_agents.tensors import Tensors, under
-from fw_agents.training.format_1 import upgraded
+from fw_agents.config.settings import Config
+from fw_agents.files import read_bytes
+from fw_agents.storage.agents import Agent
+from fw_agents.storage.description import Description
+from fw_agents.tensors import Tensors, checksum, prefixed, under
+from fw_agents.training.old_checkpoints import old_checksum, upgraded
 from fw_env.errors import InputError, quote
-from fw_env.rules import Side
+from fw_env.rules import SIDES, Side
 
-FORMAT = 2
+FORMAT = 3
 MAX_CHECKPOINT_BYTES = 8_000_000_000
 Row = dict[str, int | float | str | None]
+Agents = dict[Side, Agent]
 
 
 class RunState(pydantic.BaseModel, ser_json_inf_nan="constants"):
-    """All of a checkpoint but its tensors."""
+    """How far a run has come.
+
+    Attributes:
+        budget: The `steps` and `cpu_seconds` that its phases were planned for.
+        phase_steps: As at its start, since steps are counted in phases.
+        phases_in_budget: As many as `cpu_seconds` is expected to allow.
+        best_scores: The selection score of each side's best agent.
+    """
 
     format: int = FORMAT
+    budget: tuple[int, float | None]
+    phase_steps: int
     phases_done: int = 0
-    phases_in_budget: int | None = None  # As many as `cpu_seconds` is expected to allow.
+    phases_in_budget: int | None = None
     seconds: float = 0
     cpu_seconds: float = 0
     rows: list[Row] = []
-    best: dict[Side, tuple[float, int]] = {}  # Its selection score, and its steps.
+    best_scores: dict[Side, float] = {}
     finished: list[Side] = []
-    architectures: dict[Side, Architecture] = {}
-
-    def steps_of(self, side: Side) -> int:
-        return max((int(row["steps"] or 0) for row in self.rows if row["side"] == side), default=0)
 
 
-class Checkpoint(NamedTuple):
+class _Header(RunState):
+    agents: dict[str, Description]
+
+
+@dataclass
+class Checkpoint:
+    """`tensors` are those of the learners, and `agents` are by the start of their names."""
+
     state: RunState
-    tensors: Tensors
+    tensors: Tensors = field(default_factory=dict)
+    agents: dict[str, Agent] = field(default_factory=dict)
 
-    def policies(self, which: str) -> dict[Side, StoredPolicy]:
-        """Each side's "last" or "best"."""
-        sides = self.state.best if which == "best" else self.state.architectures
-        return {
-            side: StoredPolicy(
-                self.state.architectures[side], under(f"{which}/{side}", self.tensors)
-            )
-            for side in sides
-        }
+    def by_side(self, which: str) -> Agents:
+        """Each side's "last" or "best" agent."""
+        names = {side: f"{which}/{side}" for side in SIDES}
+        return {side: self.agents[name] for side, name in names.items() if name in self.agents}
+
+    def to_bytes(self) -> bytes:
+        arrays = dict(self.tensors)
+        for name, agent in self.agents.items():
+            arrays |= prefixed(name, agent.tensors)
+        arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+        descriptions = {name: agent.description for name, agent in self.agents.items()}
+        header = _Header.model_construct(**dict(self.state), agents=descriptions)
+        # As a tensor, since safetensors limits the size of its header.
+        arrays["progress"] = np.frombuffer(header.model_dump_json().encode(), np.uint8)
+        arrays["sha256"] = np.frombuffer(bytes.fromhex(checksum(arrays)), np.uint8)
+        return safetensors.numpy.save(arrays)
 
 
-def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
-    arrays = {name: np.asarray(tensor, order="C") for name, tensor in checkpoint.tensors.items()}
-    # As a tensor, since safetensors limits the size of its header.
-    arrays["progress"] = np.frombuffer(checkpoint.state.model_dump_json().encode(), np.uint8)
-    arrays["sha256"] = np.frombuffer(_digest(arrays), np.uint8)
-    write_atomically(path, safetensors.numpy.save(arrays))
-
-
-def read_checkpoint(path: Path, reward: str) -> Checkpoint:
-    """`reward` is the run's, which format 1 does not record."""
+def read_checkpoint(path: Path, config: Config) -> Checkpoint:
+    """`config` is the run's, from which older formats are completed."""
     content = read_bytes(path, MAX_CHECKPOINT_BYTES)
     try:
         tensors = safetensors.numpy.load(content)
-        if tensors.pop("sha256").tobytes() != _digest(tensors):
+        digest = tensors.pop("sha256").tobytes().hex()
+        fields = json.loads(tensors["progress"].tobytes())
+        is_old = fields["format"] in (1, 2)
+        if digest != (old_checksum(tensors) if is_old else checksum(tensors)):
             raise ValueError
-        fields: dict[str, Any] = json.loads(tensors.pop("progress").tobytes())
-        if fields["format"] == 1:
-            fields, tensors = upgraded(fields, tensors, reward)
-        if (found := fields["format"]) == FORMAT:
-            return Checkpoint(RunState.model_validate(fields), tensors)
+        if is_old:
+            fields, tensors = upgraded(fields, tensors, config)
+        if fields["format"] == FORMAT:
+            return _split(_Header.model_validate(fields), tensors)
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
         raise InputError(f"{path} is cut or damaged") from None
-    raise InputError(f"{path} has format {quote(found)}; this release reads 1 to {FORMAT}")
+    raise InputError(
+        f"{path} has format {quote(fields['format'])}; this release reads 1 to {FORMAT}"
+    )
 
 
-def _digest(tensors: Tensors) -> bytes:
-    digest = hashlib.sha256()
-    for name, tensor in sorted(tensors.items()):
-        digest.update(f"{name} {tensor.dtype} {tensor.shape}".encode() + tensor.tobytes())
-    return digest.digest()
+def _split(header: _Header, tensors: Tensors) -> Checkpoint:
+    own = {k: v for k, v in tensors.items() if k.startswith(("learner/", "trained_on/"))}
+    agents = {name: Agent(made, under(name, tensors)) for name, made in header.agents.items()}
+    return Checkpoint(RunState(**header.model_dump(exclude={"agents"})), own, agents)

@@ -2,7 +2,7 @@
 
 import csv
 import io
-import shutil
+import re
 import time
 import warnings
 from collections.abc import Mapping, Sequence
@@ -11,21 +11,16 @@ from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
+from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 from tensorboard.compat.proto import event_pb2, summary_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from fw_agents.files import naming, write_atomically
 from fw_agents.reports.plots import SIDE_COLOURS, as_bytes
+from fw_agents.training.grading import CURVES
 
 Row = Mapping[str, Any]
-_CURVES = {
-    "saved_against_random": "saved against random",
-    "saved_against_lookahead": "saved against lookahead",
-    "saved_against_perfect": "saved against perfect",
-    "blunder_rate": "blunder rate on validation positions",
-    "attack_bound": "saved in the worst game found (a bound)",
-    "best_response_bound": "saved when sampling, against a best response (a bound)",
-}
+_OUR_EVENTS = re.compile(r"events\.out\.tfevents\.\d+")  # Other writers add a host's name.
 
 
 def csv_text(rows: Sequence[Row]) -> str:
@@ -43,20 +38,22 @@ def _as_text(cell: object) -> object:
 
 
 class Logs:
-    """Starts its files anew, so that a kill leaves neither a gap nor a repeat in them."""
+    """It adds the rows that the events lack, so a kill leaves neither a gap nor a repeat."""
 
     def __init__(self, folder: Path, rows: Sequence[Row]) -> None:
-        self._folder = folder
-        shutil.rmtree(folder / "tensorboard", ignore_errors=True)
+        self._folder, self._written = folder, 0
         (folder / "tensorboard").mkdir(exist_ok=True)
+        for path in (folder / "tensorboard").iterdir():
+            if _OUR_EVENTS.fullmatch(path.name):
+                events = LegacyEventFileLoader(str(path)).Load()
+                self._written += sum(event.HasField("summary") for event in events)
         self._events = folder / "tensorboard" / f"events.out.tfevents.{time.time_ns() // 1000}"
         self._add_events([event_pb2.Event(wall_time=time.time(), file_version="brain.Event:2")])
-        self._written = 0
         self.update(rows)
 
     def update(self, rows: Sequence[Row]) -> None:
         self._add_events([_event_of(row) for row in rows[self._written :]])
-        self._written = len(rows)
+        self._written = max(self._written, len(rows))
         self._write_csv(rows)
 
     def _add_events(self, events: Sequence[Any]) -> None:
@@ -67,7 +64,7 @@ class Logs:
     def _write_csv(self, rows: Sequence[Row]) -> None:
         path = self._folder / "metrics.csv"
         try:
-            write_atomically(path, csv_text(rows))
+            write_atomically(path, csv_text(rows), patience=0)
         except PermissionError:  # On Windows, while a spreadsheet has it open.
             warnings.warn(f"{path} is in use; it catches up after a later phase", stacklevel=2)
 
@@ -83,12 +80,13 @@ def _event_of(row: Row) -> Any:
 
 
 def draw_curves(rows: Sequence[Row], path: Path) -> None:
-    names = [name for name in _CURVES if any(name in row for row in rows)]
+    names = [name for name in CURVES if any(name in row for row in rows)]
     if not names:
         return
-    figure = Figure(figsize=(10, 3.2 * (len(names) + 1 >> 1)), layout="constrained")
+    lines = (len(names) + 1) // 2
+    figure = Figure(figsize=(10, 3.2 * lines), layout="constrained")
     for index, name in enumerate(names, start=1):
-        axes = figure.add_subplot(len(names) + 1 >> 1, 2, index)
+        axes = figure.add_subplot(lines, 2, index)
         for side, colour in SIDE_COLOURS.items():
             points = [
                 (row["steps"], row[name]) for row in rows if row["side"] == side and name in row
@@ -98,7 +96,7 @@ def draw_curves(rows: Sequence[Row], path: Path) -> None:
                 axes.plot(
                     *zip(*points, strict=True), color=colour, marker=marker, label=f"as the {side}"
                 )
-        axes.set(title=_CURVES[name], xlabel="steps")
+        axes.set(title=CURVES[name], xlabel="steps")
         axes.xaxis.set_major_formatter(EngFormatter())
         axes.grid(alpha=0.3)
         axes.legend()

@@ -1,6 +1,7 @@
-"""Running one learner's phases: its opponents, its start positions and its quick grades."""
+"""Running one learner's phases: its opponents, its start positions and its agents."""
 
 import time
+import warnings
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -8,22 +9,27 @@ import numpy as np
 
 from fw_agents.config.settings import SELF_PLAY, Config
 from fw_agents.evaluation.suite import fixed_suite
-from fw_agents.learner import Phase, make_learner, setup_for, state_of
+from fw_agents.generators import seed_global_generators
+from fw_agents.learner import Phase, make_learner
+from fw_agents.learner_state import packed, unpacked
 from fw_agents.policies.both_sides import BothSides
+from fw_agents.policies.functions import UnsavableError
 from fw_agents.policies.interface import PolicySpec, load
-from fw_agents.policies.stored import Architecture, LearnerPolicy, StoredPolicy, store_network
+from fw_agents.policies.traits import traits_of
+from fw_agents.storage.agents import Agent, is_network_policy, store_network
+from fw_agents.storage.description import Description
+from fw_agents.storage.learner_policy import TRAINING, LearnerPolicy
 from fw_agents.tensors import Tensors, prefixed, under
-from fw_agents.training.checkpoints import Checkpoint
-from fw_agents.training.league import League
-from fw_agents.training.monitor import quick_grades
-from fw_agents.training.process import seed_global_generators
+from fw_agents.training.checkpoints import Agents, Checkpoint
+from fw_agents.training.grading import QUICK_GRADES, FinalGrades, final_grades, quick_grades
+from fw_agents.training.league import pick_from_league
 from fw_agents.training.starts import start_positions
 from fw_env import Policy, StateArray
-from fw_env.errors import InputError, quote
+from fw_env.errors import InputError, check_int, quote
+from fw_env.progress import Progress
 from fw_env.rules import SIDES, Side, other_side
 from fw_env.seeds import derive_seed
 
-Policies = dict[Side, StoredPolicy]
 _OUR_COLUMNS = ("side", "steps", "seconds")
 
 
@@ -40,12 +46,13 @@ class Outside(NamedTuple):
 
 
 class PhaseResult(NamedTuple):
-    """`grades` are there for the sides that were graded, and `tensors` are for the checkpoint."""
+    """`grades` are there for the sides that were graded. The checkpoint takes the next two."""
 
     figures: dict[str, float]
     grades: dict[Side, dict[str, float]]
-    policies: Policies
+    agents: dict[str, Agent]
     tensors: Tensors
+    steps: int
     is_finished: bool
     seconds: float
     cpu_seconds: float
@@ -74,49 +81,52 @@ class PhaseRunner:
         self._opponents = None
         if config.opponent not in SELF_PLAY:
             self._opponents = [load_opponent(config, side, outside) for side in sides]
-        setup = setup_for(config, sides)
-        seed_global_generators(setup.seed)
-        self._learner = make_learner(setup)
-        self._leagues = {side: League(config, side) for side in sides}
+        self._learner = learner = make_learner(config, sides)
+        self.multiple = check_int("steps_multiple", getattr(learner, "steps_multiple", 1), 1, 2**32)
+        self.extra_phases = check_int("extra_phases", getattr(learner, "extra_phases", 0), 0, 10**5)
+        self._saves_networks = True
+        self._leagues: dict[Side, list[Agent]] = {side: [] for side in sides}
         self._kept = [side for side in sides if side in config.kept_sides]
         self._trained_on = {
             side: np.zeros(len(fixed_suite(config.rules, side).states), np.bool_)
             for side in (self._kept if config.oracle else ())
         }
 
-    def begin(self, checkpoint: Checkpoint | None) -> Policies:
+    def begin(self, checkpoint: Checkpoint) -> Agents:
         """Go on from the checkpoint, or else from `init`. Returns how the learner then plays."""
-        if checkpoint is None:
-            if self._config.init is not None:
-                self._warm_start(self._config.init)
-            return self._policies(state_of(self._learner))
-        state, tensors = checkpoint
+        if checkpoint.state.rows:
+            self._resume(checkpoint)
+        elif self._config.init is not None:
+            self._warm_start(self._config.init)
+        state = packed(self._learner.state_dict())
+        return {side: self._agent(side, state, 0) for side in self._sides}
+
+    def _resume(self, checkpoint: Checkpoint) -> None:
         try:
-            own = under(f"learner/{self._sides[0]}", tensors)
-            self._learner.load_state_dict({name: array.copy() for name, array in own.items()})
-            for side, league in self._leagues.items():
-                if members := under(f"league/{side}", tensors):
-                    league.restore(state.architectures[other_side(side)], members)
+            own = under(f"learner/{self._sides[0]}", checkpoint.tensors)
+            self._learner.load_state_dict(unpacked(own))
             for side, seen in self._trained_on.items():
-                seen[:] = tensors[f"trained_on/{side}"]
+                seen[:] = checkpoint.tensors[f"trained_on/{side}"]
         except (KeyError, RuntimeError, ValueError) as error:
             cause = f"the checkpoint does not fit its config.yaml ({quote(error)})"
             raise InputError(cause) from error
-        return self._policies(state_of(self._learner))
+        for side, members in self._leagues.items():
+            while member := checkpoint.agents.get(f"league/{side}/{len(members)}"):
+                members.append(member)
 
     def _warm_start(self, init: str) -> None:
         policy = load(init, trust=self._outside.trust)
-        declared = getattr(policy, "sides", None) or SIDES
-        sides = [side for side in self._sides if side in declared]
+        sides = [side for side in self._sides if side in traits_of(policy).sides]
         if not sides:
             if self._kept:
                 raise InputError(f"init {quote(init)} has no agent for the {self._kept[0]}")
             return  # A learner that only serves as an opponent may start afresh.
-        policy = policy.agents[sides[0]] if isinstance(policy, BothSides) else policy
+        if isinstance(policy, BothSides):
+            policy = policy.agents[sides[0]]
         if hasattr(self._learner, "warm_start"):
             self._learner.warm_start(policy)
         elif isinstance(policy, LearnerPolicy) and policy.method == self._config.method:
-            self._learner.load_state_dict(policy.state)
+            self._learner.load_state_dict(policy.state())
         else:
             raise InputError(
                 f"the method {self._config.method!r} has no warm_start(policy),"
@@ -127,75 +137,95 @@ class PhaseRunner:
         self,
         number: int,
         phases: int,
-        policies: Policies,
+        length: int,
+        agents: Agents,
         on_steps: Callable[[int], None] = lambda _steps: None,
     ) -> PhaseResult:
-        """Run phase `number` of `phases`. `policies` are how all learners play at its start."""
-        config, seed = (
-            self._config,
-            derive_seed(self._config.seed, SIDES.index(self._sides[0]), number),
-        )
+        """Run phase `number` of `phases`. `agents` are how all learners play at its start."""
+        config, sides = self._config, self._sides
+        seed = derive_seed(config.seed, SIDES.index(sides[0]), number)
         started, cpu_started = time.perf_counter(), time.process_time()
-        starts = StateArray.concatenate(
-            [start_positions(config, s, policies[s], derive_seed(seed, 4)) for s in self._sides]
-        )
-        opponents = self._pick_opponents(policies, derive_seed(seed, 5))
-        length = config.phase_length
-        phase = Phase(number, seed, length, phases * length, opponents, starts, on_steps)
+        starts = [start_positions(config, s, agents[s], derive_seed(seed, 4)) for s in sides]
+        opponents = self._pick_opponents(agents, derive_seed(seed, 5))
+        all_starts = StateArray.concatenate(starts)
+        phase = Phase(number, seed, length, phases * length, opponents, all_starts, on_steps)
         seed_global_generators(seed)
         figures = _checked_figures(self._learner.learn(phase))
         seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
-        self._note_overlap(phase._seen)
-        state = state_of(self._learner)
-        after = self._policies(state)
-        is_last = phase._is_finished or number + 1 in (phases, phases + config.extra_phases)
-        graded = self._kept if is_last or (number + 1) % config.monitor.every == 0 else []
-        grades = {side: quick_grades(after[side], side, config) for side in graded}
-        tensors = prefixed(f"learner/{self._sides[0]}", state)
-        tensors |= {f"trained_on/{side}": seen for side, seen in self._trained_on.items()}
-        for side, league in self._leagues.items():
-            tensors |= prefixed(f"league/{side}", league.tensors())
+
+        is_finished, state = phase._is_finished, packed(self._learner.state_dict())
+        steps = min(number if is_finished else number + 1, phases) * length
+        after = {f"last/{side}": self._agent(side, state, steps) for side in sides}
+        grades = {}
+        is_last = is_finished or number + 1 in (phases, phases + self.extra_phases)
+        if is_last or (number + 1) % config.monitor.every == 0:
+            grades = {s: quick_grades(after[f"last/{s}"], s, config) for s in self._kept}
+        for side, members in self._leagues.items():
+            after |= {f"league/{side}/{index}": agent for index, agent in enumerate(members)}
+        tensors = prefixed(f"learner/{sides[0]}", state) | self._overlap_with(phase._seen)
         return PhaseResult(
-            figures, grades, after, tensors, phase._is_finished, seconds, cpu_seconds
+            figures, grades, after, tensors, steps, is_finished, seconds, cpu_seconds
         )
 
-    def _pick_opponents(self, policies: Policies, seed: int) -> tuple[Policy, ...]:
+    def grade(self, agent: Agent, side: Side, name: str, progress: Progress) -> FinalGrades:
+        return final_grades(agent, side, self._config, name, progress)
+
+    def _pick_opponents(self, agents: Agents, seed: int) -> tuple[Policy, ...]:
         """For a learner of both sides, each opponent plays both too."""
-        config, sides = self._config, self._sides
-        if self._opponents is not None:
-            by_side = [[opponent] for opponent in self._opponents]
-        elif len(policies) < len(SIDES):
+        config, by_side = self._config, []
+        if self._opponents is None and len(agents) < len(SIDES):
             return ()
-        elif config.opponent == "league":
-            by_side = [
-                self._leagues[s].pick(policies[s], policies[other_side(s)], seed) for s in sides
-            ]
-        else:
-            others = map(other_side, sides)
-            by_side = [[policies[s].restore(config.rules, s, sample=True)] for s in others]
-        if len(sides) == 1:
+        for index, side in enumerate(self._sides):
+            if self._opponents is not None:
+                by_side.append([self._opponents[index]])
+            elif config.opponent == "league":
+                members = self._leagues[side]
+                members.append(agents[other_side(side)])
+                by_side.append(pick_from_league(members, agents[side], side, config, seed))
+            else:
+                by_side.append(
+                    [agents[other_side(side)].restore(sample=True, device=config.device)]
+                )
+        if len(by_side) == 1:
             return tuple(by_side[0])
-        pairs = zip(*by_side, strict=True)
-        return tuple(BothSides(dict(zip(SIDES[::-1], pair, strict=True))) for pair in pairs)
+        return tuple(BothSides({"waves": w, "cleaners": c}) for w, c in zip(*by_side, strict=True))
 
-    def _policies(self, state: Tensors) -> Policies:
-        config = self._config.model_copy(update={"output": None, "init": None}).model_dump()
-        own = {name: array for name, array in state.items() if not name.startswith("training/")}
-        as_state = StoredPolicy(Architecture(kind="learner", config=config), own)
-        return {side: store_network(self._learner.policy(side)) or as_state for side in self._sides}
+    def _agent(self, side: Side, state: Tensors, steps: int) -> Agent:
+        """Its network if that can be saved whole, and else the learner's state."""
+        config, policy = self._config, self._learner.policy(side)
+        trained = {"method": config.method, "seed": config.seed, "steps": steps}
+        if self._saves_networks and is_network_policy(policy):
+            try:
+                return store_network(policy, config.rules, side).changed(trained=trained)
+            except UnsavableError as error:
+                self._saves_networks = False
+                warnings.warn(
+                    f"{error}, so the agent of the {side} is saved as its learner's state, which"
+                    " opens only with this code and trust=True (--trust)",
+                    stacklevel=2,
+                )
+        own = {name: array for name, array in state.items() if not name.startswith(TRAINING)}
+        if steps:  # An untrained policy may not be able to play yet.
+            own |= LearnerPolicy(config, side, own, sample=None).answers()
+        settings = config.model_dump(exclude={"output", "init"})
+        made = Description(kind="learner", rules=config.rules, sides=[side], settings=settings)
+        return Agent(made.changed(trained=trained), own)
 
-    def _note_overlap(self, seen: list[StateArray]) -> None:
-        for side, trained_on in self._trained_on.items() if seen else ():
-            suite = fixed_suite(self._config.rules, side).states.codes_without_score
-            trained_on |= np.isin(suite, StateArray.concatenate(seen).codes_without_score)
+    def _overlap_with(self, seen: list[StateArray]) -> Tensors:
+        for side, trained_on in self._trained_on.items():
+            if seen:
+                suite = fixed_suite(self._config.rules, side).states.codes_without_score
+                trained_on |= np.isin(suite, StateArray.concatenate(seen).codes_without_score)
+        return {f"trained_on/{side}": marks for side, marks in self._trained_on.items()}
 
 
 def _checked_figures(figures: Mapping[str, float] | None) -> dict[str, float]:
+    """One with the name of a grade gets another, so that it is never taken for that grade."""
+    checked = {}
     try:
-        checked = {
-            str(name): value if type(value) is int else float(value)
-            for name, value in (figures or {}).items()
-        }
+        for name, value in (figures or {}).items():
+            column = f"learner_{name}" if name in QUICK_GRADES else str(name)
+            checked[column] = value if type(value) is int else float(value)
     except (AttributeError, TypeError, ValueError, RuntimeError):
         raise InputError(f"learn must return a dict of numbers, not {quote(figures)}") from None
     if taken := [name for name in _OUR_COLUMNS if name in checked]:

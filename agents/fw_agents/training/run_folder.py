@@ -4,32 +4,30 @@ import itertools
 import json
 import platform
 import shlex
+import shutil
+import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 
 import filelock
+import yaml
 
-from fw_agents.config.files import config_text, load_config
+from fw_agents.config.loading import read_config
+from fw_agents.config.methods import named_methods, outside_method
 from fw_agents.config.settings import Config
-from fw_agents.files import write_atomically
-from fw_agents.policies.storage import Agent
-from fw_agents.training.checkpoints import FORMAT, Checkpoint, read_checkpoint, write_checkpoint
+from fw_agents.files import PATIENCE_SECONDS, patiently, write_atomically
+from fw_agents.learner import code_of_learner
+from fw_agents.policies.interface import outside_code
+from fw_agents.storage.agents import Agent
+from fw_agents.training.checkpoints import FORMAT, Checkpoint, read_checkpoint
 from fw_env import OBSERVATION_LAYOUT
 from fw_env.errors import InputError
 from fw_env.locks import file_lock
 
-_PACKAGES = (
-    "freak-wave",
-    "numpy",
-    "numba",
-    "gymnasium",
-    "torch",
-    "stable-baselines3",
-    "sb3-contrib",
-)
+_PACKAGES = "freak-wave numpy numba gymnasium torch stable-baselines3 sb3-contrib"
 
 
 class RunFolder:
@@ -39,34 +37,32 @@ class RunFolder:
         self._checkpoint = path / "checkpoint.safetensors"
         self._result = path / "result.json"
 
-    @classmethod
-    def create(cls, config: Config, name: str) -> "RunFolder":
-        """At `config.output`, or under runs/ with `name` and the time. Never over another run."""
-        try:
-            run = cls(_claim(config.output, name))
-            run.write_config(config)
-        except OSError as error:
-            raise InputError(f"cannot make the run folder: {error}") from None
+    def is_run(self) -> bool:
+        return self._config.is_file() and (self.path / "run.json").is_file()
+
+    def config(self) -> Config:
+        """It imports nothing."""
+        if not self._config.is_file():
+            raise InputError(f"{self.path} is no run folder: it has no {self._config.name}")
+        return read_config(self._config)
+
+    def write_config(self, config: Config) -> None:
+        """From here on the run can be resumed. Until here, its folder still counts as empty."""
+        tree = config.model_copy(update={"output": None}).model_dump()
+        write_atomically(self._config, yaml.safe_dump(tree, sort_keys=False))
+        if (self.path / "run.json").exists():
+            return
         description = {
             "format": FORMAT,
             "observation_version": OBSERVATION_LAYOUT.version,
             "python": platform.python_version(),
             "versions": {
                 name: installed.version
-                for name in _PACKAGES
+                for name in _PACKAGES.split()
                 for installed in metadata.distributions(name=name)
             },
         }
-        write_atomically(run.path / "run.json", json.dumps(description, indent=2) + "\n")
-        return run
-
-    def config(self) -> Config:
-        if not self._config.is_file():
-            raise InputError(f"{self.path} is no run folder: it has no {self._config.name}")
-        return load_config(self._config, warn=False)
-
-    def write_config(self, config: Config) -> None:
-        write_atomically(self._config, config_text(config.model_copy(update={"output": None})))
+        write_atomically(self.path / "run.json", json.dumps(description, indent=2) + "\n")
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -78,15 +74,17 @@ class RunFolder:
                 raise InputError(f"another process is training in {self.path}") from None
             yield
 
-    def write_checkpoint(self, checkpoint: Checkpoint) -> None:
-        self._result.unlink(missing_ok=True)  # Those grades are of earlier weights.
-        write_checkpoint(self._checkpoint, checkpoint)
+    def has_checkpoint(self) -> bool:
+        return self._checkpoint.exists()
+
+    def write_checkpoint(self, checkpoint: Checkpoint, patience: float = PATIENCE_SECONDS) -> None:
+        # Those grades are of earlier weights.
+        patiently(lambda: self._result.unlink(missing_ok=True), patience)
+        write_atomically(self._checkpoint, checkpoint.to_bytes(), patience)
 
     def read_checkpoint(self) -> Checkpoint | None:
         """None for a run that was stopped before its first checkpoint."""
-        if not self._checkpoint.exists():
-            return None
-        return read_checkpoint(self._checkpoint, self.config().reward)
+        return read_checkpoint(self._checkpoint, self.config()) if self.has_checkpoint() else None
 
     def write_result(self, text: str) -> None:
         write_atomically(self._result, text + "\n")
@@ -94,40 +92,53 @@ class RunFolder:
     def is_unfinished(self) -> bool:
         return self._checkpoint.exists() and self._config.exists() and not self._result.exists()
 
-    def last_agents(self) -> list[Agent]:
-        """From the checkpoint, which is whole at every instant, even while the run goes on."""
-        config, checkpoint = self.config(), self.read_checkpoint()
-        return [
-            Agent(policy, config.rules, side, {"steps": checkpoint.state.steps_of(side)})
-            for side, policy in (checkpoint.policies("last") if checkpoint else {}).items()
-            if checkpoint and side in config.kept_sides
-        ]
+    def checkpoint_agents(self, which: str, *, only_kept: bool = True) -> list[Agent]:
+        """The "last" or the "best". The checkpoint is whole at every instant of a run."""
+        config = self.config()
+        agents = read_checkpoint(self._checkpoint, config).by_side(which)
+        return [agents[side] for side in agents if side in config.kept_sides or not only_kept]
+
+    def check_empty(self) -> None:
+        path = self.path
+        if not path.exists():
+            return
+        ours = (".lock", ".partial-config.yaml")  # What a start that failed may have left.
+        if not path.is_dir() or any(each.name not in ours for each in path.iterdir()):
+            raise InputError(
+                f"{path} exists already: choose another output, or {self._resume_flags(False)}"
+            )
+
+    def resume_command(self, *, trust: bool) -> str:
+        """To paste into a shell, in which the environment may not be active."""
+        script = shutil.which("freakwave", path=Path(sys.executable).parent)
+        program = _quoted(script) if script and not shutil.which("freakwave") else "freakwave"
+        return f"{program} train {self._resume_flags(trust)}"
+
+    def _resume_flags(self, trust: bool) -> str:
+        with suppress(InputError):
+            trust = trust or bool(code_of_run(self.config()))
+        return f"--resume {_quoted(str(self.path))}{' --trust' if trust else ''}"
 
 
-def resume_flag(path: Path) -> str:
-    return f"--resume {shlex.quote(str(path))}"
+def code_of_run(config: Config) -> list[str]:
+    """The code beyond Freak Wave's own that a config names."""
+    specs = [outside_code(spec) for spec in (config.opponent, config.init) if spec]
+    others = [outside_method(name) for name in config.sections if name in named_methods()]
+    return list(dict.fromkeys([*code_of_learner(config), *filter(None, specs + others)]))
 
 
-def check_output(output: str | None) -> None:
-    path = None if output is None else Path(output).expanduser()
-    if path and path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise InputError(f"{path} exists already: choose another output, or {resume_flag(path)}")
+def _quoted(word: str) -> str:
+    """cmd.exe knows only double quotes, which no path on Windows can hold."""
+    return f'"{word}"' if platform.system() == "Windows" else shlex.quote(word)
 
 
-def _claim(output: str | None, name: str) -> Path:
-    if output is not None:
-        check_output(output)
-        path = Path(output).expanduser()
-        path.mkdir(parents=True, exist_ok=True)
-        (path / ".lock").touch(exist_ok=False)  # Of two runs that got this far, one fails here.
-        return path
+def new_run_folder(name: str) -> RunFolder:
+    """Under runs/, with `name` and the time."""
     stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
     Path("runs").mkdir(exist_ok=True)
     for number in itertools.count(1):
         path = Path("runs", stem if number == 1 else f"{stem}-{number}")
-        try:
+        with suppress(FileExistsError):
             path.mkdir()
-        except FileExistsError:
-            continue
-        return path
-    raise AssertionError("unreachable")
+            break
+    return RunFolder(path)

@@ -2,20 +2,22 @@
 
 from fw_agents.config.settings import Config
 from fw_agents.oracles import oracle_for
-from fw_agents.policies.stored import StoredPolicy
+from fw_agents.policies.interface import player_of
 from fw_agents.rollouts import random_positions
 from fw_agents.search.counterexamples import attack_lines
+from fw_agents.storage.agents import Agent
 from fw_env import State, StateArray
 from fw_env.rules import Side
 
 
-def start_positions(config: Config, side: Side, learner: StoredPolicy, seed: int) -> StateArray:
+def start_positions(config: Config, side: Side, learner: Agent, seed: int) -> StateArray:
     """Positions with `side` to move: from random games, or from an attack on `learner`."""
     rules, starts = config.rules, config.starts
     if starts.kind == "random":
         return random_positions(rules, side, starts.width, seed)
     if starts.kind == "adversarial":
-        oracle, policy = oracle_for(rules), learner.restore(rules, side)
+        oracle, policy = oracle_for(rules), learner.restore(device=config.device)
         goal = oracle.value(State.initial(rules))
-        return attack_lines(policy, side, oracle, goal, starts.width, seed).turns
+        player = player_of(policy, side, rules).on(side)
+        return attack_lines(player, side, oracle, goal, starts.width, seed).turns
     return StateArray.initial(0, rules)

@@ -1,215 +1,224 @@
 """The loop: each learner trains for a phase, and a checkpoint follows each round of them."""
 
 import functools
+import math
 import time
+import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
-from fw_agents.config.settings import Config
+from fw_agents.config.settings import MAX_PHASES, Config
 from fw_agents.learner import learner_sides
 from fw_agents.oracles import oracle_forbidden
-from fw_agents.policies.storage import Agent, write_agent
-from fw_agents.tensors import prefixed
+from fw_agents.storage.folders import write_agent
 from fw_agents.training.callbacks import Callback, PhaseReport
 from fw_agents.training.checkpoints import Checkpoint, RunState
-from fw_agents.training.logs import Logs, draw_curves
-from fw_agents.training.monitor import SELECTION_SCORE, quick_grades
-from fw_agents.training.phases import Outside, PhaseResult, PhaseRunner, Policies
+from fw_agents.training.grading import SELECTION_SCORE, FinalGrades, quick_grades
+from fw_agents.training.logs import Logs
+from fw_agents.training.phases import Outside, PhaseResult, PhaseRunner
 from fw_agents.training.run_folder import RunFolder
 from fw_agents.training.worker import Worker
+from fw_env.errors import InputError
 from fw_env.progress import Progress, progress_bar
 from fw_env.rules import SIDES, Side
 
-Result = TypeVar("Result")
 Sides = tuple[Side, ...]
 
 
 class Trainer:
-    """Making one checks all that a run needs, and writes nothing.
-
-    Attributes:
-        last: How each side plays now, and `best` its best checkpoint so far.
-    """
+    """Making one checks all that a run needs, and writes nothing. A worker takes the waves."""
 
     def __init__(
         self, config: Config, outside: Outside, checkpoint: Checkpoint | None, worker: Worker | None
     ) -> None:
-        self.config = config
-        self.state = checkpoint.state if checkpoint else RunState()
-        self._tensors = checkpoint.tensors if checkpoint else {}
-        self.best = checkpoint.policies("best") if checkpoint else {}
-        self.last: Policies = {}
+        self._config, self._worker, self._learners = config, worker, learner_sides(config)
+        budget, phase_steps = (
+            (config.steps, config.cpu_seconds),
+            min(config.phase_steps, config.steps),
+        )
+        self._checkpoint = checkpoint or Checkpoint(
+            RunState(budget=budget, phase_steps=phase_steps)
+        )
+        self.state = state = self._checkpoint.state
         self._is_stopped = False
-        # A worker takes the waves, and gets to work before this process has imported the method.
-        self._worker, self._learners = worker, learner_sides(config)
-        self._remote: Sides | None = SIDES[1:] if worker and len(self._learners) > 1 else None
-        pending = []
-        if worker and self._remote:
-            pending.append(worker.submit(PhaseRunner.begin, checkpoint))
         self._runners = {
             sides: PhaseRunner(config, sides, outside)
-            for sides in self._learners
-            if sides != self._remote
+            for sides in (self._learners[:1] if worker else self._learners)
         }
-        pending[:0] = [functools.partial(r.begin, checkpoint) for r in self._runners.values()]
-        for policies in pending:
-            self.last |= policies()
+        first = self._runners[self._learners[0]]
+        self._length = math.ceil(state.phase_steps / first.multiple) * first.multiple
+        self._extra_phases, self._most_phases = (
+            first.extra_phases,
+            math.ceil(config.steps / self._length),
+        )
+        if self._most_phases > MAX_PHASES:
+            raise InputError(f"steps / phase_steps must be at most {MAX_PHASES:,}")
+        if state.budget != budget:  # The extra phases, if any, follow the new last step again.
+            state.phases_done = max(int(row["steps"] or 0) for row in state.rows) // self._length
+            state.budget, state.phases_in_budget = budget, None
+        begun = [self._submit(s[0], PhaseRunner.begin, self._checkpoint) for s in self._learners]
+        self._last = {side: agent for outcome in begun for side, agent in outcome().items()}
+        self._last |= self._checkpoint.by_side("last")
 
-    def submit(
-        self, side: Side, function: Callable[..., Result], *given: Any
-    ) -> Callable[[], Result]:
-        """`function(runner, *given)`: at once if `side` is the worker's, else when asked for."""
-        if self._worker and self._remote == (side,):
-            return self._worker.submit(function, *given)
+    def _is_remote(self, side: Side) -> bool:
+        return self._worker is not None and side == "waves"
+
+    def _submit(self, side: Side, method: Callable[..., Any], *given: Any) -> Callable[[], Any]:
+        """A call on the side's runner. The worker starts on it now, any other when asked for."""
+        if self._worker and self._is_remote(side):
+            return self._worker.submit(method, *given)
         runner = next(runner for sides, runner in self._runners.items() if side in sides)
-        return functools.partial(function, runner, *given)
+        return functools.partial(method, runner, *given)
 
     def run(
         self, folder: RunFolder, callbacks: Sequence[Callback], deadline: float, progress: Progress
     ) -> None:
         """Go on to the end, the deadline or a callback's stop, and write the agents."""
-        state, round_steps = self.state, self.config.phase_length * len(self._learners)
-        total, by_time = self._phases() * round_steps, self.config.cpu_seconds
-        logs = Logs(folder.path, state.rows)
-        with (
-            progress_bar(
-                "Training",
-                by_time or total,
-                done=state.cpu_seconds if by_time else min(state.phases_done * round_steps, total),
-                shown=progress,
-            ) as advance,
-        ):
+        state, logs = self.state, Logs(folder.path, self.state.rows)
+        total = self._config.cpu_seconds or self._phases() * self._length * len(self._learners)
+        shown, is_saved = min(self._work_done(), total), True
+
+        def show(amount: float) -> None:
+            nonlocal shown
+            shown += amount
+            advance(amount)
+
+        with progress_bar("Training", total, done=shown, shown=progress) as advance:
             while not self._is_stopped and (learners := self.unfinished()):
-                first_row, cpu_before = len(state.rows), state.cpu_seconds
-                self._train_round(learners, (lambda _steps: None) if by_time else advance)
-                advance(state.cpu_seconds - cpu_before if by_time else 0)
+                first_row = len(state.rows)
+                self._train_round(learners, folder, None if self._config.cpu_seconds else show)
+                show(max(self._work_done() - shown, 0))
                 self._write_snapshot(folder)
-                folder.write_checkpoint(self._checkpoint())
-                logs.update(state.rows)
+                is_saved = self._try_to_save(folder)
+                if is_saved:  # The logs never show more than a resumed run would have.
+                    logs.update(state.rows)
                 self._report(state.rows[first_row:], callbacks)
                 self._is_stopped |= time.monotonic() >= deadline
+        if not is_saved:
+            folder.write_checkpoint(self._checkpoint)
+        logs.update(state.rows)
         self._write_agents(folder)
-        draw_curves(state.rows, folder.path / "curves.png")
+
+    def _work_done(self) -> float:
+        if self._config.cpu_seconds:
+            return self.state.cpu_seconds
+        return self.state.phases_done * self._length * len(self._learners)
 
     def _phases(self) -> int:
-        return min(self.config.phases, self.state.phases_in_budget or self.config.phases)
+        return min(self._most_phases, self.state.phases_in_budget or self._most_phases)
 
     def unfinished(self) -> list[Sides]:
-        if self.state.phases_done >= self._phases() + self.config.extra_phases:
+        if self.state.phases_done >= self._phases() + self._extra_phases:
             return []
         return [sides for sides in self._learners if sides[0] not in self.state.finished]
 
-    def _train_round(self, learners: list[Sides], advance: Callable[[float], None]) -> None:
-        state, length = self.state, self.config.phase_length
-        number, phases, seconds = state.phases_done, self._phases(), state.seconds
+    def _train_round(
+        self, learners: list[Sides], folder: RunFolder, on_steps: Callable[[int], None] | None
+    ) -> None:
+        state, phases, started = self.state, self._phases(), self.state.seconds
         # Without `simultaneous`, the waves meet the cleaners as this round has left them.
-        policies = dict(self.last) if self.config.simultaneous else self.last
-        shown = [0]
-
-        def on_steps(steps: int) -> None:
-            shown[0] += steps
-            advance(steps)
-
-        pending = [
-            self.submit(
-                sides[0],
-                PhaseRunner.train,
-                number,
-                phases,
-                policies,
-                *[on_steps] * (sides != self._remote),
-            )
-            for sides in learners
-        ]
-        for sides, outcome in zip(learners, pending, strict=True):
-            result = outcome()
-            ended = (seconds if sides == self._remote else state.seconds) + result.seconds
-            state.seconds = max(state.seconds, ended)
-            self._record(sides, result, min(number + (not result.is_finished), phases) * length)
-        advance(max(length * len(self._learners) - shown[0], 0))
+        agents = dict(self._last) if self._config.simultaneous else self._last
+        pending = {}
+        for sides in learners:
+            given: list[Any] = [state.phases_done, phases, self._length, agents]
+            if on_steps and not self._is_remote(sides[0]):
+                given.append(on_steps)
+            pending[sides] = self._submit(sides[0], PhaseRunner.train, *given)
+        for sides, outcome in pending.items():
+            try:
+                result = outcome()
+            except InputError as error:
+                raise InputError(f"{error}; {self._where(sides, folder)}") from error
+            except Exception as error:
+                error.add_note(f"In Freak Wave, {self._where(sides, folder)}.")
+                raise
+            began = started if self._is_remote(sides[0]) else state.seconds
+            state.seconds = max(state.seconds, began + result.seconds)
+            self._record(sides, result)
         state.phases_done += 1
-        if self.config.cpu_seconds and state.phases_done < phases:
-            affordable = self.config.cpu_seconds * state.phases_done / max(state.cpu_seconds, 1e-9)
+        if self._config.cpu_seconds and state.phases_done < phases:
+            affordable = self._config.cpu_seconds * state.phases_done / max(state.cpu_seconds, 1e-9)
             state.phases_in_budget = max(round(affordable), state.phases_done + 1)
 
-    def _record(self, sides: Sides, result: PhaseResult, steps: int) -> None:
-        state = self.state
+    def _where(self, sides: Sides, folder: RunFolder) -> str:
+        text = f"that ended phase {self.state.phases_done} of the {' and '.join(sides)}"
+        if not folder.has_checkpoint():
+            return f"{text}, before the first checkpoint"
+        return f"{text}, and the checkpoint in {folder.path} can still be graded or given as init"
+
+    def _record(self, sides: Sides, result: PhaseResult) -> None:
+        state, checkpoint = self.state, self._checkpoint
         state.cpu_seconds += result.cpu_seconds
-        state.finished += sides if result.is_finished else ()
-        self.last |= result.policies
-        own = tuple(f"{part}/{side}/" for part in ("learner", "league") for side in sides)
-        self._tensors = {k: v for k, v in self._tensors.items() if not k.startswith(own)}
-        self._tensors |= result.tensors
+        own = f"learner/{sides[0]}/"
+        others = {k: v for k, v in checkpoint.tensors.items() if not k.startswith(own)}
+        checkpoint.tensors = others | result.tensors
+        checkpoint.agents |= result.agents
         for side in sides:
-            state.architectures[side] = self.last[side].architecture
-            grades = result.grades.get(side, {})
-            labels = {"side": side, "steps": steps, "seconds": round(state.seconds, 2)}
+            self._last[side], grades = result.agents[f"last/{side}"], result.grades.get(side, {})
+            labels = {"side": side, "steps": result.steps, "seconds": round(state.seconds, 2)}
             state.rows.append({**labels, **result.figures, **grades})
+            if result.is_finished:
+                state.finished.append(side)
             if grades and (result.is_finished or self._is_best(side, grades)):
-                self.best[side], state.best[side] = (
-                    self.last[side],
-                    (grades[SELECTION_SCORE], steps),
-                )
+                checkpoint.agents[f"best/{side}"] = self._last[side]
+                state.best_scores[side] = grades[SELECTION_SCORE]
 
     def _is_best(self, side: Side, grades: dict[str, float]) -> bool:
-        if self.config.monitor.keep == "last" or side not in self.best:
-            return True
-        return grades[SELECTION_SCORE] >= self.state.best[side][0]
+        to_beat = self.state.best_scores.get(side, -math.inf)
+        return self._config.monitor.keep == "last" or grades[SELECTION_SCORE] >= to_beat
 
-    def _checkpoint(self) -> Checkpoint:
-        tensors = {k: v for k, v in self._tensors.items() if not k.startswith(("last/", "best/"))}
-        for which, policies in (("last", self.last), ("best", self.best)):
-            for side, policy in policies.items():
-                tensors |= prefixed(f"{which}/{side}", policy.tensors)
-        return Checkpoint(self.state, tensors)
+    def _try_to_save(self, folder: RunFolder) -> bool:
+        try:
+            folder.write_checkpoint(self._checkpoint, patience=1)
+        except PermissionError as error:  # On Windows, while a reader has it open.
+            warnings.warn(f"{error.filename} is in use; it catches up later", stacklevel=2)
+            return False
+        return True
 
     def _report(self, rows: Sequence[dict[str, Any]], callbacks: Sequence[Callback]) -> None:
         def stop() -> None:
             self._is_stopped = True
 
-        for row in rows if callbacks else ():
+        if not callbacks:
+            return
+        for row in rows:
             figures = dict(row)
             side, steps, seconds = (figures.pop(name) for name in ("side", "steps", "seconds"))
-            policy = self.last[side].restore(self.config.rules, side)
+            policy = self._last[side].restore(device=self._config.device)
             with oracle_forbidden(None):  # What a callback measures never reaches the run.
                 for callback in callbacks:
                     callback(PhaseReport(side, steps, seconds, dict(figures), policy, stop))
 
     def _write_snapshot(self, folder: RunFolder) -> None:
-        every, done, length = (
-            self.config.snapshot_steps,
-            self.state.phases_done,
-            self.config.phase_length,
-        )
-        if (
-            every
-            and done <= self._phases()
-            and done * length // every > (done - 1) * length // every
-        ):
-            for side in self.config.kept_sides:
-                agent = self._agent(side, self.last, self.state.steps_of(side))
-                agent.trained["cpu_seconds"] = round(self.state.cpu_seconds, 2)
-                write_agent(folder.path / "snapshots" / str(done * length) / side, agent)
+        every, steps = self._config.snapshot_steps, self.state.phases_done * self._length
+        if not every or self.state.phases_done > self._phases():
+            return
+        if steps // every > (steps - self._length) // every:
+            for side in self._config.kept_sides:
+                agent, spent = self._last[side], round(self.state.cpu_seconds, 2)
+                agent = agent.changed(trained=agent.description.trained | {"cpu_seconds": spent})
+                write_agent(folder.path / "snapshots" / str(steps) / side, agent)
 
     def _write_agents(self, folder: RunFolder) -> None:
-        for side in self.config.kept_sides:
-            steps = best_steps = self.state.steps_of(side)
+        agents = self._checkpoint.agents
+        for side in self._config.kept_sides:
+            last = self._last[side]
             row = next(row for row in reversed(self.state.rows) if row["side"] == side)
             # A run that was stopped early has not graded its last phase yet.
-            if SELECTION_SCORE not in row and self._is_best(
-                side, quick_grades(self.last[side], side, self.config)
-            ):
-                self.best[side] = self.last[side]
-            else:
-                best_steps = self.state.best[side][1]
-            write_agent(folder.path / side, self._agent(side, self.best, best_steps))
-            write_agent(folder.path / "last" / side, self._agent(side, self.last, steps))
+            is_graded = SELECTION_SCORE in row and side in self.state.best_scores
+            if not is_graded and self._is_best(side, quick_grades(last, side, self._config)):
+                agents[f"best/{side}"] = last
+            write_agent(folder.path / side, agents[f"best/{side}"])
+            write_agent(folder.path / "last" / side, last)
 
-    def _agent(self, side: Side, policies: Policies, steps: int) -> Agent:
-        trained = {"method": self.config.method, "seed": self.config.seed, "steps": steps}
-        return Agent(policies[side], self.config.rules, side, trained)
+    def final_grades(self, name: str, progress: Progress) -> dict[Side, FinalGrades]:
+        pending = {}
+        for side, agent in self._checkpoint.by_side("best").items():
+            shown = False if self._is_remote(side) else progress  # The bar is this process's.
+            pending[side] = self._submit(side, PhaseRunner.grade, agent, side, name, shown)
+        return {side: outcome() for side, outcome in pending.items()}
 
     def suite_overlap(self) -> dict[Side, float]:
         """For the sides whose learner has named any position that it trained on."""
-        seen = {side: self._tensors.get(f"trained_on/{side}") for side in SIDES}
+        seen = {side: self._checkpoint.tensors.get(f"trained_on/{side}") for side in SIDES}
         return {side: float(s.mean()) for side, s in seen.items() if s is not None and s.any()}

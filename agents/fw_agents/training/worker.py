@@ -1,104 +1,108 @@
-"""A second process for a learner, so that both sides train at once.
+"""A second process for a learner, so that both sides train at once. It writes no file."""
 
-It is a plain subprocess, since `multiprocessing` would run the user's script again. It writes no
-file, and ends when its parent does.
-"""
-
+import multiprocessing
 import os
-import pickle
 import signal
-import subprocess
 import sys
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import ExitStack, suppress
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from importlib.machinery import PathFinder
+from typing import Any
+from unittest import mock
 
+import loky
+import psutil
+
+from fw_agents.config.methods import find_method
 from fw_agents.config.settings import Config
-from fw_agents.learner import find_method
+from fw_agents.learner import learner_sides
 from fw_agents.oracles import oracle_forbidden
 from fw_agents.training.phases import Outside, PhaseRunner
 from fw_agents.training.process import borrowed_process
+from fw_agents.training.run_folder import code_of_run
 from fw_env.errors import ResourceError
-from fw_env.rules import Side
+from fw_env.machine import usable_cores
 
-Result = TypeVar("Result")
-Arguments = ParamSpec("Arguments")
+_WORTH_A_PROCESS = 200_000  # Steps. A shorter run is over before a second process has started.
+_runner: PhaseRunner | None = None  # In the second process.
+_for_good = ExitStack()
+
+
+def wants_worker(config: Config, outside: Outside) -> bool:
+    """A device such as a GPU may admit only one process, and a script's own code is in only one."""
+    modules = [code.partition(":")[0].partition(".")[0] for code in code_of_run(config)]
+    return (
+        find_method(config.method).allows_second_process
+        and len(learner_sides(config)) == config.processes == 2
+        and config.simultaneous
+        and config.steps >= _WORTH_A_PROCESS
+        and config.device == "cpu"
+        and usable_cores() >= 2 * config.threads
+        and outside.opponent is None
+        and all(name != "__main__" and PathFinder.find_spec(name) for name in modules)
+        and not multiprocessing.current_process().daemon  # It may have no children.
+    )
 
 
 class Worker:
-    """Holds one `PhaseRunner`, once `start` has been called."""
+    """Holds the waves' `PhaseRunner`."""
 
-    def __init__(self) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
-        self._send(sys.path)
+    def __init__(self, config: Config, outside: Outside) -> None:
+        environment = {
+            # The new Python must find loky and this package before it is told of any path.
+            "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+            "PYTHONSAFEPATH": "1",
+            # A replay buffer that grows is no leak, for which loky would start the process anew.
+            "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
+        }
+        with mock.patch.dict(os.environ, environment):
+            self._executor = loky.ProcessPoolExecutor(1)
+            self._started = self._executor.submit(_start, config, outside, os.getpid())
 
-    def start(self, config: Config, sides: tuple[Side, ...], outside: Outside) -> None:
-        self._send((config, sides, outside))
-
-    def submit(
-        self,
-        function: Callable[Concatenate[PhaseRunner, Arguments], Result],
-        *arguments: Arguments.args,
-        **keywords: Arguments.kwargs,
-    ) -> Callable[[], Result]:
+    def submit(self, method: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
         """Start a call on the runner. Returns a function that waits for its result."""
-        self._send((function, arguments, keywords))
-        return self._receive
-
-    def _send(self, message: object) -> None:
-        assert self._process.stdin is not None
-        with suppress(OSError):  # If it has died, waiting for its result says so.
-            pickle.dump(message, self._process.stdin)
-            self._process.stdin.flush()
-
-    def _receive(self) -> Any:
-        assert self._process.stdout is not None
         try:
-            result, error = pickle.load(self._process.stdout)
-        except (EOFError, pickle.UnpicklingError):
-            raise ResourceError(
-                f"the second training process ended with status {self._process.wait()},"
-                " perhaps for lack of memory; processes=1 trains in one"
-            ) from None
-        if error is not None:
-            raise error
-        return result
+            future = self._executor.submit(_call, method, *arguments)
+        except loky.BrokenProcessPool as error:
+            raise _ended(error) from error
+        return lambda: self._result_of(future)
 
-    def __enter__(self) -> Self:
-        return self
+    def _result_of(self, future: Future[Any]) -> Any:
+        try:
+            self._started.result()
+            return future.result()
+        except loky.BrokenProcessPool as error:
+            raise _ended(error) from error
 
-    def __exit__(self, *exception: object) -> None:
-        self._process.kill()
-        with suppress(OSError):
-            self._process.__exit__(None, None, None)
+    def close(self) -> None:
+        self._executor.shutdown(kill_workers=True)
 
 
-def _serve() -> None:
+def _ended(error: Exception) -> ResourceError:
+    cause = " ".join(str(error.__cause__ or error).split()[-200:])
+    return ResourceError(f"the second training process ended ({cause}); processes=1 trains in one")
+
+
+def _start(config: Config, outside: Outside, parent: int) -> None:
+    global _runner
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent gets Ctrl-C too, and ends this.
-    orders, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # What a learner prints must not get among the answers.
-    sys.path[:] = pickle.load(orders)
-    config, sides, outside = pickle.load(orders)
-    runner = None
-    with ExitStack() as stack:
-        while True:
-            function, arguments, keywords = pickle.load(orders)
-            try:
-                if runner is None:
-                    find_method(config.method)
-                    stack.enter_context(borrowed_process(config.threads))
-                    stack.enter_context(oracle_forbidden(config.forbids_oracle))
-                    runner = PhaseRunner(config, sides, outside)
-                answer: Any = function(runner, *arguments, **keywords), None
-            except Exception as error:
-                answer = None, error
-            pickle.dump(answer, answers)
-            answers.flush()
+    os.dup2(2, 1)  # What a learner prints must not get into the parent's JSON.
+    _for_good.enter_context(oracle_forbidden(config.forbids_oracle))
+    find_method(config.method)
+    _for_good.enter_context(borrowed_process(config.threads))
+    _runner = PhaseRunner(config, ("waves",), outside)
 
 
-if __name__ == "__main__":
-    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
-        _serve()
-    os._exit(0)
+def _call(method: Callable[..., Any], *arguments: Any) -> Any:
+    return method(_runner, *arguments)
+
+
+def _end_with(parent: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            threading.Event().wait(0.5)
+    os._exit(1)

@@ -8,7 +8,7 @@ from fw_agents.playing.agents import next_move
 from fw_agents.playing.lines import Line
 from fw_agents.playing.solving import BackgroundTable
 from fw_agents.policies.interface import Player, load_players
-from fw_agents.search.attacks import AttackResult, attack_player
+from fw_agents.search.attacks import AttackResult, attack
 from fw_agents.web.jobs import Jobs
 from fw_env import FreakWaveError
 from fw_env.errors import InputError, quote, unknown
@@ -60,7 +60,7 @@ class OfferedAgents:
             self._table.oracle()  # Without it, the attack would wait for the table.
             return self._attacks.poll(
                 (name, side),
-                lambda: attack_player(player, side, width=self._width, seed=self._seed or 0),
+                lambda: attack(player, side=side, width=self._width, seed=self._seed or 0),
             )
 
     def _player(self, name: str) -> Player:

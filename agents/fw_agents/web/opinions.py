@@ -17,8 +17,8 @@ def opinion(agents: OfferedAgents, name: str, state: State, table: BackgroundTab
         agents.check(name)
         if state.to_move in agents.sides(name):
             with agents.using(name, state.to_move) as player:
-                found.update(preference(player.policy, state)._asdict())
-                if estimate := value_estimate(player.policy, state):
+                found.update(preference(player, state)._asdict())
+                if estimate := value_estimate(player, state):
                     found["estimate"] = _estimate(*estimate, state, table)
     except FreakWaveError as error:
         found["problem"] = str(error)
@@ -46,5 +46,5 @@ def differ(agents: OfferedAgents, names: Sequence[str], state: State) -> bool:
         agents.check(name)
         if state.to_move in agents.sides(name):
             with agents.using(name, state.to_move) as player:
-                shared &= set(preference(player.policy, state).choices)
+                shared &= set(preference(player, state).choices)
     return not shared

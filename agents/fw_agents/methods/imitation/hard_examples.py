@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from fw_agents import NetworkPolicy
-from fw_agents.config.settings import ImitationSection
 from fw_agents.methods.imitation.loss import imitation_losses
+from fw_agents.methods.imitation.settings import ImitationSettings
 from fw_agents.oracles import MASKED, action_payoffs, choice_matters
 from fw_env import Oracle, StateArray
 from fw_env.arrays import Actions, Bools, Doubles, Floats, Masks, Observations, Values
@@ -31,7 +31,7 @@ class HardExampleMiner:
         side: Side,
         oracle: Oracle,
         goal: int,
-        settings: ImitationSection,
+        settings: ImitationSettings,
         width: int,
         random: np.random.Generator,
     ) -> None:
@@ -50,7 +50,7 @@ class HardExampleMiner:
         ]
 
     def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
-        logits = self._network.stable_logits(observations, masks)
+        logits = self._network.logits(observations, masks, stable=True)
         actions: Actions = logits.argmax(axis=1)
         positions = StateArray.from_observations(observations, self._oracle.rules)
         # Judged after the move, so that one which throws away all surplus at once is seen too.

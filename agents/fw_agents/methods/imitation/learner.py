@@ -1,5 +1,7 @@
 """DAgger with attacks: attack the network, and teach it the best moves where the attack went."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 
@@ -9,10 +11,14 @@ from fw_agents.methods.imitation.corrections import correct_moves
 from fw_agents.methods.imitation.hard_examples import HardExampleMiner
 from fw_agents.methods.imitation.loss import imitation_losses
 from fw_agents.methods.imitation.replay import Replay
-from fw_agents.methods.torch_parts import MuonNetwork, relu_layers_of
+from fw_agents.methods.imitation.settings import ImitationSettings
+from fw_agents.methods.muon_network import MuonNetwork
+from fw_agents.methods.torch_parts import linears_in
 from fw_agents.oracles import oracle_for
+from fw_agents.policies.interface import player_of
 from fw_agents.search.counterexamples import attack_lines
 from fw_agents.tensors import Tensors, prefixed, under
+from fw_env.errors import InputError
 from fw_env.rules import Side
 
 _BATCHES_PER_DRAW = 32
@@ -22,40 +28,46 @@ _MOST_FOCUS = 100
 _CORRECTED_ROWS = 2_000_000
 
 
-class ImitationLearner:
+@dataclass(eq=False)
+class ImitationLearner(ImitationSettings):
     """Stops learning once an exhaustive attack finds no line that misses the goal."""
 
-    def __init__(self, setup: Setup) -> None:
-        config, (self._side,) = setup.config, setup.sides
-        self._settings, self._device = config.imitation, config.device
-        hidden = [config.network.width] * config.network.depth
+    setup: Setup
+
+    needs_opponent = False
+    needs_oracle = allows_second_process = True
+    config_defaults = {"steps": 1_048_576}  # noqa: RUF012
+    config_ignored = ("reward",)
+
+    def __post_init__(self) -> None:
+        config, rules, (self._side,) = self.setup.config, self.setup.rules, self.setup.sides
+        if (self.goal or 0) > rules.cleaners:
+            raise InputError("imitation.goal must be at most rules.cleaners")
+        if self.mending and config.network.module:
+            raise InputError("imitation.mending corrects only our own network, not network.module")
+        self.steps_multiple, self.extra_phases = self.batch_size, self.mending
         self._network = MuonNetwork(
-            hidden,
-            7,
-            count_scale=4,
-            weight_decay=0.01,
-            device=config.device,
-            bfloat16=self._settings.bfloat16,
+            config, 7, count_scale=4, weight_decay=0.01, bfloat16=self.bfloat16
         )
-        self._oracle = oracle_for(setup.rules)
-        self._goal = self._oracle.value(fw_env.State.initial(setup.rules))
-        if self._settings.goal is not None:
-            self._goal = self._settings.goal
-        self._replay = Replay(self._settings.replay, setup.rules)
+        self._oracle, self._device = oracle_for(rules), config.device
+        value = self._oracle.value(fw_env.State.initial(rules))
+        self._goal = value if self.goal is None else self.goal
+        self._replay = Replay(self.replay, rules)
 
     def warm_start(self, policy: fw_env.Policy) -> None:
-        self._network.load_layers(relu_layers_of(policy))
+        self._network.warm_start(policy)
 
     def learn(self, phase: Phase) -> dict[str, float]:
-        settings, side, phases = self._settings, self._side, phase.total_steps // phase.steps
+        side, phases = self._side, phase.total_steps // phase.steps
         random = np.random.default_rng(phase.seed)
         growth = min(phase.number / max(phases - 1, 1) / _WIDEST_FROM, 1) ** 3
-        ratio = (settings.final_width or settings.width) / settings.width
-        width = round(settings.width * ratio**growth)
+        ratio = (self.final_width or self.width) / self.width
+        width = round(self.width * ratio**growth)
         miner = HardExampleMiner(
-            self.policy(side), side, self._oracle, self._goal, settings, width, random
+            self.policy(side), side, self._oracle, self._goal, self, width, random
         )
-        lines = attack_lines(miner, side, self._oracle, self._goal, width, phase.seed)
+        player = player_of(miner, side, self.setup.rules)
+        lines = attack_lines(player, side, self._oracle, self._goal, width, phase.seed)
         figures = {"attacked_turns": len(lines.turns), "fatal_moves": float(miner.fatal_moves)}
         if lines.exhaustive and not lines.failed:
             phase.finish()
@@ -67,22 +79,22 @@ class ImitationLearner:
             self._correct_last_mistakes()
             return figures
         # Dwelling on mistakes overfits early on, but removes the last ones that wide attacks find.
-        focus = min(width / settings.width, _MOST_FOCUS)
+        focus = min(width / self.width, _MOST_FOCUS)
         return {**figures, "loss": self._fit(phase, focus, random)}
 
     def _fit(self, phase: Phase, focus: float, random: np.random.Generator) -> float:
-        replay, size = self._replay, self._settings.batch_size
+        replay, size = self._replay, self.batch_size
         batches, total = phase.steps // size, 0.0
         for first in range(0, batches if len(replay.losses) else 0, _BATCHES_PER_DRAW):
             drawn = replay.draw(min(_BATCHES_PER_DRAW, batches - first), size, focus, random)
             for number, rows in enumerate(drawn, start=first):
                 logits = self._network(replay.states[rows].observations())
                 labels = torch.from_numpy(replay.surplus[rows]).to(self._device)
-                losses = imitation_losses(logits, labels, self._settings)
+                losses = imitation_losses(logits, labels, self)
                 loss = (losses.goal + losses.surplus + losses.habit).mean()
                 # A long, low tail: the last mistakes must go without making new ones.
                 done = phase.share_done((number + 0.5) * size)
-                rate = self._settings.learning_rate * min(done / _WARM_UP, (1 - done) ** 2)
+                rate = self.learning_rate * min(done / _WARM_UP, (1 - done) ** 2)
                 self._network.descend(loss, rate, rate / 5)
                 replay.losses[rows] = losses.goal.detach().cpu().numpy()
                 total += loss.item()
@@ -95,10 +107,10 @@ class ImitationLearner:
         if len(rows):
             surplus = torch.from_numpy(self._replay.surplus[-_CORRECTED_ROWS:][rows])
             inputs = self._network.inputs(states[rows].observations())
-            correct_moves(self._network.linears, inputs, surplus.to(self._device))
+            correct_moves(linears_in(self._network.model), inputs, surplus.to(self._device))
 
     def policy(self, side: Side) -> NetworkPolicy:
-        return NetworkPolicy(self._network.layers())
+        return NetworkPolicy(self._network.for_playing(), hide_score=True)
 
     def state_dict(self) -> Tensors:
         return self._network.state_dict() | prefixed("replay", self._replay.state_dict())

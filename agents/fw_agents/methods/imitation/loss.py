@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import torch
 
-from fw_agents.config.settings import ImitationSection
+from fw_agents.methods.imitation.settings import ImitationSettings
 from fw_agents.oracles import MASKED
 
 NEVER = -1e4  # A logit that no softmax can tell from minus infinity.
@@ -33,7 +33,7 @@ class Losses(NamedTuple):
 
 
 def imitation_losses(
-    logits: torch.Tensor, surplus: torch.Tensor, settings: ImitationSection
+    logits: torch.Tensor, surplus: torch.Tensor, settings: ImitationSettings
 ) -> Losses:
     # Reductions along the long axis are several times as fast.
     surplus = surplus.T.contiguous().clamp(max=settings.most_slack)

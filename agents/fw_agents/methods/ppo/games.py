@@ -7,37 +7,48 @@ import numpy as np
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvStepReturn
 
 from fw_agents.learner import Phase, Setup
-from fw_agents.policies.interface import ask, reseed
-from fw_agents.rollouts import replaced, waiting_for
 from fw_env import OBSERVATION_LAYOUT, StateArray
-from fw_env.arrays import Actions, Integers, Masks, Observations
-from fw_env.rules import other_side, sign_of
+from fw_env.arrays import Actions, Bools, Masks, Observations
 from fw_env.seeds import derive_seed
 
 
 class PracticeGames(VecEnv):
-    """Game i is against opponent i modulo their number. It has no infos, which PPO does not read.
+    """A vector environment for each opponent, side by side. PPO reads no infos, so it has none.
 
     Games go on from one phase to the next, or every rollout would hold openings alone.
     """
 
     render_mode = None
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, games: int) -> None:
         self._rules, (self._side,), self._config = setup.rules, setup.sides, setup.config
         observations = gymnasium.spaces.Box(0.0, 1.0, (OBSERVATION_LAYOUT.size,), np.float32)
-        super().__init__(self._config.ppo.games, observations, gymnasium.spaces.Discrete(7))
-        self._infos: list[dict[str, Any]] = [{}] * self.num_envs
+        super().__init__(games, observations, gymnasium.spaces.Discrete(7))
+        self._infos: list[dict[str, Any]] = [{}] * games
         self.states = StateArray.initial(0, self._rules)
 
     def begin(self, phase: Phase) -> None:
         self._phase, self._random = phase, np.random.default_rng(derive_seed(phase.seed, 3))
-        self._opponents = [
-            reseed(opponent, derive_seed(phase.seed, 2, number))
-            for number, opponent in enumerate(phase.opponents)
-        ]
-        if not len(self.states):
-            self.states = self._new_games(np.arange(self.num_envs))
+        self._parts: list[tuple[Any, slice]] = []
+        opponents, observations = phase.opponents[: self.num_envs], []
+        for number, opponent in enumerate(opponents):
+            first, end = (self.num_envs * n // len(opponents) for n in (number, number + 1))
+            env = gymnasium.make_vec(
+                "fw_env/FreakWave-v0",
+                end - first,
+                side=self._side,
+                opponent=opponent,
+                rules=self._rules,
+                allow_other_rules=True,  # The trainer has checked the opponents.
+                reward=self._config.reward,
+                on_illegal="raise",
+                autoreset_mode="Disabled",
+            )
+            self._parts.append((env, slice(first, end)))
+            states = self.states[first:end] or self._starts(np.ones(end - first, np.bool_))
+            seed = derive_seed(phase.seed, 2, number)
+            observations.append(env.reset(seed=seed, options={"state": states})[0])
+        self._take_up(observations)
 
     def reset(self) -> Observations:
         return self.states.observations()
@@ -46,35 +57,31 @@ class PracticeGames(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        before = self.states
-        self._phase.advance(self.num_envs, before)
-        after = self._reply(np.arange(self.num_envs), before.play(self._actions))
-        margins, finished = after.saved - after.swallowed, after.is_over
-        if self._config.reward == "win":
-            rewards = np.sign(margins) * finished
-        else:
-            rewards = margins - (before.saved - before.swallowed)
-        ended = np.flatnonzero(finished)
-        self.states = replaced(after, ended, self._new_games(ended)) if len(ended) else after
-        own_rewards = (sign_of(self._side) * rewards).astype(np.float32)
-        return self.states.observations(), own_rewards, finished, self._infos
+        self._phase.advance(self.num_envs, self.states)
+        rewards, ended = np.empty(self.num_envs, np.float32), np.empty(self.num_envs, np.bool_)
+        observations = []
+        for env, rows in self._parts:
+            seen, rewards[rows], ended[rows], *_ = env.step(self._actions[rows])
+            if ended[rows].any():
+                options = {"reset_mask": ended[rows], "state": self._starts(ended[rows])}
+                seen = env.reset(options=options)[0]
+            observations.append(seen)
+        return self._take_up(observations), rewards, ended, self._infos
 
-    def _new_games(self, games: Integers) -> StateArray:
-        states = self._reply(games, StateArray.initial(len(games), self._rules))
-        if len(starts := self._phase.starts):
-            rows = np.flatnonzero(self._random.random(len(games)) < self._config.starts.share)
-            states = replaced(states, rows, starts[self._random.choice(len(starts), len(rows))])
-        return states
+    def _take_up(self, parts: list[Observations]) -> Observations:
+        observations = np.concatenate(parts)
+        self.states = StateArray.from_observations(observations, self._rules)
+        return observations
 
-    def _reply(self, games: Integers, states: StateArray) -> StateArray:
-        """Let the opponents finish their turns."""
-        while len(waiting := waiting_for(states, other_side(self._side))):
-            before, actions = states[waiting], np.empty(len(waiting), np.int64)
-            for number, opponent in enumerate(self._opponents):
-                rows = games[waiting] % len(self._opponents) == number
-                actions[rows] = ask(opponent, before[rows])
-            states = replaced(states, waiting, before.play(actions))
-        return states
+    def _starts(self, new: Bools) -> list[Any] | None:
+        """For each game its start, or None for the initial position."""
+        if not len(starts := self._phase.starts):
+            return None
+        chosen: list[Any] = [None] * len(new)
+        for game in np.flatnonzero(new):
+            if self._random.random() < self._config.starts.share:
+                chosen[game] = starts[self._random.integers(len(starts))]
+        return chosen
 
     def action_masks(self) -> Masks:
         return self.states.masks()

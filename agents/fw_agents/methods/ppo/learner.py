@@ -1,72 +1,125 @@
 """MaskablePPO for one side. It sees its own decisions only."""
 
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any
+
 import torch
+from pydantic import Field
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 
 from fw_agents import NetworkPolicy, Phase, Setup
+from fw_agents.config.fields import Count, Rate, Share
 from fw_agents.methods import torch_parts
 from fw_agents.methods.ppo.games import PracticeGames
+from fw_agents.methods.ppo.module_policy import ModulePolicy
+from fw_agents.policies.modules import Masked
 from fw_agents.tensors import Tensors, prefixed, under
 from fw_env import OBSERVATION_LAYOUT, Policy, StateArray
+from fw_env.errors import InputError
 from fw_env.rules import Side
 
+MAX_ROLLOUT = 2**22
 _LOGGED = ("entropy_loss", "value_loss", "approx_kl", "explained_variance", "learning_rate")
 
 
+@dataclass(eq=False)
 class PpoLearner:
-    def __init__(self, setup: Setup) -> None:
-        self._config = config = setup.config
+    setup: Setup
+    _: KW_ONLY
+    games: Annotated[Count, Field(ge=1, le=2**18)] = 512
+    n_steps: Annotated[Count, Field(ge=1, le=2**14)] = 32
+    batch_size: Annotated[Count, Field(ge=2, le=MAX_ROLLOUT)] = 1024
+    epochs: Annotated[Count, Field(ge=1, le=100)] = 2
+    gamma: Share = 1.0
+    gae_lambda: Share = 0.6
+    entropy: Share = 0.08
+    clip_range: Rate = 0.2
+    learning_rate: Rate = 4e-3
+
+    allows_second_process = True
+
+    def __post_init__(self) -> None:
+        self._config = config = self.setup.config
+        self.steps_multiple = rollout = self.games * self.n_steps
+        if rollout > MAX_ROLLOUT:
+            raise InputError(f"ppo: games x n_steps must be at most {MAX_ROLLOUT:,}")
+        if rollout < 2 or rollout % self.batch_size == 1:
+            raise InputError("ppo: games x n_steps would leave a batch of one step")
         torch_parts.check_device(config.device)
-        self._games, ppo = PracticeGames(setup), config.ppo
-        hidden = [config.network.width] * config.network.depth
+        # Under this reward the score never changes the best move, so searches can merge across it.
+        self._hides_score = config.reward == "score"
+        self._games = PracticeGames(self.setup, self.games)
+        self._actor, self._critic = self._modules() if config.network.module else self._layers()
+
+    def _modules(self) -> tuple[torch.nn.Module, torch.nn.Module]:
+        actor, critic = (torch_parts.make_module(self._config, outputs) for outputs in (7, 1))
+        masked = [Masked(each, hide_score=self._hides_score) for each in (actor, critic)]
+        self._make_model(ModulePolicy, actor=masked[0], critic=masked[1])
+        return actor, critic
+
+    def _layers(self) -> tuple[torch.nn.Module, torch.nn.Module]:
+        hidden = [self._config.network.width] * self._config.network.depth
+        policy = self._make_model("MlpPolicy", net_arch=hidden, activation_fn=torch.nn.ReLU)
+        actor = torch.nn.Sequential(policy.mlp_extractor.policy_net, policy.action_net)
+        first = torch_parts.linears_in(actor)[0].weight
+        self._sees = torch.ones_like(first)
+        self._sees[:, OBSERVATION_LAYOUT["score"]] = not self._hides_score
+        first.data *= self._sees
+        first.register_hook(lambda gradient: gradient * self._sees)
+        return actor, torch.nn.Sequential(policy.mlp_extractor.value_net, policy.value_net)
+
+    def _make_model(self, policy_class: Any, **policy_options: Any) -> Any:
         self._model = MaskablePPO(
-            "MlpPolicy",
+            policy_class,
             self._games,
-            policy_kwargs={"net_arch": hidden, "activation_fn": torch.nn.ReLU},
-            n_steps=ppo.n_steps,
-            batch_size=ppo.batch_size,
-            n_epochs=ppo.epochs,
-            gamma=ppo.gamma,
-            gae_lambda=ppo.gae_lambda,
-            ent_coef=ppo.entropy,
-            clip_range=ppo.clip_range,
-            seed=setup.seed,
-            device=config.device,
+            policy_kwargs=policy_options,
+            n_steps=self.n_steps,
+            batch_size=self.batch_size,
+            n_epochs=self.epochs,
+            gamma=self.gamma,
+            gae_lambda=self.gae_lambda,
+            ent_coef=self.entropy,
+            clip_range=self.clip_range,
+            device=self._config.device,
         )
         self._model.set_logger(Logger(None, []))
-        policy = self._model.policy
-        self._actor = _linears(policy.mlp_extractor.policy_net, policy.action_net)
-        self._critic = _linears(policy.mlp_extractor.value_net, policy.value_net)
-        # The score so far never changes the best move, and an attack can merge across it.
-        self._sees = torch.ones_like(self._actor[0].weight)
-        self._sees[:, OBSERVATION_LAYOUT["score"]] = config.reward != "score"
-        self._actor[0].weight.data *= self._sees
-        self._actor[0].weight.register_hook(lambda gradient: gradient * self._sees)
+        return self._model.policy
 
     def warm_start(self, policy: Policy) -> None:
-        torch_parts.load_layers(self._actor, torch_parts.relu_layers_of(policy))
-        self._actor[0].weight.data *= self._sees
-        critic = getattr(policy, "critic", None)
-        if critic and getattr(policy, "reward", None) == self._config.reward:
-            torch_parts.load_layers(self._critic, critic)
+        init, config = torch_parts.network_policy_in(policy), self._config
+        torch_parts.load_weights(self._actor, init.network, 7, config)
+        if not config.network.module:
+            torch_parts.linears_in(self._actor)[0].weight.data *= self._sees
+        if init.critic_network and init.reward == config.reward:
+            torch_parts.load_weights(self._critic, init.critic_network, 1, config)
 
     def learn(self, phase: Phase) -> dict[str, float]:
-        ppo, model = self._config.ppo, self._model
+        model = self._model
         self._games.begin(phase)
         model.num_timesteps = 0
         # SB3's own progress would restart with each call of learn().
         model.lr_schedule = lambda _progress: (
-            ppo.learning_rate * (1 - phase.share_done(model.num_timesteps - ppo.rollout))
+            self.learning_rate * (1 - phase.share_done(model.num_timesteps - self.steps_multiple))
         )
         model.set_env(self._games, force_reset=True)
-        # It never dumps its log, which would clear what we read below.
-        model.learn(phase.steps, reset_num_timesteps=False, log_interval=phase.steps + 1)
+        try:
+            # It never dumps its log, which would clear what we read below.
+            model.learn(phase.steps, reset_num_timesteps=False, log_interval=phase.steps + 1)
+        except ValueError as error:
+            if "Expected parameter" in str(error):  # Torch's words, before a page of NaNs.
+                raise InputError("the network's output is not finite") from error
+            raise
         return {name: model.logger.name_to_value[f"train/{name}"] for name in _LOGGED}
 
     def policy(self, side: Side) -> Policy:
-        actor, critic = map(torch_parts.layers_of, (self._actor, self._critic))
-        return NetworkPolicy(actor, critic=critic, reward=self._config.reward)
+        reward = self._config.reward
+        if self._config.network.module:
+            return NetworkPolicy(
+                self._actor, critic=self._critic, reward=reward, hide_score=self._hides_score
+            )
+        actor, critic = map(torch_parts.layers_in, (self._actor, self._critic))
+        return NetworkPolicy(actor, critic=critic, reward=reward)
 
     def state_dict(self) -> Tensors:
         return {
@@ -79,7 +132,3 @@ class PpoLearner:
         self._model.policy.load_state_dict(torch_parts.as_torch(under("policy", state)))
         torch_parts.load_optimiser_state(self._model.policy.optimizer, under("optimiser", state))
         self._games.states = StateArray.from_codes(state["positions"], self._config.rules)
-
-
-def _linears(*modules: torch.nn.Module) -> list[torch.nn.Linear]:
-    return [m for module in modules for m in module.modules() if isinstance(m, torch.nn.Linear)]

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from fw_agents import Phase
-from fw_agents.config.settings import ValueIterationSection
-from fw_agents.methods.torch_parts import MuonNetwork
+from fw_agents.methods.muon_network import MuonNetwork
 from fw_agents.methods.value_iteration.self_play import TurnValues, Values
+from fw_agents.methods.value_iteration.settings import ValueIterationSettings
 from fw_env import StateArray
 from fw_env.arrays import Floats
 
@@ -19,7 +19,7 @@ def distil(
     teacher: Values,
     starts: StateArray,
     phase: Phase,
-    settings: ValueIterationSection,
+    settings: ValueIterationSettings,
     random: np.random.Generator,
 ) -> float:
     """Fit it on turns from `starts`. Returns its moves' mean regret in the teacher's eyes."""

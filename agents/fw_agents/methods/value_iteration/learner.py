@@ -1,19 +1,24 @@
 """Fitted minimax value iteration: one network values the start of either side's turn."""
 
+import functools
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from fw_agents import NetworkPolicy, Phase, Setup, ValuePolicy
-from fw_agents.methods.torch_parts import MuonNetwork, relu_layers_of
+from fw_agents.methods.muon_network import MuonNetwork
 from fw_agents.methods.value_iteration.distillation import distil
 from fw_agents.methods.value_iteration.self_play import Labels, SelfPlay, Values
+from fw_agents.methods.value_iteration.settings import ValueIterationSettings
+from fw_agents.policies.value_search import in_play
 from fw_agents.tensors import Tensors, prefixed, under
 from fw_env import Policy, StateArray
 from fw_env.arrays import Floats, Observations
+from fw_env.errors import InputError
 from fw_env.rules import Side
 
 _PER_CLEANER = 0.45  # About the share that gets saved, so the network learns only the rest.
@@ -22,85 +27,92 @@ _ADAM_SHARE = 0.15  # Of Muon's learning rate.
 _ROWS_AT_ONCE = 2048
 
 
-class ValueIterationLearner:
+@dataclass(eq=False)
+class ValueIterationLearner(ValueIterationSettings):
     """One thread plays while another fits the labels so far.
 
     The games use a copy of the weights from before each fit, so timing changes no result.
     """
 
-    plays_both_sides = True
+    setup: Setup
 
-    def __init__(self, setup: Setup) -> None:
-        config, self._rules = setup.config, setup.rules
-        self._settings = settings = config.value_iteration
-        hidden = [config.network.width] * config.network.depth
-        self._network, self._student = (
-            MuonNetwork(
-                hidden,
-                outputs,
-                count_scale=_COUNT_SCALE,
-                weight_decay=settings.weight_decay,
-                device=config.device,
-                bfloat16=settings.bfloat16,
-            )
-            for outputs in (1, 7)
-        )
-        self._games = SelfPlay(
-            self._rules, settings.games, settings.exploration, settings.temperature
-        )
+    plays_both_sides = True
+    needs_opponent = False
+    # Its rates fall to 0, so its last weights are its best. Its search makes grades cost more.
+    config_defaults = {"monitor": {"keep": "last", "every": 8, "games": 200, "width": 200}}  # noqa: RUF012
+    config_ignored = ("reward", "simultaneous")
+
+    def __post_init__(self) -> None:
+        self._rules, self.steps_multiple = self.setup.rules, self.games * self.turns
+        self._network = self._new_network(1)
+        self._student = self._new_network(7) if self.distil else None
+        self._games = SelfPlay(self._rules, self.games, self.exploration, self.temperature)
         self._replay = Labels(StateArray.initial(0, self._rules), np.empty(0, np.float32))
 
+    def _new_network(self, outputs: int) -> MuonNetwork:
+        return MuonNetwork(
+            self.setup.config,
+            outputs,
+            count_scale=_COUNT_SCALE,
+            weight_decay=self.weight_decay,
+            bfloat16=self.bfloat16,
+        )
+
     def warm_start(self, policy: Policy) -> None:
-        self._network.load_layers(relu_layers_of(policy))
+        self._network.warm_start(policy)
 
     def learn(self, phase: Phase) -> dict[str, float]:
-        settings, losses = self._settings, []
         playing, fitting = np.random.default_rng(phase.seed).spawn(2)
-        size = settings.games * settings.turns
+        size, losses = self.games * self.turns, []
+        batches = max(size * self.reuse // self.batch_size, 1)
         with ThreadPoolExecutor(1) as player, _denormals_flushed():
             for steps in range(0, phase.steps, size):
                 left = 1 - phase.share_done(steps)
                 values = _values_by(self._network.frozen())
-                labels = player.submit(
-                    self._games.play, values, settings.turns, settings.td_lambda * left, playing
+                play = functools.partial(
+                    self._games.play, values, self.turns, self.td_lambda * left, playing
                 )
-                batches = max(size * settings.reuse // settings.batch_size, 1)
-                losses += [self._fit(left, fitting) for _ in range(batches) if self._replay.states]
-                self._remember(labels.result())
-                phase.advance(size, labels.result().states)
+                if self.setup.config.device == "cpu":  # Not every device takes two threads.
+                    play = player.submit(play).result  # type: ignore[assignment]
+                if self._replay.states:
+                    losses += [self._fit(left, fitting) for _ in range(batches)]
+                labels = play()
+                self._remember(labels)
+                phase.advance(size, labels.states)
             figures = {"loss": float(np.mean(losses))} if losses else {}
-            if settings.distil:
+            if self._student:
                 teacher, starts = _values_by(self._network.frozen()), self._replay.states
-                regret = distil(self._student, teacher, starts, phase, settings, fitting)
+                regret = distil(self._student, teacher, starts, phase, self, fitting)
                 figures["distilled_regret"] = regret
         return figures
 
     def _fit(self, left: float, random: np.random.Generator) -> float:
-        rows = random.integers(len(self._replay.states), size=self._settings.batch_size)
+        rows = random.integers(len(self._replay.states), size=self.batch_size)
         states = self._replay.states[rows]
         outputs = self._network(states.observations())[:, 0]
-        wanted = torch.from_numpy(self._replay.more_saved[rows] - _PER_CLEANER * _in_play(states))
+        wanted = torch.from_numpy(self._replay.more_saved[rows] - _expected_share(states))
         loss = torch.nn.functional.mse_loss(outputs, wanted.to(outputs.device))
-        rate = self._settings.learning_rate * left
+        rate = self.learning_rate * left
         self._network.descend(loss, rate, _ADAM_SHARE * rate)
         return loss.item()
 
     def _remember(self, labels: Labels) -> None:
-        newest = slice(-self._settings.replay, None)
+        newest = slice(-self.replay, None)
         self._replay = Labels(
             StateArray.concatenate([self._replay.states, labels.states])[newest],
             np.concatenate([self._replay.more_saved, labels.more_saved])[newest],
         )
 
     def policy(self, side: Side) -> Policy:
-        if self._settings.distil:
-            return NetworkPolicy(self._student.layers())
-        return ValuePolicy(self._network.layers(), rules=self._rules, per_cleaner=_PER_CLEANER)
+        if self._student:
+            return NetworkPolicy(self._student.for_playing(), hide_score=True)
+        network = self._network.for_playing()
+        return ValuePolicy(network, rules=self._rules, per_cleaner=_PER_CLEANER, hide_score=True)
 
     def state_dict(self) -> Tensors:
         return {
             **prefixed("values", self._network.state_dict()),
-            **prefixed("student", self._student.state_dict() if self._settings.distil else {}),
+            **prefixed("student", self._student.state_dict() if self._student else {}),
             "replay/codes": self._replay.states.codes,
             "replay/more_saved": self._replay.more_saved,
             "games/codes": self._games.states.codes,
@@ -109,7 +121,7 @@ class ValueIterationLearner:
 
     def load_state_dict(self, state: Tensors) -> None:
         self._network.load_state_dict(under("values", state))
-        if self._settings.distil:
+        if self._student:
             self._student.load_state_dict(under("student", state))
         remembered = StateArray.from_codes(state["replay/codes"], self._rules)
         self._replay = Labels(remembered, state["replay/more_saved"])
@@ -117,15 +129,17 @@ class ValueIterationLearner:
         self._games.random_rates = state["games/random_rates"]
 
 
-def _in_play(states: StateArray) -> Floats:
-    return (states.rules.cleaners - states.saved - states.swallowed).astype(np.float32)
+def _expected_share(states: StateArray) -> Floats:
+    return _PER_CLEANER * in_play(states).astype(np.float32)
 
 
 def _values_by(network: Callable[[Observations], Floats]) -> Values:
     def values(states: StateArray) -> Floats:
         parts = (states[row : row + _ROWS_AT_ONCE] for row in range(0, len(states), _ROWS_AT_ONCE))
         outputs = np.concatenate([network(part.observations())[:, 0] for part in parts])
-        estimates: Floats = (outputs + _PER_CLEANER * _in_play(states)) * ~states.is_over
+        if not np.isfinite(outputs).all():
+            raise InputError("the network's output is not finite")
+        estimates: Floats = (outputs + _expected_share(states)) * ~states.is_over
         return estimates
 
     return values

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fw_agents.grouping import best_rows, highest_by_parent
+from fw_agents.rollouts import replaced
 from fw_env import Rules, StateArray
 from fw_env.arrays import Floats, Integers
 
@@ -22,7 +24,6 @@ class TurnValues(NamedTuple):
 
     ends: StateArray
     parents: Integers
-    firsts: Integers
     gains: Floats
     estimates: Floats
     signs: Floats
@@ -33,7 +34,6 @@ class TurnValues(NamedTuple):
         return cls(
             ends.states,
             ends.parents,
-            np.flatnonzero(np.diff(ends.parents, prepend=-1)),
             (ends.states.saved - states.saved[ends.parents]).astype(np.float32),
             values(ends.states),
             (1 - 2 * states.to_move).astype(np.float32),
@@ -44,7 +44,7 @@ class TurnValues(NamedTuple):
 
     def backed_up(self) -> Floats:
         """The minimax backup: how many more get saved after the mover's best turn."""
-        best: Floats = self.signs * np.maximum.reduceat(self.for_the_mover(), self.firsts)
+        best: Floats = self.signs * highest_by_parent(self.for_the_mover(), self.parents)
         return best
 
 
@@ -70,10 +70,7 @@ class SelfPlay:
             # Gumbel noise makes the best score a draw from the softmax.
             scores = turn.for_the_mover() * (~is_random / self._temperature)[turn.parents]
             scores += random.gumbel(size=len(scores))
-            highest = np.flatnonzero(
-                scores == np.maximum.reduceat(scores, turn.firsts)[turn.parents]
-            )
-            chosen = highest[np.searchsorted(highest, turn.firsts)]
+            chosen = best_rows(scores, turn.parents)
             after = turn.ends[chosen]
             # What follows a random turn says nothing about the best one.
             traces = np.float32(trace) * ~(is_random | after.is_over)
@@ -86,10 +83,7 @@ class SelfPlay:
         return Labels(visited, np.concatenate(returns[::-1]))
 
     def _go_on_from(self, after: StateArray, random: np.random.Generator) -> None:
-        ended, rows = np.flatnonzero(after.is_over), np.arange(len(after))
-        rows[ended] = len(after) + np.arange(len(ended))
-        self.states = StateArray.concatenate([after, StateArray.initial(len(ended), after.rules)])[
-            rows
-        ]
+        ended = np.flatnonzero(after.is_over)
+        self.states = replaced(after, ended, StateArray.initial(len(ended), after.rules))
         # Most games are nearly greedy, and some wander far.
         self.random_rates[ended] = self._exploration * random.random((len(ended), 2)) ** 2

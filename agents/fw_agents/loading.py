@@ -2,17 +2,21 @@
 
 import logging
 from pathlib import Path
-from typing import cast
 
+from fw_agents.files import opening
 from fw_agents.learner import check_trusted
 from fw_agents.policies.both_sides import one_policy
-from fw_agents.policies.exported import read_safetensors
-from fw_agents.policies.storage import DESCRIPTION, WEIGHTS, Agent, read_agent
+from fw_agents.storage.agents import Agent
+from fw_agents.storage.description import WEIGHTS
+from fw_agents.storage.exports import read_safetensors
+from fw_agents.storage.folders import DESCRIPTION, read_agent
+from fw_agents.storage.learner_policy import LearnerPolicy
+from fw_agents.training.run_folder import RunFolder
 from fw_env import Policy, Rules
-from fw_env.errors import InputError, check_flag, import_extra
+from fw_env.errors import InputError, check_flag, needs_extra
 from fw_env.rules import SIDES, Side
 
-_SHIPPED = Path(__file__).parent
+_SHIPPED = Path(__file__).parent / "policies"
 
 
 def saved(
@@ -22,30 +26,38 @@ def saved(
     seed: int,
     path: str,
     trust: bool = False,
-    sample: bool = False,
-    depth: int = 1,
+    sample: bool | None = None,
+    depth: int | None = None,
+    device: str | None = None,
     normalizer: str | None = None,
 ) -> Policy:
     """The entry point that the resolver opens paths with."""
-    sample, location = check_flag("sample", sample), Path(path)
+    sample, location = None if sample is None else check_flag("sample", sample), Path(path)
     suffix = location.suffix.lower() if location.is_file() else ""
     if suffix in (".zip", ".onnx"):
-        _check_options(location, "policy", sample, depth)
+        _check_options(location, "policy", sample, depth, device)
     if suffix == ".zip":
+        with needs_extra("train"):
+            from fw_agents.sb3.archive import read_zip
         statistics = None if normalizer is None else Path(normalizer).expanduser()
-        zips = import_extra("fw_agents.sb3.archive", "train")
-        return cast(Policy, zips.read_zip(location, statistics, sample=sample))
+        return read_zip(location, statistics, sample=bool(sample))
     if normalizer is not None:
         raise InputError(f"normalizer is an option of SB3's zips, and {location} is none")
     if suffix == ".onnx":
-        graphs = import_extra("fw_agents.policies.onnx", "onnx")
-        return cast(Policy, graphs.read_onnx(location, sample=sample))
+        with needs_extra("onnx"):
+            from fw_agents.storage.onnx_policy import read_onnx
+        return read_onnx(location, sample=sample)
     policies = {}
     for agent in agents_in(location):
-        check_trusted(str(location), agent.policy.outside_code, trust)
-        _check_options(location, agent.policy.architecture.kind, sample, depth)
-        policy = agent.policy.restore(agent.rules, agent.side, sample=sample, depth=depth)
-        policies[agent.side or SIDES[0]] = policy
+        check_trusted(str(location), agent.outside_code(), trust)
+        _check_options(location, agent.description.kind, sample, depth, device)
+        with opening(f"the agent {location}", "agent for today's code"):
+            policy = agent.restore(sample=sample, depth=depth, device=device or "cpu")
+            if isinstance(policy, LearnerPolicy):
+                policy.check_answers()
+                if sample and not policy.can_sample():
+                    raise InputError("sample needs a policy with probabilities()")
+        policies[agent.description.sides[0]] = policy
     return one_policy(policies)
 
 
@@ -55,42 +67,36 @@ def agents_in(location: Path) -> list[Agent]:
         location = location.parent
     if location.suffix.lower() == ".safetensors" and location.is_file():
         return [read_safetensors(location)]
-    # Imported here, as training builds on the policies.
-    run = import_extra("fw_agents.training.run_folder", "train").RunFolder(location)
-    if run.is_unfinished():
-        agents: list[Agent] = run.last_agents()
+    if (run := RunFolder(location)).is_unfinished():
+        agents = run.checkpoint_agents("last")
         logging.getLogger("fw_agents").warning(
             "%s is unfinished, so its last checkpoint plays, after %s steps.",
             location,
-            f"{agents[0].trained['steps']:,}",
+            f"{agents[0].description.trained['steps']:,}",
         )
         return agents
     if (location / DESCRIPTION).exists():
-        return [_open(location)]
-    folders = {side: location / side for side in SIDES if (location / side).is_dir()}
-    if not folders:
+        return [read_agent(location)]
+    found = {side: read_agent(location / side) for side in SIDES if (location / side).is_dir()}
+    if not found:
         raise InputError(
             f"{location} holds no agent: expected a folder with {DESCRIPTION},"
             " the folder of a run with a checkpoint, or a .safetensors, .onnx or .zip file"
         )
-    agents = [_open(folder) for folder in folders.values()]
-    if len(agents) == 1:
-        return agents
-    return [agent._replace(side=side) for side, agent in zip(folders, agents, strict=True)]
+    if len(found) == 1:
+        return list(found.values())
+    return [agent.changed(sides=[side]) for side, agent in found.items()]
 
 
-def _open(folder: Path) -> Agent:
-    try:
-        return read_agent(folder)
-    except InputError as error:
-        raise InputError(f"cannot open the agent {folder}: {error}") from None
-
-
-def _check_options(location: Path, kind: str, sample: bool, depth: int) -> None:
-    if sample and kind != "policy":
+def _check_options(
+    location: Path, kind: str, sample: bool | None, depth: int | None, device: str | None
+) -> None:
+    if sample and kind == "value":
         raise InputError(f"sample is an option of policy networks, and {location} is none")
-    if depth != 1 and kind != "value":
+    if depth not in (None, 1) and kind != "value":
         raise InputError(f"depth is an option of value networks, and {location} is none")
+    if device not in (None, "cpu") and kind != "learner":
+        raise InputError(f"device is an option of learners' states, and {location} plays on a CPU")
 
 
 def champion(*, rules: Rules, side: Side | None, seed: int, sample: bool = False) -> Policy:

@@ -1,0 +1,137 @@
+"""From a file and overrides to a `Config`."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fw_agents.config.fields import validated
+from fw_agents.config.files import overridden, read_yaml
+from fw_agents.config.methods import Method, find_method, named_methods
+from fw_agents.config.settings import FORMAT, MAX_PHASES, SELF_PLAY, Config
+from fw_env.errors import InputError, listing, quote, unknown
+from fw_env.options import read_value
+
+ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
+
+_FORMAT_1_DEFAULTS: dict[str, Any] = {"steps": 1_048_576, "simultaneous": False}
+_FORMAT_1_PPO = {"ppo": {"gae_lambda": 0.9, "entropy": 0.03, "learning_rate": 2e-3}}
+
+
+def read_tree(source: ConfigSource) -> dict[str, Any]:
+    tree = read_yaml(Path(source)) if isinstance(source, str | os.PathLike) else source or {}
+    if not isinstance(tree, Mapping):
+        raise InputError(f"a config is a YAML file or a mapping, not {quote(tree)}")
+    # A section whose lines are all commented out is an empty section.
+    sections = [name for name, value in Config().model_dump().items() if isinstance(value, dict)]
+    sections += named_methods()
+    tree = {key: value for key, value in tree.items() if value is not None or key not in sections}
+    for key in tree:
+        section, dot, name = str(key).partition(".")
+        if dot and isinstance(tree.get(section), Mapping) and name in tree[section]:
+            raise InputError(f"{key} is given twice")
+    return overridden({}, tree)
+
+
+def read_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> Config:
+    """Imports no method, so their settings stay as they are written. It suits a stored config."""
+    return _with_defaults(overridden(read_tree(source), overrides or {}), {})
+
+
+def load_config(
+    source: ConfigSource = None, overrides: Mapping[str, Any] | None = None, *, warn: bool = True
+) -> Config:
+    """Checked with its method. With `warn`, say which of the settings have no effect."""
+    tree = overridden(read_tree(source), overrides or {})
+    method = find_method(validated(Config, tree).method)
+    config = _with_defaults(tree, method.config_defaults)
+    checked: dict[str, Any] = {"options": {}}
+    for name in config.sections:
+        if name not in named_methods():
+            raise _unknown_key(name, method)
+        checked[name] = find_method(name).checked(config.settings_of(name))
+    checked[method.name] = {}
+    checked[method.section] = method.checked(config.settings_of(method.name))
+    if method.section != method.name:
+        del checked[method.name]
+    common = config.model_dump(exclude=set(config.sections))
+    config = validated(Config, common | checked)
+    _check_needs(config, method)
+    if warn and (ignored := _ignored(config, method, tree)):
+        warnings.warn(
+            f"{listing(ignored)}: ignored with method={config.method}, opponent={config.opponent}"
+            f" and starts.kind={config.starts.kind}",
+            stacklevel=2,
+        )
+    return config
+
+
+def _with_defaults(tree: Mapping[str, Any], defaults: Mapping[str, Any]) -> Config:
+    given = validated(Config, tree)
+    if given.format == 1:  # It keeps the defaults of release 1.0.0.
+        defaults = _FORMAT_1_DEFAULTS | _FORMAT_1_PPO
+    if given.cpu_seconds:  # Time is then the only limit, unless `steps` is given too.
+        defaults = {**defaults, "steps": MAX_PHASES * given.phase_steps}
+    tree = overridden(overridden({}, defaults), tree)
+    return validated(Config, tree | {"format": FORMAT})
+
+
+def _unknown_key(key: str, method: Method) -> InputError:
+    tree = Config().model_dump() | {method.section: method.fields()}
+    elsewhere = [
+        f"{name}.{key}" for name in tree if isinstance(tree[name], dict) and key in tree[name]
+    ]
+    return unknown("config key", key, [*elsewhere, *Config.model_fields, *sorted(named_methods())])
+
+
+def _check_needs(config: Config, method: Method) -> None:
+    needing = {
+        f"method={method.name}": method.needs_oracle,
+        "starts.kind=adversarial": config.starts.kind == "adversarial",
+        f"opponent={quote(config.opponent)[1:-1]}": config.opponent.partition(":")[0] == "perfect",
+    }
+    if not config.oracle and any(needing.values()):
+        names = " and ".join(name for name, needs in needing.items() if needs)
+        raise InputError(f"{names} would need oracle=true")
+    if not method.needs_opponent and (config.opponent, config.starts.kind) != ("self", "initial"):
+        raise InputError(f"opponent and starts.kind are not for method={method.name}")
+
+
+def _ignored(config: Config, method: Method, given: Mapping[str, Any]) -> list[str]:
+    """The keys that were changed, but that nothing reads under the other settings."""
+    unread = {*method.config_ignored, *(name for name in config.sections if name != method.name)}
+    if config.opponent != "league":
+        unread.add("league")
+    if config.starts.kind == "initial":
+        unread.update(["starts.share", "starts.width"])
+    if config.opponent in SELF_PLAY:
+        unread.add("allow_other_rules")
+    if config.network.module:
+        unread.update(["network.width", "network.depth"])
+    usual, keys = flattened(Config()), []
+    for key, value in flattened(config).items():
+        section = key.partition(".")[0]
+        if section in given and {key, section} & unread and value != usual.get(key):
+            keys.append(key)
+    return keys
+
+
+def flattened(config: Config) -> dict[str, Any]:
+    """Each setting under its key, with dots for sections, such that equal runs have equal ones.
+
+    So options lose how they were spelt, and another method's settings their defaults.
+    """
+    tree = config.model_dump()
+    tree["options"] = read_value(config.options)
+    tree["network"]["options"] = read_value(config.network.options)
+    for name in config.sections.keys() & named_methods().keys() - {config.method}:
+        usual = {key: each.default for key, each in find_method(name).fields().items()}
+        tree[name] = {key: value for key, value in tree[name].items() if value != usual.get(key)}
+    flat: dict[str, Any] = {}
+    for name, value in tree.items():
+        if isinstance(value, dict):
+            flat |= {f"{name}.{key}": setting for key, setting in value.items()}
+        else:
+            flat[name] = value
+    return flat

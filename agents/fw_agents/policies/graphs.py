@@ -1,0 +1,70 @@
+"""ONNX graphs, run on the CPU. It needs the extra `onnx`."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from fw_agents.policies.functions import Network
+from fw_agents.tensors import Tensors
+from fw_env.arrays import Observations
+from fw_env.errors import InputError, quote
+
+MODULE = "module."  # The start of the names of a torch module's own weights.
+
+
+class Graph:
+    """It can be copied and pickled, which a session of ONNX Runtime cannot."""
+
+    def __init__(self, content: bytes) -> None:
+        self.content, self.model = content, onnx.load_from_string(content)
+        if _has_external_data(self.model):
+            raise InputError("its weights are in another file: export it with external_data=False")
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # Its idle threads spin, and do not survive a fork.
+        options.log_severity_level = 4  # Its errors are raised as well as logged.
+        self.session = onnxruntime.InferenceSession(
+            content, options, providers=["CPUExecutionProvider"], enable_fallback=False
+        )
+
+    def run(self, output: str, inputs: dict[str, Any]) -> Any:
+        try:
+            return self.session.run([output], inputs)[0]
+        except Exception as error:  # ONNX Runtime's errors have no base of their own.
+            raise InputError(f"the ONNX graph fails: {quote(str(error))}") from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Graph, (self.content,)
+
+
+def _has_external_data(message: Any) -> bool:
+    """Anywhere: a node's attribute or an inner graph can name a file too."""
+    if isinstance(message, onnx.TensorProto):
+        return message.data_location == onnx.TensorProto.EXTERNAL
+    for field, value in message.ListFields():
+        if field.message_type and any(
+            map(_has_external_data, value if field.is_repeated else [value])
+        ):
+            return True
+    return False
+
+
+class GraphNetwork(Network):
+    """A torch module as it was saved: from the input `observations` to the output `outputs`."""
+
+    def __init__(self, content: bytes, outputs: int, *, hide_score: bool) -> None:
+        super().__init__(self._run, outputs, hide_score=hide_score)
+        self.graph = Graph(content)
+
+    def _run(self, observations: Observations) -> Any:
+        return self.graph.run("outputs", {"observations": observations})
+
+    def tensors(self) -> Tensors:
+        return {"network.onnx": np.frombuffer(self.graph.content, np.uint8)}
+
+    def weights(self) -> Tensors:
+        return {
+            tensor.name.removeprefix(MODULE): onnx.numpy_helper.to_array(tensor)
+            for tensor in self.graph.model.graph.initializer
+        }

@@ -1,0 +1,1 @@
+"""Agents as data: in folders, checkpoints and exported files."""

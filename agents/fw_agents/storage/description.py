@@ -1,0 +1,79 @@
+"""The one description of an agent: in its folder, in a checkpoint and in an exported file."""
+
+import json
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import Field
+
+from fw_agents.config.fields import Variant
+from fw_agents.policies.layers import Activation
+from fw_env import OBSERVATION_LAYOUT
+from fw_env.errors import InputError, quote
+from fw_env.rules import Reward, Side
+
+FORMAT = 3
+WEIGHTS = "weights.safetensors"
+File = Literal["weights.safetensors", "network.onnx", "critic/network.onnx"]
+
+
+class Description(pydantic.BaseModel, strict=True, frozen=True):
+    """How to read an agent's tensors, and how it plays. Older formats lack some of the keys.
+
+    Attributes:
+        kind: A `NetworkPolicy`, a `ValuePolicy`, or the state of the learner that `settings` make.
+        trained: How it came about. Playing does not depend on it.
+        settings: The whole config of its run.
+        files: Those beside `agent.json`, and `sha256` the checksum of the tensors in them.
+    """
+
+    format: int = FORMAT
+    observation_version: int = OBSERVATION_LAYOUT.version
+    kind: Literal["policy", "value", "learner"] = "policy"
+    rules: Variant | None
+    sides: Annotated[list[Side], Field(min_length=1, max_length=2)]
+    activation: Activation = "relu"
+    reward: Reward = "score"
+    per_cleaner: float = 0.0
+    depth: int = 1
+    sample: bool = False
+    ignores_score: bool = False
+    trained: dict[str, Any] = {}
+    settings: dict[str, Any] | None = None
+    files: Annotated[list[File], Field(max_length=3)] = ["weights.safetensors"]
+    sha256: str | None = None
+
+    @property
+    def side(self) -> Side | None:
+        """None for both."""
+        return self.sides[0] if len(set(self.sides)) == 1 else None
+
+    def changed(self, **fields: Any) -> "Description":
+        return self.model_copy(update=fields)
+
+
+def read_description(text: str, source: str) -> Description:
+    """Of any format. `source` is what messages call the text."""
+    try:
+        fields = pydantic.TypeAdapter(dict[str, Any]).validate_json(text)
+        found, observations = fields.get("format"), fields.get("observation_version")
+        is_old_export = isinstance(fields.get("architecture"), dict)
+        if found not in ((1,) if is_old_export else range(1, FORMAT + 1)):
+            raise InputError(f"it has format {quote(found)}, which this release does not read")
+        if observations != OBSERVATION_LAYOUT.version:
+            raise InputError(
+                f"it takes observation format {quote(observations)},"
+                f" and this release has {OBSERVATION_LAYOUT.version}"
+            )
+        if is_old_export:
+            fields |= fields.pop("architecture")
+        elif found != FORMAT:
+            fields |= {"settings": fields.get("config"), "sha256": fields.get("weights_sha256")}
+        # A damaged key must not pass for a missing one, which has a default.
+        required = Description.model_fields if found == FORMAT else ["activation"]
+        if missing := [name for name in required if name not in fields]:
+            raise InputError(f"{source} lacks {missing[0]}")
+        return Description.model_validate_json(json.dumps(fields))
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(": ".join([source, *map(str, first["loc"]), first["msg"]])) from None

@@ -1,0 +1,101 @@
+"""A saved agent: a folder with `agent.json`, and its layers, its state or its ONNX graphs."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from fw_agents.files import new_folder, opening, read_bytes, write_atomically
+from fw_agents.policies.layers import Activation
+from fw_agents.policies.network_policy import NetworkPolicy
+from fw_agents.storage.agents import Agent, is_network_policy, store_network
+from fw_agents.storage.description import FORMAT, WEIGHTS, read_description
+from fw_agents.tensors import Tensors, checksum
+from fw_env import Rules
+from fw_env.errors import InputError, quote
+from fw_env.rules import SIDES, Side, check_rules, check_side
+
+DESCRIPTION = "agent.json"
+MAX_DESCRIPTION_BYTES = 100_000
+MAX_WEIGHTS_BYTES = 256_000_000
+
+
+def save(
+    layers: Any,
+    path: str | os.PathLike[str],
+    *,
+    rules: Rules | None = None,
+    side: Side | None = None,
+    activation: Activation = "relu",
+) -> Path:
+    """Write a saved agent into the new folder `path`, and return that.
+
+    It loads as the policy that was saved, with its depth and sampling. A torch module is saved as
+    an ONNX graph, which needs the extra `onnx` and opens without the module's source.
+
+    Args:
+        layers: A `NetworkPolicy` or a `ValuePolicy`, or the network for a `NetworkPolicy`.
+        rules: The variant that it is for; by default the policy's own.
+        side: The side that it plays; by default the policy's own, or both.
+        activation: "relu" or "tanh", between layers that are given as arrays.
+    """
+    policy = layers if is_network_policy(layers) else NetworkPolicy(layers, activation=activation)
+    if side is None and policy.sides != SIDES:
+        (side,) = policy.sides
+    rules = check_rules(policy.rules if rules is None else rules)
+    agent = store_network(policy, rules, None if side is None else check_side(side))
+    folder = Path(path).expanduser()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with new_folder(folder) as unfinished:
+        write_agent(unfinished, agent)
+    return folder
+
+
+def write_agent(folder: Path, agent: Agent) -> None:
+    arrays, files = dict(agent.tensors), {}
+    if agent.description.kind != "learner":
+        files = {name: arrays.pop(name).tobytes() for name in agent.tensors if "onnx" in name}
+    if arrays or not files:
+        files[WEIGHTS] = safetensors.numpy.save(arrays)
+    if (size := sum(map(len, files.values()))) > MAX_WEIGHTS_BYTES:
+        raise InputError(
+            f"an agent holds at most {MAX_WEIGHTS_BYTES:,} bytes, not {size:,}; in a"
+            " learner's state, begin the names of what only training needs with training/"
+        )
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(folder / name, content)
+    described = agent.description.changed(
+        format=FORMAT, files=sorted(files), sha256=checksum(agent.tensors)
+    )
+    write_atomically(folder / DESCRIPTION, described.model_dump_json(indent=2) + "\n")
+
+
+def read_agent(folder: Path) -> Agent:
+    with opening(f"the agent {folder}", "saved agent"):
+        text = read_bytes(folder / DESCRIPTION, MAX_DESCRIPTION_BYTES)
+        described = read_description(text.decode("utf-8-sig", errors="replace"), DESCRIPTION)
+        tensors: Tensors = {}
+        content = b""
+        for name in described.files:
+            content = read_bytes(folder / name, MAX_WEIGHTS_BYTES)
+            tensors |= _arrays(content) if name == WEIGHTS else {name: np.frombuffer(content, "u1")}
+        agent = Agent(described, tensors)
+        if described.kind != "learner" and described.files == [WEIGHTS]:
+            agent.restore()  # A wrong layer is a clearer cause than the checksum.
+        # The older formats have the checksum of the file.
+        found = checksum(tensors) if described.format > 2 else hashlib.sha256(content).hexdigest()
+        if found != described.sha256:
+            raise InputError(f"its weights do not match their checksum in {DESCRIPTION}")
+        return agent
+
+
+def _arrays(content: bytes) -> Tensors:
+    try:
+        return safetensors.numpy.load(content)
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{WEIGHTS} is cut or damaged ({quote(str(error))})") from None

@@ -1,0 +1,87 @@
+"""A run's grades. The quick ones use other seeds and positions than the final ones."""
+
+import logging
+import math
+from contextlib import suppress
+from typing import NamedTuple
+
+from fw_agents.config.settings import Config
+from fw_agents.evaluation.blunders import count_blunders
+from fw_agents.evaluation.grades import Grade, evaluate, play_opponents
+from fw_agents.evaluation.matches import MatchResult
+from fw_agents.evaluation.suite import validation_suite
+from fw_agents.oracles import oracle_for
+from fw_agents.policies.answers import UngradableError
+from fw_agents.policies.interface import load, player_of
+from fw_agents.rollouts import draw_starts, rollout_as
+from fw_agents.search.attacks import AttackResult, attack
+from fw_agents.search.best_response import respond_to
+from fw_agents.storage.agents import Agent
+from fw_env.progress import Progress
+from fw_env.rules import Side, sign_of
+from fw_env.seeds import derive_seed
+
+SELECTION_SCORE = "merit"  # Its released name in metrics.csv.
+CURVES = {
+    "saved_against_random": "saved against random",
+    "saved_against_lookahead": "saved against lookahead",
+    "saved_against_perfect": "saved against perfect",
+    "blunder_rate": "blunder rate on validation positions",
+    "attack_bound": "saved in the worst game found (a bound)",
+    "best_response_bound": "saved when sampling, against a best response (a bound)",
+}
+QUICK_GRADES = (*CURVES, SELECTION_SCORE)
+_ATTACK_WEIGHT = 0.1  # A narrow beam is noisy, so a whole cleaner of its bound counts little.
+
+
+def quick_grades(agent: Agent, side: Side, config: Config) -> dict[str, float]:
+    """Figures for the logs. The checkpoint with the highest selection score is the best."""
+    rules, sign, seed = config.rules, sign_of(side), derive_seed(config.seed, 100)
+    policy, width = agent.restore(device=config.device), config.monitor.width
+    starts = draw_starts(rules, config.monitor.games, 0, seed)
+    strong = "perfect" if config.oracle else "lookahead"
+    figures = {}
+    for opponent in ("random", strong):
+        played = rollout_as(side, policy, load(opponent, rules=rules), starts, seed)
+        figures[f"saved_against_{opponent}"] = float(played.finish().mean())
+    score = sign * figures[f"saved_against_{strong}"]
+    if config.oracle:
+        answers = validation_suite(rules, side).answers_of(policy)
+        if blunders := count_blunders(oracle_for(rules), answers).overall:
+            figures["blunder_rate"] = blunders.rate.mean
+            score -= blunders.mean_regret.mean
+    with suppress(UngradableError):  # The final grades say why.
+        player = player_of(policy, side, rules)
+        worst = attack(player, side=side, width=width, seed=seed, oracle=config.oracle)
+        figures["attack_bound"] = worst.saved
+        score += _ATTACK_WEIGHT * sign * worst.saved
+    sampling = player_of(agent.restore(sample=True, device=config.device), side, rules)
+    if config.oracle and sampling.traits.deterministic is False:
+        with suppress(UngradableError):  # It gives no probabilities.
+            found = respond_to(sampling, side, width=math.ceil(width / 10))
+            figures["best_response_bound"] = found.reached
+    return {**figures, SELECTION_SCORE: score}
+
+
+class FinalGrades(NamedTuple):
+    """The first with the oracle, and the others without it."""
+
+    grade: Grade | None = None
+    matches: tuple[MatchResult, ...] = ()
+    worst_case: AttackResult | None = None
+
+
+def final_grades(
+    agent: Agent, side: Side, config: Config, name: str, progress: Progress
+) -> FinalGrades:
+    player = player_of(agent.restore(device=config.device), side, config.rules, name)
+    if config.oracle:
+        return FinalGrades(evaluate(player, progress=progress).sides[side])
+    matches = tuple(play_opponents(player, side, ("random", "lookahead"), 1000, 0)[0].values())
+    try:
+        return FinalGrades(
+            None, matches, attack(player, side=side, oracle=False, progress=progress)
+        )
+    except UngradableError as error:
+        logging.getLogger("fw_agents").warning("No worst case as the %s: %s.", side, error)
+        return FinalGrades(None, matches)
