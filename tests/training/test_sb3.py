@@ -1,6 +1,11 @@
+import collections
 import copy
+import fractions
 import io
 import pickle
+import pickletools
+import sys
+import tracemalloc
 import zipfile
 
 import gymnasium
@@ -17,7 +22,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNorm
 import fw_agents
 from fw_agents.sb3 import as_policy, make_vec_env
 from fw_agents.sb3.normalizing import read_normalizer
-from fw_env import FreakWaveError, Rules, State
+from fw_agents.sb3.pickles import MAX_INSTRUCTIONS, numbers_of, read_pickle
+from fw_env import FreakWaveError, Rules, State, StateArray
 from support import damaged, inputs_for, lowest, random_states
 
 ID = "fw_env:fw_env/FreakWave-v0"
@@ -211,9 +217,73 @@ def test_any_bytes_give_a_normalizer_or_our_error(under_vec_normalize, tmp_path)
             assert np.isfinite(normalizer.normalize_obs(INPUTS[0])).all()
 
     check()
-    file.write_bytes(pickle.NONE * 1_000_001)
-    with pytest.raises(ValueError, match="more than 1,000,000 instructions"):
+
+
+def test_the_limit_on_instructions_is_far_above_what_sb3_writes(tmp_path):
+    game, file = WithMask(gymnasium.make(ID)), tmp_path / "statistics.pkl"
+    env = VecNormalize(DummyVecEnv([lambda: game]), norm_obs_keys=["board"])
+    env.reset()
+    env.step([0])
+    env.save(file)
+    assert len(list(pickletools.genops(file.read_bytes()))) < MAX_INSTRUCTIONS / 10
+    assert read_pickle(pickle.NONE * 9_999 + pickle.STOP) is None
+    file.write_bytes(pickle.NONE * 10_000 + pickle.STOP)
+    with pytest.raises(ValueError, match="more than 10,000 instructions"):
         read_normalizer(file, {})
+
+
+LARGE = 2**24
+LARGE_INDEX = pickle.NONE + pickle.LONG_BINPUT + LARGE.to_bytes(4, "little") + pickle.STOP
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        LARGE_INDEX,
+        pickle.NONE + pickle.PUT + b"%d\n" % LARGE + pickle.STOP,
+        pickle.BINBYTES8 + LARGE.to_bytes(8, "little") + pickle.STOP,
+        pickle.BYTEARRAY8 + LARGE.to_bytes(8, "little") + pickle.STOP,
+        # The frame ends within a number, so that the unpickler would go on inside the bytes.
+        pickle.FRAME
+        + (3).to_bytes(8, "little")
+        + pickle.BININT
+        + bytes(4)
+        + pickle.SHORT_BINBYTES
+        + bytes([len(LARGE_INDEX)])
+        + LARGE_INDEX
+        + pickle.STOP,
+    ],
+    ids=["index", "index as text", "bytes", "bytearray", "frame"],
+)
+def test_a_small_damaged_file_takes_little_memory(content, tmp_path):
+    (tmp_path / "damaged.pkl").write_bytes(content)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=r"no sound file of VecNormalize\.save"):
+            read_normalizer(tmp_path / "damaged.pkl", {})
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < LARGE / 10
+
+
+def test_a_pickle_imports_nothing(monkeypatch):
+    content = pickle.dumps(fractions.Fraction(1, 3))
+    monkeypatch.delitem(sys.modules, "fractions")
+    assert read_pickle(content).name == "fractions.Fraction"
+    assert "fractions" not in sys.modules
+    with pytest.raises(ValueError, match="EXT1 is not supported"):
+        read_pickle(pickle.EXT1 + b"\x01" + pickle.STOP)
+
+
+@pytest.mark.parametrize("protocol", [4, 5])
+def test_arrays_are_read_among_other_objects(protocol):
+    array = np.arange(6.0).reshape(2, 3)
+    arrays = {"c": array, "f": array.T, "strided": array[:, ::2], "scalar": np.float32(3)}
+    others = {Rules(): StateArray.initial(1), "set": {Rules()}}
+    read = read_pickle(pickle.dumps(collections.OrderedDict(arrays | others), protocol))
+    for key, expected in arrays.items():
+        np.testing.assert_array_equal(numbers_of(read[key]), expected, strict=True)
 
 
 @pytest.mark.parametrize("change", [lambda seen: seen / 2, lambda seen: seen[..., ::-1].copy()])

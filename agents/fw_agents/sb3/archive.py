@@ -19,7 +19,7 @@ from fw_agents.policies.interface import reseed
 from fw_agents.policies.layers import Activation, Layer
 from fw_agents.policies.network_policy import NetworkPolicy
 from fw_agents.sb3.normalizing import Normalizer, check_training_inputs, read_normalizer
-from fw_agents.sb3.pickles import entries, numbers_of, read_pickle
+from fw_agents.sb3.pickles import numbers_of, read_pickle
 from fw_agents.sb3.vec_env import make_vec_env
 from fw_agents.storage.description import Description
 from fw_env import OBSERVATION_LAYOUT, Policy
@@ -61,7 +61,7 @@ class NormalizedPolicy:
 def read_zip(path: Path, normalizer_file: Path | None, *, sample: bool) -> Policy:
     """The actor in a MaskablePPO zip. Nothing in either file gets to run.
 
-    SB3's pickled objects are never unpickled: their readable descriptions are enough. The tensors
+    SB3's pickled objects are never built: their readable descriptions are enough. The tensors
     go through torch's `weights_only` reader, which builds tensors and plain containers alone.
     """
     shapes: dict[str | None, tuple[int, ...]] = {None: (OBSERVATION_LAYOUT.size,)}
@@ -136,8 +136,8 @@ def _arrays(stored: dict[str, str] | None) -> Any:
     if stored is None:
         return None
     value = read_pickle(base64.b64decode(stored[":serialized:"]))
-    if parts := entries(value):
-        return {key: numbers_of(part) for key, part in parts.items()}
+    if value.items():  # An array's stand-in has none.
+        return {key: numbers_of(part) for key, part in value.items()}
     return numbers_of(value)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from fw_agents.files import opening, read_bytes
 from fw_agents.policies.functions import ACTIONS
-from fw_agents.sb3.pickles import Call, entries, numbers_of, read_pickle
+from fw_agents.sb3.pickles import StandIn, numbers_of, read_pickle
 from fw_env import OBSERVATION_LAYOUT, Rules, StateArray
 from fw_env.arrays import Doubles, Floats
 from fw_env.errors import InputError, quote
@@ -70,7 +70,7 @@ def read_normalizer(path: Path, shapes: dict[str | None, tuple[int, ...]]) -> No
     return normalizer
 
 
-def _normalizer_of(saved: Call) -> Normalizer:
+def _normalizer_of(saved: StandIn) -> Normalizer:
     if saved.name != _VEC_NORMALIZE:
         raise InputError(
             f"it holds a {quote(saved.name)}, not a VecNormalize; load a subclass yourself, and"
@@ -78,17 +78,17 @@ def _normalizer_of(saved: Call) -> Normalizer:
         )
     state = saved.state
 
-    def moments_of(running: Call) -> tuple[Doubles, Doubles]:
+    def moments_of(running: StandIn) -> tuple[Doubles, Doubles]:
         mean, variance = numbers_of(running.state["mean"]), numbers_of(running.state["var"])
         variance = variance + float(numbers_of(state["epsilon"]))
         if not (np.isfinite(mean).all() and np.isfinite(variance).all() and (variance > 0).all()):
             raise ValueError("impossible statistics")
         return mean, np.sqrt(variance)
 
-    running: dict[Any, Call] = {}
+    running: dict[Any, StandIn] = {}
     if numbers_of(state["norm_obs"]):
         keys, kept = state.get("norm_obs_keys"), state["obs_rms"]
-        running = {None: kept} if keys is None else {key: entries(kept)[key] for key in keys}
+        running = {None: kept} if keys is None else {key: kept[key] for key in keys}
     return Normalizer(
         {key: moments_of(each) for key, each in running.items()},
         float(numbers_of(state["clip_obs"])),

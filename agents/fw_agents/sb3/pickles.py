@@ -1,9 +1,9 @@
-"""Reading the data in a pickle without unpickling it: nothing is imported or called."""
+"""Reading the data in a pickle. Nothing that it names is imported or called."""
 
-import itertools
+import io
+import pickle
 import pickletools
 import re
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,86 +11,53 @@ from numpy.typing import NDArray
 
 from fw_env.errors import InputError
 
-MAX_OPCODES = 1_000_000
-_CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False}
-_LITERAL = re.compile(r"BININT\d?|LONG1|BINFLOAT|(SHORT_)?BIN(UNICODE|BYTES)8?|BYTEARRAY8")
-_TAKEN = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3, "APPEND": 1, "SETITEM": 2}
+# SB3 writes a few hundred. Many more could nest tuples deeply enough to crash Python.
+MAX_INSTRUCTIONS = 10_000
+# A PUT allocates as much as its index asks for, and an EXT can get past `find_class`.
+_REFUSED = {"PUT", "BINPUT", "LONG_BINPUT", "EXT1", "EXT2", "EXT4"}
 
 
-@dataclass(eq=False, repr=False)
-class Call:
-    """An object that unpickling would make: its maker, and all that it would be given."""
+class StandIn(dict[Any, Any]):
+    """Keeps the arguments, state and items that the class or function `name` would be given."""
 
-    name: str
-    arguments: list[Any]
+    name = ""
+    arguments: tuple[Any, ...] = ()
     state: Any = None
-    items: dict[str, Any] = field(default_factory=dict)
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+    def __init__(self, *arguments: Any) -> None:
+        self.arguments = arguments
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+    def __call__(self, *arguments: Any) -> "StandIn":
+        return StandIn(*arguments)
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> type[StandIn]:
+        return type("StandIn", (StandIn,), {"name": f"{module}.{name}"})
 
 
 def read_pickle(content: bytes) -> Any:
-    """Protocols 4 and 5. Tuples and sets become lists, and objects a `Call`.
-
-    Damaged bytes raise whichever error they lead to.
-    """
-    stack: list[Any] = []
-    marks: list[int] = []
-    memo: list[Any] = []
-
-    def take(opcode: str) -> list[Any]:
-        start = len(stack) - _TAKEN[opcode] if opcode in _TAKEN else marks.pop()
-        taken, stack[start:] = stack[start:], []
-        return taken
-
-    for opcode, argument, _ in itertools.islice(pickletools.genops(content), MAX_OPCODES):
-        match name := opcode.name:
-            case "STOP":
-                return stack.pop()
-            case "PROTO" | "FRAME" | "READONLY_BUFFER":
-                pass
-            case "MARK":
-                marks.append(len(stack))
-            case "MEMOIZE":
-                memo.append(stack[-1])
-            case "BINGET" | "LONG_BINGET":
-                stack.append(memo[argument])  # type: ignore[index]
-            case "EMPTY_DICT":
-                stack.append({})
-            case "EMPTY_LIST" | "EMPTY_TUPLE" | "EMPTY_SET":
-                stack.append([])
-            case "TUPLE" | "TUPLE1" | "TUPLE2" | "TUPLE3" | "FROZENSET":
-                stack.append(take(name))
-            case "APPEND" | "APPENDS" | "ADDITEMS":
-                added = take(name)
-                stack[-1].extend(added)
-            case "SETITEM" | "SETITEMS":
-                added = take(name)
-                pairs = zip(added[::2], added[1::2], strict=True)
-                entries(stack[-1]).update(pair for pair in pairs if isinstance(pair[0], str))
-            case "STACK_GLOBAL":
-                stack.append(tuple(take("TUPLE2")))
-            case "REDUCE" | "NEWOBJ":
-                maker, arguments = take("TUPLE2")
-                stack.append(Call(".".join(maker) if type(maker) is tuple else "", arguments))
-            case "BUILD":
-                state = stack.pop()
-                stack[-1].state = state
-            case _ if name in _CONSTANTS:
-                stack.append(_CONSTANTS[name])
-            case _ if _LITERAL.fullmatch(name):
-                stack.append(argument)
-            case _:
-                raise ValueError(name)
-    raise InputError(f"it holds a pickle of more than {MAX_OPCODES:,} instructions")
+    """Protocols 4 and 5. Damaged bytes raise whichever error they lead to."""
+    checked = bytearray(content)
+    # The unpickler allocates before it reads, while `genops` checks each length against the data.
+    for count, (opcode, _, start) in enumerate(pickletools.genops(content), 1):
+        if count > MAX_INSTRUCTIONS:
+            raise InputError(f"it holds a pickle of more than {MAX_INSTRUCTIONS:,} instructions")
+        if opcode.name in _REFUSED:
+            raise ValueError(f"{opcode.name} is not supported")
+        if opcode.name == "FRAME" and start is not None:
+            # A wrong frame length would make the unpickler take unchecked data for instructions.
+            checked[start + 1 : start + 9] = bytes(8)
+    return _Unpickler(io.BytesIO(checked)).load()
 
 
-def entries(mapping: dict[str, Any] | Call) -> dict[str, Any]:
-    """Of a dict, or of a subclass such as `OrderedDict`."""
-    return mapping.items if isinstance(mapping, Call) else mapping
-
-
-def numbers_of(value: Call | float) -> NDArray[Any]:
+def numbers_of(value: StandIn | float) -> NDArray[Any]:
     """A number, or an array in one of the three ways in which NumPy pickles it."""
-    if not isinstance(value, Call):
+    if not isinstance(value, StandIn):
         return np.array(float(value))
     match value.name.rpartition(".")[2], value.arguments, value.state:
         case "_frombuffer", [content, dtype, shape, order, *_], _:
