@@ -1,6 +1,7 @@
 """The errors that we raise on purpose, and the checks that word them alike everywhere."""
 
 import difflib
+import errno
 import importlib
 import numbers
 from collections.abc import Iterable, Iterator
@@ -111,7 +112,9 @@ def enough_memory(what: str) -> Iterator[None]:
         yield
     except OutOfMemoryError:
         raise
-    except MemoryError as error:
+    except (MemoryError, OSError) as error:
+        if isinstance(error, OSError) and error.errno != errno.ENOMEM:  # As from `mmap`.
+            raise
         raise OutOfMemoryError(f"there is not enough memory for {what}") from error
 
 

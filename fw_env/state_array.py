@@ -32,6 +32,7 @@ class StateArray:
     _codes: Positions
     _rules: Rules
 
+    @_needs_memory
     def __init__(self, codes: ArrayLike, rules: Rules | None = None) -> None:
         self._rules, given = check_rules(rules), np.asarray(codes)
         if given.ndim != 1 or (given.size and given.dtype.kind not in "iu"):
@@ -66,6 +67,7 @@ class StateArray:
         return unchecked_array(np.array([check_state(s, rules) for s in listed], np.int64), rules)
 
     @classmethod
+    @_needs_memory
     def from_observations(cls, observations: ArrayLike, rules: Rules | None = None) -> "StateArray":
         """From float32 [n, 84]. A row that shows no position under `rules` is a ValueError."""
         rules = check_rules(rules)
@@ -77,6 +79,7 @@ class StateArray:
         return cls(codes, rules)
 
     @classmethod
+    @_needs_memory
     def concatenate(cls, arrays: Iterable["StateArray"]) -> "StateArray":
         """One or more arrays under the same rules, end to end."""
         listed = list(arrays)
@@ -128,6 +131,7 @@ class StateArray:
         return game.swallowed_of(self._codes)
 
     @property
+    @_needs_memory
     def counts(self) -> Integers:
         """int64 [n, 7], the cleaners on places 0 (the start field) to 6."""
         return np.stack([game.count_on(self._codes, p) for p in range(game.PLACES)], axis=1)
@@ -137,10 +141,12 @@ class StateArray:
         """float32 [n, 84], a fresh array."""
         return encoding.observe(self._codes, self._options)[0]
 
+    @_needs_memory
     def masks(self) -> Masks:
         """int8 [n, 7], a fresh array. A finished game allows action 1 alone, as in `Batch`."""
         return encoding.masks_of(self._codes)
 
+    @_needs_memory
     def play(self, actions: ArrayLike) -> "StateArray":
         """After one action in each. A masked one is a ValueError; a finished game ignores its."""
         checked = action_array(actions, len(self))

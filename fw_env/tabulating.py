@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fw_env.arrays import Floats
 from fw_env.engine import game, stepping
-from fw_env.errors import ResourceError
+from fw_env.errors import OutOfMemoryError, enough_memory
 from fw_env.machine import available_memory, megabytes
 from fw_env.rules import Reward, Rules, check_rules, describe_rules, pays_wins_only
 from fw_env.solver.indexing import COLUMNS, distributions
@@ -38,6 +38,7 @@ class TabularGame:
     rewards: Floats
 
 
+@enough_memory("a table of the whole game")
 def tabular(rules: Rules | None = None, *, reward: Reward = "score") -> TabularGame:
     """The whole game under `rules`. One that is too large for memory is refused, with its size."""
     rules, win_only = check_rules(rules), pays_wins_only(reward)
@@ -74,7 +75,7 @@ def _check_room(rules: Rules, planned: float, most: int) -> None:
     free = available_memory()
     if planned * _BYTES_PER_POSITION > free or planned > _MOST_POSITIONS:
         about = "up to " * (planned < most)
-        raise ResourceError(
+        raise OutOfMemoryError(
             f"the game under {describe_rules(rules)} has {about}{most:,} positions, whose table"
             f" takes {about}{megabytes(most * _BYTES_PER_POSITION)}, and {megabytes(free)} are"
             " free: choose fewer cleaners"

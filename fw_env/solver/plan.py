@@ -37,8 +37,8 @@ class Plan:
 
     @property
     def memory_bytes(self) -> int:
-        """Two stages at a byte a value, a third packed, and the interpreter."""
-        return int(self.rows.sum(axis=2).max()) * (2 * COLUMNS + ROW_BYTES) + 300_000_000
+        """What solving adds to the process: about three stages at a byte a value."""
+        return int(self.rows.sum(axis=2).max()) * 3 * COLUMNS + 30_000_000
 
 
 def make_plan(rules: Rules) -> Plan:

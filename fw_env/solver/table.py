@@ -19,7 +19,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from fw_env.arrays import Bools, Bytes, Integers
-from fw_env.errors import ResourceError
+from fw_env.errors import ResourceError, enough_memory
 from fw_env.rules import RULES_REVISION, Rules
 from fw_env.solver.indexing import distribution_count
 from fw_env.solver.plan import ROW_BYTES, row_numbers
@@ -66,6 +66,7 @@ class Table:
         rows: uint8 [rows, 1024].
     """
 
+    @enough_memory("opening the solved table")
     def __init__(self, path: Path, rules: Rules) -> None:
         self.path = path
         with path.open("rb") as file:

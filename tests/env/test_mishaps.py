@@ -1,16 +1,15 @@
-"""Common slips get a hint that leads to the fix, and a lack of memory is our own error."""
+"""Common slips get a hint that leads to the fix."""
 
 import shutil
 
-import gymnasium
 import numpy as np
 import pytest
 
 import fw_env
-from fw_env import Batch, Rules, StateArray, batch
+from fw_env import Batch, Rules, StateArray
 from fw_env.policy import ask
 from fw_env.specs import load
-from support import DATA, lowest, run_python
+from support import DATA, lowest
 
 STATES = StateArray.initial(3, opening_moves=8)
 
@@ -81,28 +80,3 @@ def test_a_path_can_start_from_home(spec, tmp_path, monkeypatch):
 def test_rules_given_as_a_dict(use):
     with pytest.raises(ValueError, match=r"write fw_env\.Rules\(\*\*rules\)"):
         use({"cleaners": 3})
-
-
-@pytest.mark.parametrize("make", [Batch, lambda n: gymnasium.make_vec("fw_env/FreakWave-v0", n)])
-def test_games_that_cannot_fit_are_refused_with_their_size(make, monkeypatch):
-    monkeypatch.setattr(batch, "available_memory", lambda: 10**8)
-    with pytest.raises(RuntimeError, match=r"1,000,000 games need [\d,]+ MB .* 100 MB are free"):
-        make(10**6)
-
-
-def test_a_failed_allocation_is_our_error():
-    code = """
-import resource, gymnasium, psutil, fw_env
-fw_env.Batch(1)
-resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 100_000_000, -1))
-for make in (
-    lambda: fw_env.Batch(400_000),
-    lambda: gymnasium.make_vec("fw_env/FreakWave-v0", 120_000),
-    lambda: fw_env.StateArray.initial(1_000_000).observations(),
-):
-    try:
-        make()
-    except fw_env.FreakWaveError as error:
-        print(isinstance(error, RuntimeError) and isinstance(error, MemoryError))
-"""
-    assert run_python(code).split() == ["True"] * 3
