@@ -13,7 +13,7 @@ from pettingzoo import test as checks
 
 import fw_env
 from fw_env import Rules, State, StateArray
-from support import SIDES, any_rules, random_game, seeds
+from support import ROOT, SIDES, any_rules, random_game, seeds
 
 
 def started(**keywords):
@@ -60,6 +60,20 @@ def test_pettingzoo_checks_pass(keywords):
     checks.parallel_seed_test(parallel)
     assert fw_env.raw_env(**keywords).rules == parallel().rules == make().rules
     assert make().rules.cleaners == keywords.get("cleaners", 11)
+
+
+@pytest.mark.filterwarnings("ignore:.*(illegal|masked)")
+def test_max_cycles_test_fails_as_documented_because_a_cycle_is_a_round():
+    with pytest.raises(AssertionError) as caught:
+        checks.max_cycles_test(fw_env)
+    assert "max_cycles == pstep" in str(caught.traceback[-1].statement)
+    assert "`max_cycles_test` fails" in (ROOT / "docs" / "wrappers.md").read_text()
+    env, steps = fw_env.parallel_env(max_cycles=4), 0
+    env.reset(seed=0)
+    while env.agents:
+        env.step(dict.fromkeys(SIDES, 0))
+        steps += 1
+    assert steps == 24
 
 
 @given(any_rules, seeds, st.sampled_from(["score", "win"]), st.integers(0, 8))
