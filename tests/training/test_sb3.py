@@ -15,6 +15,7 @@ import torch
 from gymnasium.wrappers import TransformObservation
 from hypothesis import given, settings
 from sb3_contrib import MaskablePPO, RecurrentPPO
+from sb3_contrib.ppo_recurrent import MlpLstmPolicy
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
@@ -36,6 +37,10 @@ class CentringFlattenExtractor(FlattenExtractor):
 
 
 class OwnNormalize(VecNormalize):
+    pass
+
+
+class OwnLstmPolicy(MlpLstmPolicy):
     pass
 
 
@@ -370,6 +375,19 @@ def test_what_can_be_no_policy_is_refused():
     ]:
         with pytest.raises(ValueError, match=message):
             as_policy(model)
+
+
+def test_a_zip_that_as_policy_would_refuse_is_not_sent_there(tmp_path):
+    for model, message in [
+        (RecurrentPPO("MlpLstmPolicy", make_vec_env(1)), "no memory"),
+        (RecurrentPPO(OwnLstmPolicy, make_vec_env(1)), "no memory"),
+        (A2C("MlpPolicy", "CartPole-v1"), r"not Discrete\(7\)"),
+        (A2C("MlpPolicy", "Pendulum-v1"), r"not Discrete\(7\)"),
+    ]:
+        model.save(tmp_path / "model.zip")
+        with pytest.raises(ValueError, match=message) as caught:
+            fw_agents.load(tmp_path / "model.zip")
+        assert "sb3.as_policy" not in str(caught.value)
 
 
 def test_nothing_in_a_zip_gets_to_run(write_zip, tmp_path):

@@ -16,6 +16,7 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 
 from fw_agents.files import opening, replacing
 from fw_agents.policies.interface import reseed
+from fw_agents.policies.functions import ACTIONS
 from fw_agents.policies.layers import Activation, Layer
 from fw_agents.policies.network_policy import NetworkPolicy
 from fw_agents.sb3.normalizing import Normalizer, check_training_inputs, read_normalizer
@@ -70,11 +71,20 @@ def read_zip(path: Path, normalizer_file: Path | None, *, sample: bool) -> Polic
         with zipfile.ZipFile(path) as archive:
             data = json.loads(_member(archive, "data"))
             weights, is_ours = _member(archive, "policy.pth"), DESCRIPTION in archive.namelist()
+        _check_can_be_a_policy(data, weights)
         activation = _activation(data)
         policy = NetworkPolicy(_actor(_tensors(weights)), activation=activation, sample=sample)
         last, original = (_arrays(data.get(key)) for key in ("_last_obs", "_last_original_obs"))
         check_training_inputs(str(path), last, original, normalizer, known_plain=is_ours)
     return NormalizedPolicy(policy, normalizer) if normalizer and normalizer.norm_obs else policy
+
+
+def _check_can_be_a_policy(data: dict[str, Any], weights: bytes) -> None:
+    """`as_policy` refuses these models too, so the message must not advise it."""
+    if b"lstm_actor." in weights:  # The tensors' names show a subclass too.
+        raise InputError("a policy keeps no memory of a game, so a recurrent model cannot be one")
+    if str(data["action_space"].get("n")) != str(ACTIONS):
+        raise InputError(f"the model's actions are not Discrete({ACTIONS})")
 
 
 def _unplayable(cause: str) -> InputError:
