@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pgx
 from jax import Array
-from pgx._src import struct
+from pgx._src import struct, visualizer
 
 from fw_env.engine.encoding import SIZE
 from fw_env.engine.openings import Openings
@@ -44,10 +44,29 @@ class PgxState(pgx.State):  # type: ignore[misc]
 
     def to_svg(self, *, color_theme: str | None = None, scale: float | None = None) -> str:
         """The board, or a grid of them for a batch. There is only one colour theme."""
-        return pictures.grid(to_states(self), 1 if scale is None else scale)
+        return pictures.grid(to_states(self), _scale(scale))
 
     def save_svg(self, filename: str | Path, **options: Any) -> None:
         Path(filename).write_text(self.to_svg(**options), encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        return pictures.preview(to_states(self), _scale(None))
+
+
+def _scale(given: float | None) -> float:
+    return visualizer.global_config.scale if given is None else given
+
+
+def _get_dwg(self: visualizer.Visualizer, states: pgx.State) -> Any:
+    if isinstance(states, PgxState):
+        return pictures.drawing(states.to_svg(scale=self.config["SCALE"]))
+    return _pgx_get_dwg(self, states)
+
+
+# `pgx.save_svg` and `save_svg_animation` draw through this method, which knows only Pgx's own games
+# and offers no way to register another.
+_pgx_get_dwg = visualizer.Visualizer.get_dwg
+visualizer.Visualizer.get_dwg = _get_dwg
 
 
 def _state_at(x: game.Position, rules: Rules) -> PgxState:
@@ -81,6 +100,10 @@ class PgxEnv(pgx.Env):  # type: ignore[misc]
         return _state_at(x, self.rules)
 
     def _opening(self, key: Array) -> game.Position:
+        # `shard_map` wants a loop to start from values that belong to one device, as the key does.
+        zero = jnp.zeros_like(key, jnp.int32, shape=())
+        start = game.Position(*(field + zero for field in game.initial(self.rules)))
+
         def move(x: game.Position, key: Array) -> tuple[game.Position, None]:
             action = jax.random.categorical(key, jnp.where(game.mask(x), 0, -jnp.inf))
             after = game.play(x, action.astype(jnp.int32), self.rules)
@@ -88,7 +111,7 @@ class PgxEnv(pgx.Env):  # type: ignore[misc]
 
         def draw(tries: Array | int) -> tuple[Array | int, game.Position]:
             keys = jax.random.split(jax.random.fold_in(key, tries), self._opening_moves)
-            return tries + 1, jax.lax.scan(move, game.initial(self.rules), keys)[0]
+            return tries + 1, jax.lax.scan(move, start, keys)[0]
 
         x: game.Position = jax.lax.while_loop(
             lambda last: game.is_over(last[1]) & (last[0] < OPENING_TRIES),

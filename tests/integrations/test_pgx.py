@@ -1,3 +1,4 @@
+import operator
 import pickle
 import re
 from typing import Literal
@@ -192,14 +193,36 @@ alone = jax.jit(play)(keys)
 rows = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), ("games",)), jax.P("games"))
 sharded = jax.jit(play)(jax.device_put(keys, rows))
 mapped = jax.pmap(play)(keys.reshape(2, 4, 2))
+specs = dict(mesh=rows.mesh, in_specs=rows.spec, out_specs=rows.spec)
+manual = jax.jit(jax.shard_map(play, **specs, check_vma=False))(keys)
+init = jax.vmap(env.init)
+openings = jax.jit(jax.shard_map(init, **specs))(keys)
+assert fw_env.pgx.to_states(openings) == fw_env.pgx.to_states(jax.jit(init)(keys))
 assert alone[0].terminated.all() and len(set(fw_env.pgx.to_states(alone[0]))) > 1
-for other in (sharded, mapped):
+for other in (sharded, mapped, manual):
     assert fw_env.pgx.to_states(other[0]) == fw_env.pgx.to_states(alone[0])
     for a, b in zip(jax.tree.leaves(alone), jax.tree.leaves(other)):
         assert np.array_equal(a, np.reshape(b, a.shape))
-print([len(games[0].observation.devices()) for games in (alone, sharded, mapped)])
+print([len(games[0].observation.devices()) for games in (alone, sharded, mapped, manual)])
 """
-    assert run_python(code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="2") == "[1, 2, 2]\n"
+    assert run_python(code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="2") == "[1, 2, 2, 2]\n"
+
+
+@pytest.mark.parametrize("env", [make(), pgx.make("connect_four")], ids=lambda env: env.id)
+def test_the_documented_limits_on_sharding_are_pgx_s_own(env):
+    def play(key):
+        state = env.init(key)
+        return auto_reset(env.step, env.init)(
+            state, random_action(key, state.legal_action_mask), key
+        )
+
+    games = jax.P("games")
+    mesh = jax.make_mesh((1,), ("games",), (jax.sharding.AxisType.Auto,))
+    with pytest.raises(TypeError, match="cond branches must have equal output types"):
+        jax.jit(jax.shard_map(jax.vmap(play), mesh=mesh, in_specs=games, out_specs=games))(keys(2))
+    mesh = jax.make_mesh((1,), ("games",), (jax.sharding.AxisType.Explicit,))
+    with jax.set_mesh(mesh), pytest.raises(Exception, match="out_sharding"):
+        jax.jit(jax.vmap(play))(jax.device_put(keys(2), games))
 
 
 def test_openings_are_those_of_a_batch():
@@ -253,6 +276,50 @@ def test_a_state_draws_each_of_its_games(tmp_path):
     assert all(position._repr_svg_() in state._repr_html_() for position in states)
 
 
+def boards_in(picture):
+    """The attributes of each board's shapes."""
+    boards = picture.iterfind(".//{http://www.w3.org/2000/svg}svg[@role='img']")
+    return [[element.attrib for element in board.iter()] for board in boards]
+
+
+def test_pgx_s_own_functions_draw_our_games_and_still_its_own(tmp_path, monkeypatch):
+    states, file = StateArray.of(random_game(Rules(), 0)[:5]), tmp_path / "games.svg"
+    state = from_states(states)
+    expected = boards_in(ElementTree.fromstring(state.to_svg()))
+    assert len(expected) == 5 and expected[0] != expected[1]
+    pgx.save_svg(state, file, scale=2)
+    picture = ElementTree.parse(file).getroot()
+    assert (boards_in(picture), float(picture.get("width"))) == (expected, 1536)
+
+    monkeypatch.setattr("pgx._src.visualizer.global_config.scale", 0.5)
+    frames = [jax.tree.map(operator.itemgetter(row), state) for row in range(5)]
+    pgx.save_svg_animation(frames, file, frame_duration_seconds=2)
+    picture = ElementTree.parse(file).getroot()
+    drawn = [boards_in(frame) for frame in picture.iterfind("*[@class='frame']")]
+    assert drawn == [[board] for board in expected]
+    assert "animation:10s" in file.read_text()
+    assert (float(picture.get("width")), float(picture.get("height"))) == (384, 240)
+    assert ElementTree.fromstring(state.to_svg()).get("width") == "384"
+
+    pgx.save_svg(pgx.make("tic_tac_toe").init(jax.random.key(0)), file)
+    assert "<line" in file.read_text()
+
+
+@pytest.mark.parametrize(
+    ("size", "boards", "end"),
+    [(0, 0, "No games</p>"), (64, 64, "</svg>"), (2000, 64, "The first 64 of 2,000 games</p>")],
+)
+def test_a_batch_of_any_size_shows_in_a_notebook(size, boards, end):
+    html = from_states(StateArray.initial(size))._repr_html_()
+    assert html.count('role="img"') == boards
+    assert html.endswith(end)
+
+
+def test_a_file_holds_more_games_than_a_notebook_shows(tmp_path):
+    pgx.save_svg(from_states(StateArray.initial(128)), tmp_path / "games.svg")
+    assert len(boards_in(ElementTree.parse(tmp_path / "games.svg"))) == 128
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -267,7 +334,7 @@ def test_a_state_draws_each_of_its_games(tmp_path):
             lambda: STEP(from_states(StateArray.initial(1, Rules(barrel=False))), np.int32([0])),
             "barrel",
         ),
-        (lambda: from_states(StateArray.initial(65)).to_svg(), "1 to 64 games"),
+        (lambda: from_states(StateArray.initial(1025)).to_svg(), "1 to 1,024 games"),
     ],
 )
 def test_bad_input_is_named(call, message):
