@@ -105,15 +105,22 @@ def test_the_search_is_exact_when_it_reaches_the_end_and_is_graded():
 @pytest.mark.slow
 def test_q_learning_comes_close_to_dynamic_programming():
     example = runpy.run_path(EXAMPLES / FILES[2])
-    learnt, exact = example["q_learning"](), example["dynamic_programming"]()
+    q_learning, exact = example["q_learning"], example["dynamic_programming"]()
     states, legal, rules = example["GAME"].states, example["LEGAL"], example["RULES"]
     margins = (states.saved - states.swallowed)[:, None] + exact
     np.testing.assert_equal(
         margins[legal], 2 * fw_env.solve(rules).action_value_array(states)[legal] - 2
     )
-    assert (learnt == exact)[legal].mean() > 0.5 > (exact == 0)[legal].mean()
-    policy = example["greedy_policy"](learnt)
-    assert [fw_agents.attack(policy, side=s, rules=rules, exact=True).saved for s in SIDES] == [
-        1,
-        1,
-    ]
+
+    def exact_share(q):
+        return (q == exact)[legal].mean()
+
+    def worst_cases(q):
+        policy = example["greedy_policy"](q)
+        return [fw_agents.attack(policy, side=s, rules=rules, exact=True).saved for s in SIDES]
+
+    untrained, learnt = q_learning(batches=0), q_learning()
+    assert exact_share(untrained) < 0.59 < exact_share(learnt)
+    assert worst_cases(untrained) == [0, 2]
+    assert worst_cases(learnt) == [1, 1]
+    assert exact_share(q_learning(batches=300)) > 0.95

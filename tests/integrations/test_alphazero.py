@@ -13,7 +13,7 @@ SEATS = 8
 
 @pytest.fixture(scope="module")
 def agent():
-    return example.train(iterations=40)
+    return example.train(iterations=80)
 
 
 @pytest.fixture(scope="module")
@@ -72,12 +72,27 @@ def test_the_tree_holds_legal_moves_with_true_rewards_and_discounts(monkeypatch)
     assert set(discounts) == {-1, 0, 1}
 
 
-def test_the_example_learns(agent, oracle):
-    assert fw_agents.match(agent, "random", games=200).saved.mean > 8
-    assert fw_agents.match("random", agent, games=200).saved.mean < 2
+def limits_met(agent, oracle):
     states = StateArray.concatenate(StateArray.initial(10, opening_moves=k) for k in range(120))
     truth = oracle.returns(states, reward=agent.reward)
-    assert np.corrcoef(agent.state_values(states.observations()), truth)[0, 1] > 0.6
+    return {
+        "cleaners": fw_agents.match(agent, "random", games=200).saved.mean > 9.8,
+        "waves": fw_agents.match("random", agent, games=200).saved.mean < 1.5,
+        "values": np.corrcoef(agent.state_values(states.observations()), truth)[0, 1] > 0.8,
+    }
+
+
+def test_the_example_learns(agent, oracle):
+    assert limits_met(agent, oracle) == {"cleaners": True, "waves": True, "values": True}
+
+
+@pytest.mark.parametrize("iterations", [0, 3])
+def test_an_agent_that_has_not_learnt_meets_none_of_those_limits(iterations, oracle):
+    if iterations:
+        agent = example.train(iterations=iterations)
+    else:
+        agent = example.Agent(example.new_network(0))
+    assert limits_met(agent, oracle) == {"cleaners": False, "waves": False, "values": False}
 
 
 def test_a_seed_fixes_the_agent():
@@ -97,4 +112,4 @@ def test_the_script_saves_and_grades_its_agent(agent, monkeypatch, capsys, saved
     monkeypatch.setattr(example, "train", lambda: agent)
     example.main()
     assert "NashConv" in capsys.readouterr().out
-    assert saved_against_random("examples.pgx_alphazero:policy", "cleaners") > 8
+    assert saved_against_random("examples.pgx_alphazero:policy", "cleaners") > 9.8
