@@ -108,6 +108,7 @@ def test_training_ends_when_its_time_is_up(monkeypatch):
     assert list(clock) == [104]
 
 
+@pytest.mark.slow
 def test_the_script_saves_and_grades_its_agent(agent, monkeypatch, capsys, saved_against_random):
     monkeypatch.setattr(example, "train", lambda: agent)
     example.main()

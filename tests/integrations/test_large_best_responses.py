@@ -6,6 +6,7 @@ import fw_agents
 from fw_env import Rules
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("side", "value"), [("cleaners", 0.030390671312), ("waves", 3.860759993863)]
 )

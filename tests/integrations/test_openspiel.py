@@ -131,7 +131,7 @@ def test_wrong_input_is_our_own_error():
     [
         (Rules(cleaners=1), 606),
         (Rules(cleaners=1, first_wave="rising"), 365),
-        (Rules(cleaners=2), 240_175),
+        pytest.param(Rules(cleaners=2), 240_175, marks=pytest.mark.slow),
     ],
 )
 def test_openspiels_solver_agrees_on_every_move_of_the_smallest_games(rules, positions):
@@ -146,6 +146,7 @@ def test_openspiels_solver_agrees_on_every_move_of_the_smallest_games(rules, pos
     assert np.array_equal(theirs, np.where(saved < 0, masked, signs * (2 * saved - rules.cleaners)))
 
 
+@pytest.mark.slow
 def test_mcts_plays_either_side_better_than_random():
     def saved(cleaners, waves, games):
         return fw_agents.match(cleaners, waves, games=games, rules=Rules(cleaners=3)).saved

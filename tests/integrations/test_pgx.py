@@ -62,10 +62,19 @@ def play_beside_a_batch(rules, size, actions_for):
             batch.step(actions)
 
 
-@pytest.mark.parametrize(("number", "options"), list(enumerate(RULE_OPTIONS)), ids=str)
-def test_a_million_random_moves_agree_with_the_engine(number, options):
+QUICK_OPTIONS = (0, 6, 11, 12)  # They have both values of each rule option.
+
+
+@pytest.mark.parametrize(
+    "number",
+    [
+        pytest.param(number, marks=() if number in QUICK_OPTIONS else pytest.mark.slow)
+        for number in range(len(RULE_OPTIONS))
+    ],
+)
+def test_a_million_random_moves_agree_with_the_engine(number):
     cleaners = number % 15 + 1
-    rules = Rules(cleaners=cleaners, **options)
+    rules = Rules(cleaners=cleaners, **RULE_OPTIONS[number])
     _, moves = play_beside_a_batch(rules, 8000 // cleaners, lambda batch, _: batch.random_actions())
     assert moves > 1_000_000 / len(RULE_OPTIONS)
 
@@ -177,6 +186,7 @@ def test_it_also_plays_with_64_bit_types():
         assert not to_states(states).is_over.any()
 
 
+@pytest.mark.slow
 def test_two_devices_play_the_same_games_as_one():
     code = """
 import jax, numpy as np, fw_env.pgx
@@ -195,9 +205,6 @@ sharded = jax.jit(play)(jax.device_put(keys, rows))
 mapped = jax.pmap(play)(keys.reshape(2, 4, 2))
 specs = dict(mesh=rows.mesh, in_specs=rows.spec, out_specs=rows.spec)
 manual = jax.jit(jax.shard_map(play, **specs, check_vma=False))(keys)
-init = jax.vmap(env.init)
-openings = jax.jit(jax.shard_map(init, **specs))(keys)
-assert fw_env.pgx.to_states(openings) == fw_env.pgx.to_states(jax.jit(init)(keys))
 assert alone[0].terminated.all() and len(set(fw_env.pgx.to_states(alone[0]))) > 1
 for other in (sharded, mapped, manual):
     assert fw_env.pgx.to_states(other[0]) == fw_env.pgx.to_states(alone[0])
@@ -206,6 +213,13 @@ for other in (sharded, mapped, manual):
 print([len(games[0].observation.devices()) for games in (alone, sharded, mapped, manual)])
 """
     assert run_python(code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="2") == "[1, 2, 2, 2]\n"
+
+
+def test_openings_are_drawn_under_shard_map():
+    init, games = jax.vmap(make(opening_moves=4).init), jax.P("games")
+    mesh = jax.sharding.Mesh(jax.devices()[:1], ("games",))
+    mapped = jax.shard_map(init, mesh=mesh, in_specs=games, out_specs=games)
+    assert to_states(jax.jit(mapped)(keys(8))) == to_states(jax.jit(init)(keys(8)))
 
 
 @pytest.mark.parametrize("env", [make(), pgx.make("connect_four")], ids=lambda env: env.id)
