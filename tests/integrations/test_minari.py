@@ -175,4 +175,4 @@ def test_any_options_give_a_right_dataset_or_one_line(
 def test_the_example_learns(write, saved_against_random):
     write(str(example.DATASET), "--episodes", 200, "--cleaners", "perfect")
     example.train(epochs=10)
-    assert saved_against_random("examples.minari_cloning:policy", "cleaners") > 6
+    assert saved_against_random("examples.minari_cloning:policy", "cleaners") > 7

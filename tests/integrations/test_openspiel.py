@@ -183,4 +183,4 @@ def test_the_replay_buffer_holds_true_rewards_and_legal_actions():
 
 def test_the_example_learns(saved_against_random):
     example.train(games=250)
-    assert saved_against_random("examples.openspiel_dqn:policy", "cleaners") > 6
+    assert saved_against_random("examples.openspiel_dqn:policy", "cleaners") > 7

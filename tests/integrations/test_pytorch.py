@@ -30,5 +30,5 @@ def test_each_return_is_what_its_mover_goes_on_to_gain():
 
 def test_the_example_learns(saved_against_random):
     example.train(updates=15)
-    assert saved_against_random("examples.pytorch_self_play:policy", "cleaners") > 6
+    assert saved_against_random("examples.pytorch_self_play:policy", "cleaners") > 7
     assert saved_against_random("examples.pytorch_self_play:policy", "waves") < 3

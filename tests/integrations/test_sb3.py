@@ -48,7 +48,7 @@ def test_masks_are_found_through_the_wrappers():
 
 def test_the_example_learns(saved_against_random):
     example.train(steps=10_000)
-    assert saved_against_random(f"{example.FOLDER}/best_model.zip", "cleaners") > 6
+    assert saved_against_random(f"{example.FOLDER}/best_model.zip", "cleaners") > 7
 
 
 def test_a_movers_own_move_never_costs_it_a_point():

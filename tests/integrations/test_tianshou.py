@@ -53,5 +53,5 @@ def test_a_return_spans_one_round_and_ends_on_the_same_side(collected, monkeypat
 
 def test_the_example_learns(saved_against_random):
     example.train(steps=30_000)
-    assert saved_against_random("examples.tianshou_dqn:policy", "cleaners") > 6
+    assert saved_against_random("examples.tianshou_dqn:policy", "cleaners") > 7
     assert saved_against_random("examples.tianshou_dqn:policy", "waves") < 3

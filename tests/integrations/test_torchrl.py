@@ -45,4 +45,4 @@ def test_returns_take_in_the_opponents_turns(frames):
 
 def test_the_example_learns(saved_against_random):
     example.train(batches=6)
-    assert saved_against_random("examples.torchrl_ppo:policy", "cleaners") > 6
+    assert saved_against_random("examples.torchrl_ppo:policy", "cleaners") > 7
