@@ -5,6 +5,7 @@ python benchmarks/pgx_speed.py 1024 16384 262144 1048576   # on a GPU
 """
 
 import argparse
+import itertools
 import statistics
 import time
 from typing import Any
@@ -13,10 +14,12 @@ from measuring import isolated, markdown, per_second
 
 GAMES = OURS, PEER = "Freak Wave", "Connect Four"
 LOOPS = "in one scan", "a call a move"
+# What users write, and a quicker way that leaves more of the time to the game.
+DRAWS = CATEGORICAL, ONE_NUMBER = "jax.random.categorical", "one random number a game"
 MOVES = 20
 
 
-def measure(game: str, size: int) -> dict[str, Any]:
+def measure(game: str, size: int, draw: str) -> dict[str, Any]:
     import jax
     import jax.numpy as jnp
     import pgx
@@ -30,12 +33,16 @@ def measure(game: str, size: int) -> dict[str, Any]:
         env = pgx.make("connect_four")
     step = jax.vmap(auto_reset(env.step, env.init))
 
+    def random_actions(key: Any, masks: Any) -> Any:
+        if draw == CATEGORICAL:
+            return jax.random.categorical(key, jnp.where(masks, 0, -jnp.inf))
+        totals = masks.cumsum(axis=1)
+        return jnp.argmax(totals > jax.random.uniform(key, (size, 1)) * totals[:, -1:], axis=1)
+
     def move(carry: Any) -> Any:
         state, key = carry
         key, choosing, stepping = jax.random.split(key, 3)
-        # One random number a game, which is quicker than jax.random.categorical.
-        totals = state.legal_action_mask.cumsum(axis=1)
-        actions = jnp.argmax(totals > jax.random.uniform(choosing, (size, 1)) * totals[:, -1:], 1)
+        actions = random_actions(choosing, state.legal_action_mask)
         return step(state, actions, jax.random.split(stepping, size)), key
 
     def moves(carry: Any) -> Any:
@@ -76,9 +83,9 @@ def main() -> None:
     if min(options.laps, *options.sizes) < 1:
         parser.error("sizes and laps must be at least 1")
     rows, ratios = [], []
-    for size in options.sizes:
+    for size, draw in itertools.product(options.sizes, DRAWS):
         # In laps, so that a slow spell of a shared machine does not fall on one game alone.
-        laps = [{g: isolated(measure, g, size) for g in GAMES} for _ in range(options.laps)]
+        laps = [{g: isolated(measure, g, size, draw) for g in GAMES} for _ in range(options.laps)]
         rates = {}
         for game in GAMES:
             runs, peaks = zip(*(lap[game] for lap in laps), strict=True)
@@ -87,6 +94,7 @@ def main() -> None:
             rows.append(
                 [
                     f"{game}, {size:,} games",
+                    draw,
                     *(f"{rate:,.0f}" for rate in rates[game]),
                     f"{statistics.median(run['compiling'] for run in runs):.1f}",
                     f"{runs[0]['state']:.0f}",
@@ -94,11 +102,12 @@ def main() -> None:
                 ]
             )
         pairs = zip(rates[OURS], rates[PEER], strict=True)
-        ratios.append([f"{size:,}", *(f"{ours / peer:.2f}" for ours, peer in pairs)])
+        ratios.append([f"{size:,}", draw, *(f"{ours / peer:.2f}" for ours, peer in pairs)])
     print(f"Device: {runs[0]['device']}\n")
     speeds = [f"moves a second, {loop}" for loop in LOOPS]
-    print(markdown(["path", *speeds, "seconds to compile", "bytes a state", "peak MB"], rows))
-    print(markdown(["games", *(f"ratio, {loop}" for loop in LOOPS)], ratios))
+    costs = ["seconds to compile", "bytes a state", "peak MB"]
+    print(markdown(["path", "actions drawn with", *speeds, *costs], rows))
+    print(markdown(["games", "actions drawn with", *(f"ratio, {loop}" for loop in LOOPS)], ratios))
 
 
 if __name__ == "__main__":
