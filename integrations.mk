@@ -7,11 +7,14 @@ EXTRAS_integrations := mctx,minari,openspiel,tianshou,torchrl,train,window
 TOOLS_integrations := supersuit array-api-compat moviepy opencv-python-headless
 EXTRAS_rllib := rllib,window
 
-.PHONY: test-integrations test-lowest
+.PHONY: test-integrations test-integrations-slow test-lowest
 
 test-integrations: .venv-integrations/.has-libraries .venv-rllib/.has-libraries
-	.venv-integrations/bin/python -m pytest $(INTEGRATIONS) --ignore $(INTEGRATIONS)/test_rllib.py
+	.venv-integrations/bin/python -m pytest $(INTEGRATIONS) --ignore $(INTEGRATIONS)/test_rllib.py -m "not slow"
 	.venv-rllib/bin/python -m pytest -p integrations.no_skips $(INTEGRATIONS)/test_rllib.py
+
+test-integrations-slow: .venv-integrations/.has-libraries
+	.venv-integrations/bin/python -m pytest $(INTEGRATIONS) --ignore $(INTEGRATIONS)/test_rllib.py -m slow
 
 .venv-%/.has-libraries: pyproject.toml integrations.mk $(INTEGRATIONS)/constraints-%.txt
 	$(PYTHON) -m venv $(@D)
