@@ -1,7 +1,7 @@
-"""Two networks of your own, for any of our methods. In this folder, run:
+"""Two networks of your own, for any of our methods. In a clone, run:
 
-freakwave train network.module=networks:ResNet network.options.blocks=3
-freakwave train method=value_iteration network.module=networks:Transformer
+freakwave train network.module=examples.networks:ResNet network.options.blocks=3
+freakwave train network.module=examples.networks:Transformer method=value_iteration
 """
 
 import torch

@@ -1,7 +1,16 @@
 """Learners that take no time, and show what the trainer gave them."""
 
-import numpy as np
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Annotated
 
+import numpy as np
+import pydantic
+
+import fw_agents
+import fw_env
 from support import highest, lowest
 
 PHASES = []  # (sides, phase), for each phase that ran in this process.
@@ -46,8 +55,6 @@ class Sampling(Counting):
 
 class Peeking(Counting):
     def learn(self, phase):
-        import fw_env
-
         fw_env.solve(phase.starts.rules)
 
 
@@ -66,3 +73,61 @@ class Opaque(Counting):
 class Idle:
     def __init__(self, setup):
         pass
+
+
+class Declaring(Counting):
+    """It declares all that our own methods do."""
+
+    needs_opponent, allows_second_process = False, True
+    config_defaults, config_ignored = {"monitor": {"keep": "last"}}, ("reward",)
+
+    def __init__(self, setup, *, batch: Annotated[int, pydantic.Field(ge=1)] = 4, crash: str = ""):
+        super().__init__(setup)
+        self.steps_multiple, self.extra_phases, self.crash = batch, 2, crash
+
+    def learn(self, phase):
+        if self.sides == ("waves",) and self.crash == "raise":
+            raise KeyError("the real cause")
+        if self.sides == ("waves",) and self.crash == "exit":
+            os._exit(3)
+        if self.crash == "sleep":
+            Path(f"{self.sides[0]}.pid").write_text(f"{os.getpid()}\n")
+            time.sleep(600)
+        return super().learn(phase) | {"process": os.getpid()}
+
+
+class Softmax(Counting):
+    """A policy with probabilities, that knows the rules and the device that it was made for."""
+
+    weights = np.arange(1.0, 8)
+
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.made_for = setup.rules, setup.config.device
+
+    def policy(self, side):
+        return self
+
+    def probabilities(self, observations, masks):
+        fw_env.StateArray.from_observations(observations, self.made_for[0])
+        return masks * self.weights / (masks @ self.weights)[:, None]
+
+    def __call__(self, observations, masks):
+        return self.probabilities(observations, masks).argmax(axis=1)
+
+
+class PeekingInAThread(Counting):
+    def learn(self, phase):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(fw_env.solve, phase.starts.rules).result()
+
+
+class Boasting(Counting):
+    def learn(self, phase):
+        return {"merit": 99, "blunder_rate": 0}
+
+
+class Diverging(Counting):
+    def policy(self, side):
+        size = np.nan if self.count == 2 and side == "waves" else 1
+        return fw_agents.NetworkPolicy([(np.full((84, 7), size), np.zeros(7))])

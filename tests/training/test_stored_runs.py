@@ -16,6 +16,7 @@ from support import DATA, damaged, highest, inputs_for, random_states
 FORMATS, RULES = DATA / "formats", Rules(cleaners=3)
 INPUTS = inputs_for(random_states(RULES, 2))
 ACTIONS = json.loads((FORMATS / "run-v2-actions.json").read_text())
+ACTIONS |= json.loads((FORMATS / "run-v3-actions.json").read_text())
 RUNS = ["run-v1", *ACTIONS]
 
 

@@ -15,8 +15,8 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
 from fw_agents.files import opening, replacing
-from fw_agents.policies.interface import reseed
 from fw_agents.policies.functions import ACTIONS
+from fw_agents.policies.interface import reseed
 from fw_agents.policies.layers import Activation, Layer
 from fw_agents.policies.network_policy import NetworkPolicy
 from fw_agents.sb3.normalizing import Normalizer, check_training_inputs, read_normalizer

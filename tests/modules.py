@@ -1,0 +1,72 @@
+"""Torch modules and learners as researchers write them."""
+
+import numpy as np
+import torch
+from torch import nn
+
+import fw_agents
+
+
+class Noisy(nn.Module):
+    """It plays otherwise in training mode, and leans heavily on the score if it gets that."""
+
+    def __init__(self, outputs: int, *, width: int = 8):
+        super().__init__()
+        self.inner = nn.Sequential(
+            nn.Linear(84, width), nn.BatchNorm1d(width), nn.GELU(), nn.Dropout(0.5)
+        )
+        self.unused, self.head = nn.Linear(3, 3), nn.Linear(width, outputs)
+
+    def forward(self, observations):
+        return self.head(self.inner(observations) + 30 * observations[:, 81:82])
+
+
+class Branching(nn.Module):
+    """No graph can hold a branch on its data."""
+
+    sign = 1
+
+    def __init__(self, outputs):
+        super().__init__()
+        self.linear = nn.Linear(84, outputs)
+
+    def forward(self, observations):
+        if observations.max() > 2:
+            observations = observations / 2
+        return self.sign * self.linear(observations)
+
+
+class Flat(nn.Module):
+    def __init__(self, outputs):
+        super().__init__()
+        self.linear = nn.Linear(84, 3)
+
+    def forward(self, observations):
+        return self.linear(observations)
+
+
+class WithOptimiser:
+    """Its state is what torch gives, in bfloat16."""
+
+    def __init__(self, setup):
+        self.network = nn.Linear(84, 7).bfloat16()
+        self.optimiser = torch.optim.Adam(self.network.parameters(), 0.1)
+
+    def learn(self, phase):
+        self.optimiser.zero_grad()
+        self.network(torch.randn(4, 84).bfloat16()).square().mean().backward()
+        self.optimiser.step()
+        return {"size": self.network.weight.float().abs().sum().item()}
+
+    def policy(self, side):
+        return fw_agents.NetworkPolicy([(self.network.weight.T, np.zeros(7))])
+
+    def state_dict(self):
+        return {
+            "network": self.network.state_dict(),
+            "training": {"adam": self.optimiser.state_dict()},
+        }
+
+    def load_state_dict(self, state):
+        self.network.load_state_dict(state["network"])
+        self.optimiser.load_state_dict(state["training"]["adam"])

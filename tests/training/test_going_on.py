@@ -1,0 +1,236 @@
+"""Runs on clusters, on other devices and at second tries."""
+
+import errno
+import platform
+import shlex
+import threading
+import time
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+import torch
+import yaml
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch.utils.tensorboard import SummaryWriter
+
+import fw_agents
+import fw_env
+import learners
+from fw_agents.methods.muon_network import MuonNetwork
+from fw_agents.methods.torch_parts import check_device
+from fw_agents.training.run_folder import RunFolder
+from tiny import TINY
+
+RULES = fw_env.Rules(cleaners=2)
+QUICK = {
+    "rules.cleaners": 2,
+    "steps": 30,
+    "phase_steps": 10,
+    "monitor.games": 4,
+    "monitor.width": 4,
+}
+WORDS = ["method=learners:Counting", *(f"{key}={value}" for key, value in QUICK.items())]
+
+
+def train(folder, method=learners.Counting, **settings):
+    return fw_agents.train(method=method, output=folder, **{**QUICK, "grade": False, **settings})
+
+
+def resume(run, **settings):
+    return fw_agents.train(resume=run, trust=True, grade=False, **settings)
+
+
+def rows(folder):
+    return [row for row in RunFolder(folder).read_checkpoint().state.rows if row["side"] == "waves"]
+
+
+def scalars(folder, tag):
+    return EventAccumulator(str(folder / "tensorboard")).Reload().Scalars(tag)
+
+
+def test_without_the_oracle_neither_a_thread_nor_an_import_gets_at_it(tmp_path, monkeypatch):
+    (tmp_path / "peeks.py").write_text(
+        "import fw_env\nfrom learners import Counting\nfw_env.solve(fw_env.Rules(cleaners=2))"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    for method in ("peeks:Counting", learners.PeekingInAThread):
+        with pytest.raises(ValueError, match="oracle=false forbids it"):
+            train(tmp_path / "run", method, oracle=False)
+    assert fw_env.solve(RULES).rules == RULES
+
+
+def test_the_callers_own_threads_keep_the_oracle(tmp_path, monkeypatch):
+    learning, solved = threading.Event(), threading.Event()
+
+    def grade():
+        learning.wait()
+        try:
+            values.append(fw_env.solve(RULES).value(fw_env.State.initial(RULES)))
+        finally:
+            solved.set()
+
+    values = []
+    threading.Thread(target=grade).start()
+    monkeypatch.setattr(
+        learners.Counting, "learn", lambda *_: learning.set() or (solved.wait() and {})
+    )
+    train(tmp_path, oracle=False)
+    assert values == [1]
+
+
+def test_a_resume_keeps_the_logs_and_all_that_users_put_there(tmp_path):
+    run = train(tmp_path, max_seconds=0)
+    with SummaryWriter(tmp_path / "tensorboard") as writer:
+        writer.add_scalar("mine", 7, 1)
+    notes = [tmp_path / folder / "notes.txt" for folder in ("", "tensorboard", "waves", "last")]
+    for note in notes:
+        note.write_text("mine")
+    before = scalars(tmp_path, "waves/count")
+    resume(run)
+    after = scalars(tmp_path, "waves/count")
+    assert (after[:1], [event.step for event in after]) == (before, [10, 20, 30])
+    assert scalars(tmp_path, "mine")[0].value == 7
+    assert all(note.read_text() == "mine" for note in notes)
+
+
+def test_events_that_a_kill_cut_are_written_again(tmp_path):
+    run = train(tmp_path, steps=20)
+    (events,) = (tmp_path / "tensorboard").iterdir()
+    events.write_bytes(events.read_bytes()[:-9])
+    resume(run, steps=30)
+    assert [event.step for event in scalars(tmp_path, "waves/count")] == [10, 20, 30]
+
+
+@pytest.mark.parametrize(
+    ("method", "first", "more", "steps"),
+    [
+        (learners.Counting, {"cpu_seconds": 3, "steps": 999}, {"cpu_seconds": 5}, 50),
+        (learners.Declaring, {"steps": 12}, {"steps": 60}, 60),
+    ],
+)
+def test_an_extension_that_was_interrupted_goes_on(
+    tmp_path, monkeypatch, method, first, more, steps
+):
+    learners.PHASES.clear()
+    monkeypatch.setattr(time, "process_time", lambda: 0.5 * len(learners.PHASES))
+    run = train(tmp_path, method, **first)
+    interrupt = mock.patch.object(learners.Counting, "learn", side_effect=KeyboardInterrupt)
+    with interrupt, pytest.raises(KeyboardInterrupt):
+        resume(run, **more)
+    resume(run, **more)
+    done = sorted({row["steps"] for row in rows(tmp_path)})
+    assert done == list(range(done[0], steps + 1, done[0]))
+
+
+def test_where_a_run_goes_may_change_and_its_own_config_resumes_it(tmp_path):
+    config = tmp_path / "config.yaml"
+    given = {**QUICK, "method": "learners:Softmax", "steps": 5, "output": str(tmp_path / "run")}
+    config.write_text(yaml.safe_dump(given))
+    run = fw_agents.train(config, grade=False)
+    for _ in range(2):
+        resume(run, config=config, steps=15, processes=1, device="cuda:1", threads=2)
+    assert RunFolder(tmp_path / "run").config().device == "cuda:1"
+    assert [row["steps"] for row in rows(tmp_path / "run")] == [5, 10, 15]
+
+
+def test_the_printed_command_resumes_the_run(tmp_path, freakwave, monkeypatch):
+    folder = tmp_path / "Ann's run & more"
+    output = freakwave("train", *WORDS, f"output={folder}", "--max-seconds", 0, "--no-grade")[1]
+    program, *words = shlex.split(output.partition("To go on: ")[2])
+    assert Path(program).name == "freakwave"
+    assert (freakwave(*words)[0], rows(folder)[-1]["steps"]) == (0, 30)
+    monkeypatch.setattr(platform, "system", lambda: "Windows")
+    assert RunFolder(folder).resume_command(trust=False).endswith(f' "{folder}" --trust')
+
+
+@pytest.mark.parametrize(("file", "way_on"), [("config.yaml", "anew"), ("run.json", "resume")])
+def test_a_disk_that_is_full_at_the_start_leaves_a_folder_to_use(tmp_path, file, way_on):
+    def write_bytes(path, content, write=Path.write_bytes):
+        write(path, b"")
+        if path.name.endswith(file):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(path, content)
+
+    with mock.patch.object(Path, "write_bytes", write_bytes), pytest.raises(ValueError, match=file):
+        train(tmp_path)
+    run = train(tmp_path) if way_on == "anew" else resume(tmp_path)
+    assert RunFolder(Path(run.folder)).is_run()
+    assert rows(tmp_path)[-1]["steps"] == 30
+
+
+def test_a_learners_figure_is_never_taken_for_a_grade(tmp_path):
+    train(tmp_path, learners.Boasting, max_seconds=0)
+    (row,) = rows(tmp_path)
+    assert (row["learner_merit"], "merit" in row, "blunder_rate" in row) == (99, False, False)
+
+
+def test_a_diverged_learner_is_named_with_what_is_left(tmp_path):
+    message = f"NaN.*phase 1 of the waves, and the checkpoint in {tmp_path} can still be graded"
+    with pytest.raises(ValueError, match=message):
+        train(tmp_path, learners.Diverging)
+    assert fw_agents.match(tmp_path, "random", games=1).games == 1
+
+
+@pytest.mark.parametrize("method", ["ppo", "value_iteration", "imitation"])
+def test_each_of_our_methods_says_in_one_line_that_it_diverged(tmp_path, method, monkeypatch):
+    step = torch.optim.Adam.step
+
+    def diverge(optimiser):
+        step(optimiser)
+        optimiser.param_groups[0]["params"][0].data.fill_(torch.nan)
+
+    monkeypatch.setattr(torch.optim.Adam, "step", diverge)
+    with pytest.raises(fw_env.FreakWaveError, match=r"^[^\n]*(NaN|not finite).*phase \d of the"):
+        fw_agents.train(TINY, method=method, output=tmp_path)
+
+
+def test_a_reader_of_the_checkpoint_does_not_end_the_run(tmp_path, monkeypatch):
+    """Windows refuses to replace an open file. This one is open all through the second round."""
+    replace, refused = Path.replace, []
+
+    def refusing(path, target):
+        if target.name == "checkpoint.safetensors" and len(learners.PHASES) >= 4:
+            refused.append(len(learners.PHASES))
+            if refused[-1] == 4 or refused.count(6) < 3:
+                raise PermissionError(errno.EACCES, "in use")
+        return replace(path, target)
+
+    learners.PHASES.clear()
+    monkeypatch.setattr(Path, "replace", refusing)
+    with pytest.warns(UserWarning, match="checkpoint.safetensors is in use"):
+        train(tmp_path)
+    assert [row["steps"] for row in rows(tmp_path)] == [10, 20, 30]
+
+
+def test_a_busy_device_is_not_called_absent(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", mock.Mock(side_effect=RuntimeError("out of memory\nmore")))
+    with pytest.raises(fw_env.FreakWaveError, match=r"^device 'cuda:0' fails: out of memory$"):
+        check_device("cuda:0")
+    with pytest.raises(ValueError, match="not here; valid: cpu, cuda:0"):
+        check_device("cuda:1")
+
+
+def test_value_iteration_calls_any_other_device_from_one_thread(tmp_path, monkeypatch):
+    threads, inputs = set(), MuonNetwork.inputs
+    spy = lambda *given: threads.add(threading.get_ident()) or inputs(*given)  # noqa: E731
+    monkeypatch.setattr(MuonNetwork, "inputs", spy)
+    weights = []
+    for device, count in [("cpu:0", 1), ("cpu", 2)]:
+        settings = {**TINY, "method": "value_iteration", "steps": 128, "device": device}
+        run = fw_agents.train(settings, output=tmp_path / device, grade=False)
+        weights.append(fw_agents.load(f"{run.folder}/waves").layers)
+        assert len(threads) == count
+    np.testing.assert_equal(*weights)
+
+
+def test_the_callers_cuda_generator_is_put_back(tmp_path, monkeypatch):
+    seeds = [5]
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", seeds.append)
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_rng_state_all", lambda: seeds[-1])
+    monkeypatch.setattr(torch.cuda, "set_rng_state_all", seeds.append)
+    train(tmp_path, steps=10)
+    assert (len(set(seeds)) > 1, seeds[-1]) == (True, 5)
