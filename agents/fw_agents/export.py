@@ -27,7 +27,9 @@ def export(source: str, path: Path, side: Side | None, checkpoint: Checkpoint | 
     agents, config = _open(source, checkpoint, is_zip)
     agent = _agent_for(source, agents, side)
     policy: Any = agent.restore()
-    settings = config and config.model_dump(exclude={"output"}) | read_value(config.sections)
+    settings = None
+    if config:  # A stored config's sections are still text.
+        settings = config.model_dump(exclude={"output"}) | read_value(config.sections)
     agent = agent.changed(format=FORMAT, ignores_score=policy.ignores_score, settings=settings)
     note = f"Wrote {path}{_origin(agent, Path(source))}."
     if suffix == ".safetensors":

@@ -15,8 +15,11 @@ from fw_env.options import read_value
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
 
-_FORMAT_1_DEFAULTS: dict[str, Any] = {"steps": 1_048_576, "simultaneous": False}
-_FORMAT_1_PPO = {"ppo": {"gae_lambda": 0.9, "entropy": 0.03, "learning_rate": 2e-3}}
+_FORMAT_1_DEFAULTS = {
+    "steps": 1_048_576,
+    "simultaneous": False,
+    "ppo": {"gae_lambda": 0.9, "entropy": 0.03, "learning_rate": 2e-3},
+}
 
 
 def read_tree(source: ConfigSource) -> dict[str, Any]:
@@ -50,11 +53,9 @@ def load_config(
     for name in config.sections:
         if name not in named_methods():
             raise _unknown_key(name, method)
-        checked[name] = find_method(name).checked(config.settings_of(name))
-    checked[method.name] = {}
+        if name != method.name:
+            checked[name] = find_method(name).checked(config.settings_of(name))
     checked[method.section] = method.checked(config.settings_of(method.name))
-    if method.section != method.name:
-        del checked[method.name]
     common = config.model_dump(exclude=set(config.sections))
     config = validated(Config, common | checked)
     _check_needs(config, method)
@@ -70,7 +71,7 @@ def load_config(
 def _with_defaults(tree: Mapping[str, Any], defaults: Mapping[str, Any]) -> Config:
     given = validated(Config, tree)
     if given.format == 1:  # It keeps the defaults of release 1.0.0.
-        defaults = _FORMAT_1_DEFAULTS | _FORMAT_1_PPO
+        defaults = _FORMAT_1_DEFAULTS
     if given.cpu_seconds:  # Time is then the only limit, unless `steps` is given too.
         defaults = {**defaults, "steps": MAX_PHASES * given.phase_steps}
     tree = overridden(overridden({}, defaults), tree)

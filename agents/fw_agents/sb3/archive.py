@@ -1,6 +1,7 @@
 """MaskablePPO's zips, read and written."""
 
 import base64
+import functools
 import io
 import json
 import re
@@ -15,8 +16,7 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
 from fw_agents.files import opening, replacing
-from fw_agents.policies.functions import ACTIONS
-from fw_agents.policies.interface import reseed
+from fw_agents.policies.functions import ACTIONS, Network
 from fw_agents.policies.layers import Activation, Layer
 from fw_agents.policies.network_policy import NetworkPolicy
 from fw_agents.sb3.normalizing import Normalizer, check_training_inputs, read_normalizer
@@ -24,7 +24,7 @@ from fw_agents.sb3.pickles import numbers_of, read_pickle
 from fw_agents.sb3.vec_env import make_vec_env
 from fw_agents.storage.description import Description
 from fw_env import OBSERVATION_LAYOUT, Policy
-from fw_env.arrays import Actions, Doubles, Masks, Observations
+from fw_env.arrays import Floats, Observations
 from fw_env.errors import InputError, quote
 
 MAX_MEMBER_BYTES = 256_000_000
@@ -37,26 +37,6 @@ _HIDDEN = "mlp_extractor.policy_net."
 _KNOWN_TENSOR = re.compile(
     r"(mlp_extractor\.(policy|value)_net\.\d+|(action|value)_net)\.(weight|bias)"
 )
-
-
-class NormalizedPolicy:
-    """A network behind a `VecNormalize`."""
-
-    def __init__(self, policy: Any, normalizer: Normalizer) -> None:
-        self._policy, self._normalizer = policy, normalizer
-        self.deterministic = policy.deterministic
-
-    def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
-        actions: Actions = self._policy(self._normalizer.normalize_obs(observations), masks)
-        return actions
-
-    def probabilities(self, observations: Observations, masks: Masks, /) -> Doubles:
-        normalized = self._normalizer.normalize_obs(observations)
-        chances: Doubles = self._policy.probabilities(normalized, masks)
-        return chances
-
-    def reseeded(self, seed: int) -> "NormalizedPolicy":
-        return NormalizedPolicy(reseed(self._policy, seed), self._normalizer)
 
 
 def read_zip(path: Path, normalizer_file: Path | None, *, sample: bool) -> Policy:
@@ -76,7 +56,13 @@ def read_zip(path: Path, normalizer_file: Path | None, *, sample: bool) -> Polic
         policy = NetworkPolicy(_actor(_tensors(weights)), activation=activation, sample=sample)
         last, original = (_arrays(data.get(key)) for key in ("_last_obs", "_last_original_obs"))
         check_training_inputs(str(path), last, original, normalizer, known_plain=is_ours)
-    return NormalizedPolicy(policy, normalizer) if normalizer and normalizer.norm_obs else policy
+    if normalizer and normalizer.norm_obs:
+        return NetworkPolicy(functools.partial(_behind, normalizer, policy.network), sample=sample)
+    return policy
+
+
+def _behind(normalizer: Normalizer, network: Network, observations: Observations) -> Floats:
+    return network(normalizer.normalize_obs(observations))
 
 
 def _check_can_be_a_policy(data: dict[str, Any], weights: bytes) -> None:

@@ -58,7 +58,9 @@ def save(
 def write_agent(folder: Path, agent: Agent) -> None:
     arrays, files = dict(agent.tensors), {}
     if agent.description.kind != "learner":
-        files = {name: arrays.pop(name).tobytes() for name in agent.tensors if "onnx" in name}
+        files = {
+            name: arrays.pop(name).tobytes() for name in agent.tensors if name.endswith(".onnx")
+        }
     if arrays or not files:
         files[WEIGHTS] = safetensors.numpy.save(arrays)
     if (size := sum(map(len, files.values()))) > MAX_WEIGHTS_BYTES:

@@ -99,7 +99,8 @@ class LearnerPolicy:
         told = _numbers_told(player, states)
         for name, then in saved.items():
             if name == "moves":  # Twice, as a rare random move is no change of the code.
-                differs = np.all([ask(reseed(player.policy, 0), states) != then for _ in "12"], 0)
+                first, second = (ask(reseed(player.policy, 0), states) for _ in range(2))
+                differs = (first != then) & (second != then)
             else:
                 is_close = np.isclose(told.get(name, np.nan), then, _ROUNDING, _ROUNDING)
                 differs = ~is_close.reshape(len(states), -1).all(axis=1)

@@ -5,6 +5,7 @@ from typing import Any
 
 from fw_agents.config.files import overridden
 from fw_agents.config.loading import ConfigSource, flattened, load_config, read_tree
+from fw_agents.config.methods import find_method
 from fw_agents.config.settings import FORMAT, Config
 from fw_agents.learner import check_trusted
 from fw_agents.training.checkpoints import Checkpoint
@@ -41,8 +42,6 @@ def resumed_config(
 
 def _as_stored(given: dict[str, Any], stored: Config) -> dict[str, Any]:
     """A method's settings have two names, and must come under the one that the run has."""
-    home, other = stored.method, "options"
-    if home not in stored.sections:
-        home, other = other, home
-    moved = given.pop(other, {})
-    return overridden(given, {home: moved})
+    section = find_method(stored.method).section
+    settings = given.pop(stored.method if section == "options" else "options", {})
+    return overridden(given, {section: settings})
