@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from sb3_contrib import MaskablePPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch.utils.tensorboard import SummaryWriter
 
@@ -234,3 +235,17 @@ def test_the_callers_cuda_generator_is_put_back(tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "set_rng_state_all", seeds.append)
     train(tmp_path, steps=10)
     assert (len(set(seeds)) > 1, seeds[-1]) == (True, 5)
+
+
+def test_a_live_model_makes_no_float64_on_its_device(monkeypatch):
+    """Apple's GPUs have none."""
+    model = MaskablePPO("MlpPolicy", fw_agents.sb3.make_vec_env(2), seed=0)
+    states, policy = fw_env.StateArray.initial(3, opening_moves=4), fw_agents.sb3.as_policy(model)
+    monkeypatch.setattr(torch.Tensor, "double", mock.Mock(side_effect=TypeError))
+    chances = policy.probabilities(states.observations(), states.masks())
+    np.testing.assert_allclose(chances.sum(axis=1), 1)
+
+
+def test_a_flag_that_is_typed_as_a_setting_is_named(freakwave):
+    status, _, errors = freakwave("train", "grade=false")
+    assert (status, "grade is no key of a config" in errors) == (2, True)

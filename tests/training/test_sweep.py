@@ -171,7 +171,7 @@ def test_a_finished_trial_outlives_its_worker(tmp_path):
     ("fields", "message"),
     [
         ({"grid": {"ppo.entrpy": [1]}}, "did you mean 'entropy'"),
-        ({"grid": {"ppo.entropy": [0, 7]}}, "ppo.entropy is '7'"),
+        ({"grid": {"ppo.entropy": [0, 7]}}, "ppo.entropy is 7.0, but"),
         ({"grid": {"ppo.entropy": 1}}, "list"),
         ({"grid": {"seed": [1]}}, "cannot vary seed"),
         ({"grid": {key: list(range(1, 99)) for key in ("a", "b", "c")}}, "1 to 10,000 trials"),

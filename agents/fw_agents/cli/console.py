@@ -29,6 +29,8 @@ def command_line() -> Iterator[None]:
         undo.enter_context(warnings.catch_warnings())
         warnings.showwarning = lambda message, *_where, **_more: say("warning", message)
         notes, logger = logging.StreamHandler(), logging.getLogger("fw_agents")
+        undo.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.INFO)
         logger.addHandler(notes)
         undo.callback(logger.removeHandler, notes)
         if threading.current_thread() is threading.main_thread():

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import fw_agents
 from fw_agents.cli.console import print_json
 from fw_agents.cli.options import Json, Trust
 from fw_agents.config.files import read_overrides
@@ -13,8 +14,8 @@ from fw_agents.reports.tables import tables_of
 from fw_agents.reports.terminal import print_tables
 from fw_agents.sweeps.plan import read_sweep
 from fw_agents.training.run_folder import RunFolder
-from fw_agents.training.runs import run_training
-from fw_env.errors import needs_extra
+from fw_env.errors import InputError, needs_extra
+from fw_env.options import parameters_of
 
 
 def train(
@@ -33,29 +34,21 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train an agent for each side, and grade them."""
-    words = words or []
-    has_config = bool(words) and ("=" not in words[0] or words[0].endswith((".yaml", ".yml")))
-    started: list[RunFolder] = []
-
-    def announce(folder: RunFolder) -> None:
-        started.append(folder)
-        typer.echo(f"Training in {folder.path}", err=True)
-
-    try:
-        result = run_training(
-            words[0] if has_config else None,
-            read_overrides(words[has_config:]),
-            resume=resume,
-            max_seconds=max_seconds,
-            grade=grade,
-            trust=trust,
-            progress=True,
-            on_start=announce,
-        )
-    except KeyboardInterrupt:
-        for folder in started:
-            typer.echo(f"Stopped. To go on: {folder.resume_command(trust=trust)}", err=True)
-        raise
+    words, config = words or [], None
+    if words and ("=" not in words[0] or words[0].endswith((".yaml", ".yml"))):
+        config, *words = words
+    settings = read_overrides(words)
+    if flags := settings.keys() & parameters_of(fw_agents.train):
+        raise InputError(f"{min(flags)} is no key of a config: see freakwave train --help")
+    result = fw_agents.train(
+        config,
+        resume=resume,
+        max_seconds=max_seconds,
+        grade=grade,
+        trust=trust,
+        progress=True,
+        **settings,
+    )
     if as_json:
         print_json(result.to_json())
         return
@@ -65,7 +58,7 @@ def train(
     kept = "agents, their learning curves and their grades" if grade else "agents"
     typer.echo(f"The {kept} are in {result.folder}")
     if result.stopped_early:
-        typer.echo(f"To go on: {started[0].resume_command(trust=trust)}")
+        typer.echo(f"To go on: {RunFolder(Path(result.folder)).resume_command(trust=trust)}")
 
 
 def sweep(

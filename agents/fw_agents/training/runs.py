@@ -1,10 +1,11 @@
 """`train`: from a config to a run folder with graded agents."""
 
+import logging
 import math
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +19,7 @@ from fw_agents.oracles import oracle_forbidden
 from fw_agents.records import Record
 from fw_agents.search.attacks import AttackResult
 from fw_agents.training.callbacks import Callback
+from fw_agents.training.checkpoints import Checkpoint
 from fw_agents.training.phases import Outside
 from fw_agents.training.resuming import resumed_config
 from fw_agents.training.run_folder import RunFolder, new_run_folder
@@ -79,30 +81,6 @@ def train(
         settings: Keys that replace the config's, such as `steps=100_000, ppo={"entropy": 0.01}`.
             Here `method` and `network.module` may also be classes, and `opponent` a callable.
     """
-    return run_training(
-        config,
-        settings,
-        resume=resume,
-        callbacks=callbacks,
-        max_seconds=max_seconds,
-        grade=grade,
-        trust=trust,
-        progress=progress,
-    )
-
-
-def run_training(
-    source: ConfigSource,
-    settings: dict[str, Any],
-    *,
-    resume: str | os.PathLike[str] | None,
-    callbacks: Sequence[Callback] = (),
-    max_seconds: float | None,
-    grade: bool,
-    trust: bool,
-    progress: Progress,
-    on_start: Callable[[RunFolder], None] = lambda _folder: None,
-) -> TrainResult:
     seconds = math.inf if max_seconds is None else check_number("max_seconds", max_seconds, 0, 1e9)
     deadline, trust = time.monotonic() + seconds, check_flag("trust", trust)
     check_flag("grade", grade)
@@ -114,45 +92,37 @@ def run_training(
     with needs_extra("train"):  # Grading alone does not.
         from fw_agents.training import logs, process, trainer, worker
     with _memory_errors_named(), ExitStack() as stack:
-        # The oracle is forbidden before the method is imported, which could ask it too.
-        if resume is None:
-            tree, checkpoint = read_tree(source), None
-            stack.enter_context(oracle_forbidden(read_config(tree, settings).forbids_oracle))
-            config = load_config(tree, settings)
-            folder = None if config.output is None else RunFolder(Path(config.output).expanduser())
-            if folder:
-                folder.check_empty()
-        else:
-            folder = RunFolder(Path(resume).expanduser())
-            stack.enter_context(oracle_forbidden(folder.config().forbids_oracle))
-            stack.enter_context(folder.held())
-            config, checkpoint = resumed_config(folder, source, settings, trust)
-        if config.opponent == CALLABLE_OPPONENT and opponent is None:
+        chosen, folder, checkpoint = _prepare(config, settings, resume, trust, stack)
+        if chosen.opponent == CALLABLE_OPPONENT and opponent is None:
             raise InputError("this run's opponent was a callable: give it again as opponent=")
         outside, second = Outside(opponent, trust), None
-        if worker.wants_worker(config, outside):
-            second = stack.enter_context(closing(worker.Worker(config, outside)))
-        stack.enter_context(process.borrowed_process(config.threads))
-        loop = trainer.Trainer(config, outside, checkpoint, second)
+        if worker.wants_worker(chosen, outside):
+            second = stack.enter_context(closing(worker.Worker(chosen, outside)))
+        stack.enter_context(process.borrowed_process(chosen.threads))
+        loop = trainer.Trainer(chosen, outside, checkpoint, second)
         try:
-            folder = folder or new_run_folder(_name_for(source, config))
+            folder = folder or new_run_folder(_name_for(config, chosen))
             if resume is None:
                 stack.enter_context(folder.held())
                 folder.check_empty()  # Another run may have come first.
-            folder.write_config(config)
+            folder.write_config(chosen)
         except OSError as error:
             raise InputError(f"cannot write the run folder: {error}") from None
-        on_start(folder)
-        loop.run(folder, callbacks, deadline, progress)
-        name, found = str(folder.path), {}
-        if grade:
-            logs.draw_curves(loop.state.rows, folder.path / "curves.png")
-            found = loop.final_grades(name, progress)
+        name, found, log = str(folder.path), {}, logging.getLogger("fw_agents")
+        try:
+            log.info("Training in %s", name)
+            loop.run(folder, callbacks, deadline, progress)
+            if grade:
+                logs.draw_curves(loop.state.rows, folder.path / "curves.png")
+                found = loop.final_grades(name, progress)
+        except KeyboardInterrupt:
+            log.warning("Stopped. To go on: %s", folder.resume_command(trust=trust))
+            raise
         grades = {side: each.grade for side, each in found.items() if each.grade}
         result = TrainResult(
             folder=name,
             seconds=loop.state.seconds,
-            grades=Evaluation(name, config.rules, 0, grades) if grades else None,
+            grades=Evaluation(name, chosen.rules, 0, grades) if grades else None,
             matches=tuple(match for each in found.values() for match in each.matches),
             suite_overlap=loop.suite_overlap(),
             worst_cases={side: each.worst_case for side, each in found.items() if each.worst_case},
@@ -161,6 +131,30 @@ def run_training(
         )
         folder.write_result(result.to_json())
     return result
+
+
+def _prepare(
+    source: ConfigSource,
+    settings: dict[str, Any],
+    resume: str | os.PathLike[str] | None,
+    trust: bool,
+    stack: ExitStack,
+) -> tuple[Config, RunFolder | None, Checkpoint | None]:
+    """The oracle is forbidden before the method is imported, which could ask it too."""
+    if resume is not None:
+        folder = RunFolder(Path(resume).expanduser())
+        stack.enter_context(oracle_forbidden(folder.config().forbids_oracle))
+        stack.enter_context(folder.held())
+        config, checkpoint = resumed_config(folder, source, settings, trust)
+        return config, folder, checkpoint
+    tree = read_tree(source)
+    stack.enter_context(oracle_forbidden(read_config(tree, settings).forbids_oracle))
+    config = load_config(tree, settings)
+    if config.output is None:
+        return config, None, None
+    folder = RunFolder(Path(config.output).expanduser())
+    folder.check_empty()
+    return config, folder, None
 
 
 @contextmanager
