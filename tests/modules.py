@@ -18,7 +18,8 @@ class Noisy(nn.Module):
         self.unused, self.head = nn.Linear(3, 3), nn.Linear(width, outputs)
 
     def forward(self, observations):
-        return self.head(self.inner(observations) + 30 * observations[:, 81:82])
+        self.hidden = self.inner(observations)  # As people keep it, to look at.
+        return self.head(self.hidden + 30 * observations[:, 81:82])
 
 
 class Branching(nn.Module):

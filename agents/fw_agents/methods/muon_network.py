@@ -1,6 +1,5 @@
 """A network with its optimisers, as imitation and value iteration train it."""
 
-import copy
 import itertools
 from collections.abc import Callable
 
@@ -11,6 +10,7 @@ from fw_agents.methods import torch_parts
 from fw_agents.methods.muon import Muon
 from fw_agents.policies.functions import WITHOUT_SCORE
 from fw_agents.policies.layers import Layer
+from fw_agents.policies.modules import copy_for_playing
 from fw_agents.tensors import Tensors, prefixed, under
 from fw_env import OBSERVATION_LAYOUT, Policy
 from fw_env.arrays import Floats, Observations
@@ -60,7 +60,7 @@ class MuonNetwork:
 
     def frozen(self) -> Callable[[Observations], Floats]:
         """The network as it is now, for another thread to ask while this one trains."""
-        model = copy.deepcopy(self.model).eval()
+        model = copy_for_playing(self.model)
 
         def outputs(observations: Observations) -> Floats:
             with torch.inference_mode():

@@ -26,6 +26,17 @@ _last_exports: weakref.WeakKeyDictionary[torch.nn.Module, dict[bool, bytes]]
 _last_exports = weakref.WeakKeyDictionary()
 
 
+def copy_for_playing(module: torch.nn.Module) -> torch.nn.Module:
+    """In evaluation mode. `deepcopy` alone refuses an attribute that a pass with gradients set."""
+    computed = {
+        id(value): value.detach().clone()
+        for part in module.modules()
+        for value in (*vars(part).values(), *part.buffers(recurse=False))
+        if isinstance(value, torch.Tensor) and not value.is_leaf
+    }
+    return copy.deepcopy(module, computed).eval()
+
+
 class Masked(torch.nn.Module):
     """`module`, which gets zeros in place of the score if `hide_score`."""
 
@@ -46,13 +57,13 @@ class ModuleNetwork(Network):
 
     def __init__(self, module: torch.nn.Module, outputs: int, *, hide_score: bool) -> None:
         super().__init__(self._run, outputs, hide_score=hide_score)
-        self._module = copy.deepcopy(module).eval()
+        self._module = copy_for_playing(module)
         tensors = [*module.parameters(), *module.buffers()]
         self._device = tensors[0].device if tensors else "cpu"
         self._exports = _last_exports.setdefault(module, {})
 
     def _run(self, observations: Observations) -> Any:
-        with torch.inference_mode():
+        with torch.no_grad():
             return self._module(torch.from_numpy(observations).to(self._device))
 
     def weights(self) -> Tensors:
@@ -70,7 +81,7 @@ class ModuleNetwork(Network):
         probes = StateArray.concatenate(games).observations()
         self(probes)  # A module that cannot play is an error of another kind.
         # On the CPU, where the graph will run: a GPU may round far more.
-        module = Masked(copy.deepcopy(self._module), hide_score=self.ignores_score).cpu().eval()
+        module = Masked(copy_for_playing(self._module), hide_score=self.ignores_score).cpu().eval()
         try:
             expected = ModuleNetwork(module, self.outputs, hide_score=False)(probes)
             for content in self._graphs(module, torch.from_numpy(probes)):
