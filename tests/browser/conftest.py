@@ -1,6 +1,5 @@
 """A real `freakwave serve`, and a real Chromium. Any console error fails the test."""
 
-import contextlib
 import os
 import re
 import shutil
@@ -8,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -28,24 +28,48 @@ QUIET_FLAGS = [
 ]
 
 
-@contextlib.contextmanager
-def _serving(*arguments):
-    code = "import sys, fw_agents.cli; sys.exit(fw_agents.cli.main())"
-    command = [sys.executable, "-c", code, "serve", "--port", "0", "--seed", "0", *arguments]
-    tests = Path(__file__).parent.parent  # Where it finds the agents of `support`.
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=tests) as server:
-        try:
-            address = re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())
-            assert address, "the server did not start"
-            yield address[0]
-        finally:
-            server.terminate()
-    assert server.returncode == 0
+class Server:
+    """It can be stopped, and started again at the same address."""
+
+    def __init__(self, *arguments):
+        self._arguments, self._port = arguments, "0"
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        self.stop()
+
+    @property
+    def is_running(self):
+        return self._process.poll() is None
+
+    def start(self):
+        code = "import sys, fw_agents.cli; sys.exit(fw_agents.cli.main())"
+        options = ["--port", self._port, "--seed", "0", *self._arguments]
+        tests = Path(__file__).parent.parent  # Where it finds the agents of `support`.
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", code, "serve", *options],
+            stdout=subprocess.PIPE,
+            text=True,
+            cwd=tests,
+        )
+        found = re.search(r"http://127\.0\.0\.1:(\d+)/", self._process.stdout.readline())
+        assert found, "the server did not start"
+        self.address, self._port = found[0], found[1]
+        # It prints the address just before it serves. A signal in between would find it unready.
+        httpx.get(self.address, timeout=PATIENCE_MS / 1000, trust_env=False).raise_for_status()
+
+    def stop(self):
+        with self._process:
+            self._process.terminate()
+        assert self._process.returncode == 0
 
 
 @pytest.fixture(scope="session")
 def serving():
-    return _serving
+    return Server
 
 
 @pytest.fixture(scope="session")
@@ -71,10 +95,23 @@ def twins(oracle, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def address(marked_up_agent, twins):
+def shared_server(marked_up_agent, twins):
     agents = ("support:lowest", "support:highest", marked_up_agent, *twins)
-    with _serving(*agents, "--width", "50") as address:
-        yield address
+    with Server(*agents, "--width", "50") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def address(shared_server):
+    return shared_server.address
+
+
+@pytest.fixture
+def server(shared_server):
+    """For a test that stops it. It runs again afterwards, even if the test fails."""
+    yield shared_server
+    if not shared_server.is_running:
+        shared_server.start()
 
 
 @pytest.fixture(scope="session")

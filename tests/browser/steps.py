@@ -6,6 +6,10 @@ from fw_agents.playing.reading import read_pasted
 from fw_env import State
 
 RECORD = "012 246 001 135 003 456 012 123"
+READ_STORED_GAMES = """
+  const keys = Object.keys(localStorage).filter((key) => key.startsWith("freakwave/game/"));
+  return keys.sort().map((key) => JSON.parse(localStorage[key]));
+"""
 
 
 def settle(tab):
@@ -60,10 +64,25 @@ def lines_of(tab):
     return [str(line) for line in link_of(tab).lines]
 
 
+def recent(tab):
+    return tab.locator("#recent .open")
+
+
+def stored_games(tab):
+    return tab.evaluate(f"() => {{ {READ_STORED_GAMES} }}")
+
+
 def expect_game(tab, record, *, shown=None):
     expect(tab.locator("#record")).to_have_value(record)
     state = State.from_moves(record if shown is None else shown)
     expect(tab.locator("#position")).to_have_value(str(state))
+
+
+def branch_off(tab):
+    load(tab, RECORD)
+    listed_move(tab, "012 2").click()
+    place(tab, 5).click()
+    expect_game(tab, "012 512")
 
 
 def stop_the_clock(tab):
@@ -73,11 +92,29 @@ def stop_the_clock(tab):
     tab.clock.pause_at(3600)
 
 
+def pass_time(tab, milliseconds):
+    """How many agents' moves the page asks for meanwhile."""
+    tab.evaluate(
+        """() => {
+          window.asked = 0;
+          window.realFetch ??= fetch;
+          window.fetch = (url, how) => ((asked += url.endsWith("reply")), realFetch(url, how));
+        }"""
+    )
+    tab.clock.run_for(milliseconds)
+    return tab.evaluate("asked")
+
+
 def hold(tab, route):
     """The requests to a route, which get no answer until the test lets them continue."""
     held = []
     tab.route(f"**/api/{route}", lambda request: held.append(request))
     return held
+
+
+def let_through(tab, route):
+    """Later requests to the route are answered again."""
+    tab.route(f"**/api/{route}", lambda request: request.continue_())
 
 
 def forgive_refusals(complaints):

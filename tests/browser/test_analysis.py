@@ -142,6 +142,21 @@ def test_the_jump_to_where_agents_differ(tab, oracle):
     expect(tab.locator("#message")).to_contain_text("differ nowhere earlier")
 
 
+def test_a_difference_at_move_1_is_found_and_says_who_is_right(tab, oracle):
+    # The lowest move loses a cleaner here, and the highest does not.
+    first = next(m for m in review("000 246", oracle) if 0 not in m.best_actions)
+    assert max(first.values) in first.best_actions
+    load(tab, f"{first.before}  0")
+    choose(tab, "add-agent", "support:highest")
+    keys(tab, "Home", "d")
+    expect(tab.locator("#counter")).to_have_text("Move 1 of 1")
+    expect(tab.locator("#verdict")).to_have_text(
+        "The agents differ here. Wrong: support:lowest. Right: support:highest."
+    )
+    keys(tab, "d")
+    expect(tab.locator("#counter")).to_have_text("End, after 1")
+
+
 def test_names_stay_text_and_keep_their_case(open_tab, address, marked_up_agent):
     tab = open_tab(f"{address}#v=1&waves=%3Cimg+src%3Dy%3E")
     expect(tab.locator("#message")).to_contain_text("Opened without <img src=y>, which")

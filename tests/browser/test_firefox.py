@@ -9,7 +9,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
-from browser.steps import RECORD
+from browser.steps import READ_STORED_GAMES, RECORD
 from fw_agents.playing.reading import read_pasted
 from fw_env import State
 
@@ -62,65 +62,108 @@ def firefox(monkeypatch):
         yield firefox
 
 
+def find(firefox, selector):
+    return firefox.find_element(By.CSS_SELECTOR, selector)
+
+
+def wait_until(firefox, condition):
+    is_idle = "return document.querySelector('main').ariaBusy === 'false'"
+    waiting = WebDriverWait(firefox, 180, poll_frequency=0.05)
+    waiting.until(lambda _: firefox.execute_script(is_idle) and condition())
+
+
+def value(firefox, field):
+    return find(firefox, f"#{field}").get_property("value")
+
+
+def expect_record(firefox, record):
+    wait_until(firefox, lambda: value(firefox, "record") == record)
+
+
+def type_keys(firefox, *keys):
+    ActionChains(firefox).send_keys(*keys).perform()
+
+
 def test_playing_branching_attacking_comparing_and_coming_back(firefox, address):
-    def find(selector):
-        return firefox.find_element(By.CSS_SELECTOR, selector)
-
-    def wait_until(condition):
-        is_idle = "return document.querySelector('main').ariaBusy === 'false'"
-        waiting = WebDriverWait(firefox, 180, poll_frequency=0.05)
-        waiting.until(lambda _: firefox.execute_script(is_idle) and condition())
-
-    def value(field):
-        return find(f"#{field}").get_property("value")
-
-    def expect_record(record):
-        wait_until(lambda: value("record") == record)
-
-    def type_keys(*keys):
-        ActionChains(firefox).send_keys(*keys).perform()
-
     firefox.get(address)
-    expect_record("")
-    Select(find("#speed")).select_by_value("0")
+    expect_record(firefox, "")
+    Select(find(firefox, "#speed")).select_by_value("0")
     for action in "012":
-        find(f'#places [data-action="{action}"]').click()
-    expect_record("012 123")
+        find(firefox, f'#places [data-action="{action}"]').click()
+    expect_record(firefox, "012 123")
 
-    find("#pasted").send_keys(f"{RECORD}.")
-    ActionChains(firefox).double_click(find("#load")).perform()
-    expect_record(RECORD)
-    type_keys(Keys.HOME, *[Keys.RIGHT] * 3, "5")
+    find(firefox, "#pasted").send_keys(f"{RECORD}.")
+    ActionChains(firefox).double_click(find(firefox, "#load")).perform()
+    expect_record(firefox, RECORD)
+    type_keys(firefox, Keys.HOME, *[Keys.RIGHT] * 3, "5")
     firefox.refresh()
-    expect_record("012 512")
+    expect_record(firefox, "012 512")
     firefox.back()
-    expect_record(RECORD)
+    expect_record(firefox, RECORD)
     firefox.back()
-    expect_record("012 123")
+    expect_record(firefox, "012 123")
     firefox.forward()
-    expect_record(RECORD)
+    expect_record(firefox, RECORD)
 
-    find('[data-attack="waves"]').click()
-    wait_until(lambda: "found for support:lowest" in find("#note").text)
-    assert "blunder by the waves (support:lowest)" in find("#verdict").text
-    find("#promote").click()
-    Select(find("#add-agent")).select_by_value("perfect")
-    wait_until(lambda: "perfect" in find("#choices thead").text)
-    first = value("position")
-    find("#next-difference").click()
-    wait_until(lambda: value("position") != first)
-    find("#chart .blunder.waves").click()
-    wait_until(lambda: value("position") == first)
+    find(firefox, '[data-attack="waves"]').click()
+    wait_until(firefox, lambda: "found for support:lowest" in find(firefox, "#note").text)
+    assert "blunder by the waves (support:lowest)" in find(firefox, "#verdict").text
+    find(firefox, "#promote").click()
+    Select(find(firefox, "#add-agent")).select_by_value("perfect")
+    wait_until(firefox, lambda: "perfect" in find(firefox, "#choices thead").text)
+    first = value(firefox, "position")
+    find(firefox, "#next-difference").click()
+    wait_until(firefox, lambda: "Wrong: support:lowest" in find(firefox, "#verdict").text)
+    find(firefox, "#next-difference").click()
+    wait_until(firefox, lambda: value(firefox, "position") != first)
+    find(firefox, "#chart .blunder.waves").click()
+    wait_until(firefox, lambda: value(firefox, "position") == first)
 
-    shared = value("link")
+    shared = value(firefox, "link")
     link = read_pasted(shared, None)
     assert link.lines[0].end.is_over
     assert {str(line) for line in link.lines[1:]} == {RECORD, "012 512"}
     firefox.switch_to.new_window()
     firefox.get(shared)
-    wait_until(lambda: value("link") == shared)
-    find("#open-rules").click()
-    assert find("#rules").is_displayed()
-    type_keys(Keys.ESCAPE)
-    find("#recent li:last-child .open").click()
-    wait_until(lambda: value("position") == str(State.from_moves("012 123")))
+    wait_until(firefox, lambda: value(firefox, "link") == shared)
+    find(firefox, "#open-rules").click()
+    assert find(firefox, "#rules").is_displayed()
+    type_keys(firefox, Keys.ESCAPE)
+    find(firefox, "#recent li:last-child .open").click()
+    wait_until(firefox, lambda: value(firefox, "position") == str(State.from_moves("012 123")))
+
+
+def test_nothing_changes_while_the_server_is_stopped(firefox, server):
+    firefox.get(f"{server.address}#v=2&moves=000&branches=1-1&line=1")
+    expect_record(firefox, "01")
+    before = firefox.execute_script(READ_STORED_GAMES)
+    server.stop()
+    for selector in ("#delete", "#delete", '#places [data-action="0"]'):
+        find(firefox, selector).click()
+        wait_until(firefox, lambda: "does not answer" in find(firefox, "#message").text)
+    assert (value(firefox, "record"), firefox.execute_script(READ_STORED_GAMES)) == ("01", before)
+    server.start()
+    wait_until(firefox, lambda: not find(firefox, "#message").is_displayed())
+    type_keys(firefox, "u", "1")
+    expect_record(firefox, "01")
+    assert firefox.execute_script(READ_STORED_GAMES) == before
+
+
+def test_neither_reloads_nor_a_second_tab_copy_a_game(firefox, address):
+    firefox.get(f"{address}#v=2&moves=0&cleaners=random&waves=random&agent=support:lowest")
+    expect_record(firefox, "0")
+    Select(find(firefox, "#speed")).select_by_value("0")
+    find(firefox, "#pause").click()
+    for _ in range(5):
+        before = value(firefox, "record")
+        wait_until(firefox, lambda before=before: len(value(firefox, "record")) > len(before))
+        firefox.refresh()
+    wait_until(firefox, lambda: value(firefox, "record"))
+    find(firefox, "#pause").click()
+    find(firefox, '[data-attack="waves"]').click()
+    wait_until(firefox, lambda: "found for support:lowest" in find(firefox, "#note").text)
+    link = value(firefox, "link")
+    firefox.switch_to.new_window()
+    firefox.get(link)
+    wait_until(firefox, lambda: "found for support:lowest" in find(firefox, "#note").text)
+    assert len(firefox.execute_script(READ_STORED_GAMES)) == 1

@@ -40,7 +40,10 @@ def test_the_board_and_its_analysis_are_in_view_and_keep_still(tab, twins, width
         assert watched.evaluate_all(boxes) == before
     assert len(seen) == 4
     expect(tab.locator("#drawing")).to_be_in_viewport(ratio=0.99)
-    assert tab.locator("#jumps button, #choices tbody button").evaluate_all(COVERED_OR_CUT) == []
+    assert (
+        tab.locator("#jumps button, #choices tbody td:first-child").evaluate_all(COVERED_OR_CUT)
+        == []
+    )
 
 
 def test_an_error_appears_on_a_phones_screen(tab, complaints):
@@ -48,7 +51,38 @@ def test_an_error_appears_on_a_phones_screen(tab, complaints):
     load(tab, "015")
     expect(tab.get_by_role("alert")).to_be_in_viewport(ratio=0.99)
     assert tab.evaluate("scrollY") > 0
+    tab.evaluate("scrollTo(0, 0)")
+    assert tab.locator("header button, #game button").evaluate_all(COVERED_OR_CUT) == []
     forgive_refusals(complaints)
+
+
+def test_a_phone_shows_what_happened_and_then_an_attacks_blunder_controls(tab):
+    tab.set_viewport_size({"width": 390, "height": 720})
+    load(tab, "0/0/1/0/1/0/0 frfrfr w3 13 24 4 5")
+    keys(tab, "2")
+    expect(tab.locator("#news .notable")).to_have_count(3)
+    for sentence in tab.locator("#news .notable").all():
+        expect(sentence).to_be_in_viewport(ratio=0.99)
+    attack(tab, "support:lowest", "waves")
+    assert tab.locator("#note, #jumps button, #verdict").evaluate_all(COVERED_OR_CUT) == []
+    controls = tab.locator("button:visible, select:visible")
+    low = "all => all.filter((node) => node.offsetHeight < 40).map((node) => node.outerHTML)"
+    assert controls.evaluate_all(low) == []
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_four_agents_fit_the_table_with_their_names_whole(open_tab, address, width):
+    agents = "&agent=".join(["support:highest", "lookahead", "champion", "perfect"])
+    tab = open_tab(f"{address}#v=2&moves=012&agent={agents}&analysis=1")
+    tab.set_viewport_size({"width": width, "height": 800})
+    assert tab.locator(".scrolls").evaluate("node => node.scrollWidth <= node.clientWidth")
+    lines_of_each_word = """all => all.flatMap((heading) => [...heading.childNodes])
+      .filter((node) => node.nodeType === Node.TEXT_NODE).map((word) => {
+        const range = new Range();
+        range.selectNode(word);
+        return range.getClientRects().length;
+      })"""
+    assert tab.locator("#choices thead th").evaluate_all(lines_of_each_word) == [1] * 7
 
 
 def test_names_that_differ_only_at_the_end_are_shown_to_the_end(tab, twins):

@@ -12,9 +12,11 @@ from browser.steps import (
     forgive_refusals,
     hold,
     keys,
+    let_through,
     lines_of,
     link_of,
     load,
+    pass_time,
     place,
     press,
     settle,
@@ -28,19 +30,6 @@ from support import inputs_for, lowest
 
 def marked_places(tab):
     return tab.locator('#places [aria-disabled="false"]')
-
-
-def pass_time(tab, milliseconds):
-    """How many agents' moves the page asks for meanwhile."""
-    tab.evaluate("performance.clearResourceTimings(); window.asked = 0")
-    tab.evaluate(
-        """() => {
-          window.realFetch ??= fetch;
-          window.fetch = (url, how) => ((asked += url.endsWith("reply")), realFetch(url, how));
-        }"""
-    )
-    tab.clock.run_for(milliseconds)
-    return tab.evaluate("asked")
 
 
 @pytest.mark.parametrize("side", ["cleaners", "waves"])
@@ -70,6 +59,7 @@ def test_a_whole_game_by_clicking(open_tab, address, side):
 
 def test_undo_takes_back_the_reply_too_and_keeps_both_as_a_variation(tab):
     expect(tab.locator("#undo")).to_be_disabled()
+    expect(tab.locator("#counter")).to_have_text("No moves yet")
     keys(tab, *"012")
     expect_game(tab, "012 123")
     press(tab, "Undo")
@@ -96,7 +86,7 @@ def test_clicks_that_are_ahead_of_the_board_count(tab):
         place(tab, 0).click()
     expect(place(tab, 1)).to_be_disabled()
     place(tab, 1).click(force=True)
-    tab.route("**/api/position", lambda request: request.continue_())
+    let_through(tab, "position")
     held[0].continue_()
     expect_game(tab, "01")
 
@@ -171,6 +161,70 @@ def test_the_rules_are_a_dialog(tab):
     assert lines_of(tab) == [""]
 
 
+def test_the_opponent_waits_behind_the_rules_and_then_plays_on(tab):
+    stop_the_clock(tab)
+    keys(tab, *"012")
+    press(tab, "Rules")
+    assert pass_time(tab, 10_000) == 0
+    tab.clock.resume()
+    press(tab, "Close")
+    expect_game(tab, "012 123")
+
+
+def test_after_undo_and_the_rules_the_new_move_is_the_main_line(tab):
+    keys(tab, *"012")
+    expect_game(tab, "012 123")
+    press(tab, "Undo")
+    press(tab, "Rules")
+    keys(tab, "Escape", "0")
+    expect_game(tab, "010 123")
+    assert lines_of(tab) == ["010 123", "012 123"]
+
+
+def test_a_new_game_gives_no_best_moves_away(tab):
+    load(tab, RECORD)
+    expect(tab.locator("#places")).to_contain_text("★")
+    press(tab, "New game")
+    expect(tab.locator("#analysis")).not_to_be_checked()
+    expect(tab.locator("#places")).not_to_contain_text("★")
+
+
+def test_after_a_choice_in_a_menu_the_keys_belong_to_the_board(tab):
+    load(tab, "012")
+    for menu, value in {"add-agent": "random", "waves": "support:highest"}.items():
+        tab.focus(f"#{menu}")
+        choose(tab, menu, value)
+        keys(tab, "ArrowDown", "ArrowLeft")
+        expect_game(tab, "012", shown="01")
+        keys(tab, "ArrowRight")
+    keys(tab, "p")
+    expect_game(tab, "012 654")
+    assert link_of(tab).agents == ("support:lowest", "random")
+
+
+def test_a_slow_request_shows_a_sign(tab):
+    sign, held = tab.get_by_text("Waiting for the server"), hold(tab, "position")
+    expect(sign).to_be_hidden()
+    with tab.expect_request("**/api/position"):
+        place(tab, 0).click()
+    expect(sign).to_be_visible()
+    held[0].continue_()
+    expect(sign).to_be_hidden()
+
+
+def test_an_agent_that_fails_is_asked_once_and_a_person_can_move_for_it(tab, complaints):
+    tab.route("**/api/reply", lambda request: request.fulfill(status=400, json={"detail": "No"}))
+    stop_the_clock(tab)
+    keys(tab, *"012")
+    assert pass_time(tab, 10) == 1
+    expect(tab.get_by_role("alert")).to_have_text("Error: No")
+    settle(tab)
+    assert pass_time(tab, 10_000) == 0
+    keys(tab, "6")
+    expect_game(tab, "012 6")
+    forgive_refusals(complaints)
+
+
 def test_a_swallow_the_barrel_and_the_jet_ski_are_shown_in_motion_and_words(tab):
     tab.emulate_media(reduced_motion="no-preference")
     tab.evaluate(
@@ -195,25 +249,13 @@ def test_a_swallow_the_barrel_and_the_jet_ski_are_shown_in_motion_and_words(tab)
     assert moved == {"wave-2", "cleaner-8-5", "cleaner-0-0", "barrel", "jet-ski"}
 
 
-def test_the_page_outlives_a_server_that_is_gone_for_a_while(tab, complaints):
-    keys(tab, "0")
-    tab.route("**/api/*", lambda request: request.abort())
-    keys(tab, "1")
-    expect(tab.get_by_role("alert")).to_contain_text("is freakwave serve still running?")
-    expect(tab.locator("#message code")).to_have_text("freakwave serve")
-    tab.unroute("**/api/*")
-    press(tab, "Close the message")
-    expect_game(tab, "01")
-    forgive_refusals(complaints)
-
-
 def test_the_values_appear_when_the_table_is_solved(serving, open_tab, tmp_path, monkeypatch):
     monkeypatch.setenv("FW_CACHE_DIR", str(tmp_path))
     (tmp_path / "tables").mkdir()
     lock = filelock.FileLock(table_path(Rules(cleaners=2)).with_suffix(".lock"))
     lock.acquire()
-    with serving("random", "--rule", "cleaners=2") as address:
-        tab = open_tab(address)
+    with serving("random", "--rule", "cleaners=2") as server:
+        tab = open_tab(server.address)
         expect(tab.locator("#no-values")).to_contain_text("still being solved")
         keys(tab, *"a012")
         expect(tab.locator("#counter")).to_have_text("End, after 6")

@@ -4,41 +4,35 @@ import json
 import random
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from browser.steps import (
     RECORD,
     attack,
+    branch_off,
     button,
     choose,
     expect_game,
     forgive_refusals,
     hold,
     keys,
+    let_through,
     lines_of,
     link_of,
     listed_move,
     load,
     place,
     press,
+    recent,
     settle,
     stop_the_clock,
+    stored_games,
 )
 from fw_agents.playing.lines import Line
 from fw_env import State
 
 FORMATS = Path(__file__).parent.parent / "data" / "formats"
-
-
-def recent(tab):
-    return tab.locator("#recent .open")
-
-
-def branch_off(tab):
-    load(tab, RECORD)
-    listed_move(tab, "012 2").click()
-    place(tab, 5).click()
-    expect_game(tab, "012 512")
 
 
 def test_a_variation_can_be_visited_promoted_deleted_and_restored(tab):
@@ -55,8 +49,9 @@ def test_a_variation_can_be_visited_promoted_deleted_and_restored(tab):
     press(tab, "Promote")
     expect_game(tab, "012 512", shown="012 5")
     assert lines_of(tab) == ["012 512", RECORD]
+    listed_move(tab, "012 2").click()
     press(tab, "Delete")
-    assert lines_of(tab) == [RECORD]
+    assert lines_of(tab) == ["012 512"]
     expect(button(tab, "Delete")).to_be_disabled()
     press(tab, "Restore")
     assert lines_of(tab) == ["012 512", RECORD]
@@ -72,10 +67,31 @@ def test_a_long_variation_is_folded_until_it_is_followed(open_tab, address):
     expect(listed_move(tab, RECORD)).to_be_hidden()
 
 
-def test_a_double_click_deletes_one_line(open_tab, address):
-    tab = open_tab(f"{address}#v=2&moves=000&branches=2-1,1-1")
+def test_a_double_click_deletes_one_line_and_no_click_the_main_line(open_tab, address):
+    tab = open_tab(f"{address}#v=2&moves=000&branches=2-1,1-10,2-2&line=2")
     button(tab, "Delete").dblclick()
-    assert lines_of(tab) == ["001", "01"]
+    assert lines_of(tab) == ["000", "001", "012"]
+    press(tab, "Main line")
+    button(tab, "Delete").click(force=True)
+    assert lines_of(tab) == ["000", "001", "012"]
+
+
+def test_deleted_lines_come_back_in_turn_after_steps_and_a_reload(tab):
+    branch_off(tab)
+    attack(tab, "support:lowest", "waves")
+    lines, note = lines_of(tab), tab.inner_text("#note")
+    press(tab, "Delete")
+    listed_move(tab, "012 5").click()
+    press(tab, "Delete")
+    keys(tab, "Home")
+    tab.reload()
+    assert lines_of(tab) == [RECORD]
+    press(tab, "Restore")
+    assert lines_of(tab) == [RECORD, "012 512"]
+    press(tab, "Restore")
+    assert lines_of(tab) == lines
+    expect(tab.locator("#note")).to_have_text(note)
+    expect(button(tab, "Restore")).to_be_disabled()
 
 
 def test_attacks_and_branches_join_the_loaded_game(tab):
@@ -165,7 +181,7 @@ def test_a_reload_keeps_moves_that_the_server_has_not_seen(tab):
     choose(tab, "waves", "")
     hold(tab, "position")
     tab.keyboard.type("01224u6")
-    tab.route("**/api/position", lambda request: request.continue_())
+    let_through(tab, "position")
     tab.reload()
     assert lines_of(tab) == ["012 26", "012 24"]
 
@@ -174,20 +190,9 @@ def test_a_reload_keeps_an_attack_that_is_under_way(tab):
     hold(tab, "attack")
     with tab.expect_request("**/api/attack"):
         button(tab, "Attack support:lowest as the waves").click()
-    tab.route("**/api/attack", lambda request: request.continue_())
+    let_through(tab, "attack")
     tab.reload()
     expect(tab.locator("#note")).to_contain_text("found for support:lowest as the waves")
-
-
-def test_a_recent_game_opens_in_a_new_tab_and_can_be_deleted_and_restored(tab, open_tab, address):
-    branch_off(tab)
-    tab.close()
-    tab = open_tab(address)
-    press(tab, "Delete this game")
-    expect(recent(tab)).to_have_count(0)
-    press(tab, "Restore")
-    recent(tab).click()
-    assert lines_of(tab) == [RECORD, "012 512"]
 
 
 def test_two_tabs_on_one_game_keep_each_others_moves(tab, open_tab, address):
@@ -201,8 +206,30 @@ def test_two_tabs_on_one_game_keep_each_others_moves(tab, open_tab, address):
     assert lines_of(tab) == lines_of(other) == ["01", "00"]
 
 
-def test_a_stored_game_opens_and_a_damaged_one_is_left_alone(tab):
-    text = (FORMATS / "page-game-v1.json").read_text()
+def test_a_move_does_not_overwrite_one_that_another_tab_made_meanwhile(tab, open_tab, address):
+    keys(tab, "0")
+    other = open_tab(address)
+    recent(other).click()
+    settle(other)
+    held = hold(tab, "tree")
+    with tab.expect_request("**/api/tree"):
+        tab.keyboard.press("0")
+    keys(other, "1")
+    assert stored_games(other)[0]["lines"] == ["01"]
+    while stored_games(tab)[0]["lines"] != ["01"]:
+        pass  # The browser hands the other tab's change on in its own time.
+    let_through(tab, "tree")
+    held[0].continue_()
+    expect(listed_move(other, "00")).to_be_visible()
+    assert lines_of(tab) == lines_of(other) == ["01", "00"]
+
+
+@pytest.mark.parametrize(
+    ("version", "label"),
+    [(1, "Players not recorded."), (2, "Cleaners: a person. Waves: lookahead, random.")],
+)
+def test_a_stored_game_opens_and_a_damaged_one_is_left_alone(tab, version, label):
+    text = (FORMATS / f"page-game-v{version}.json").read_text()
     stored = {f"freakwave/game/{json.loads(text)['id']}": text, "freakwave/game/cut": text[:99]}
     tab.evaluate("stored => Object.assign(localStorage, stored) && null", stored)
     tab.reload()
@@ -210,6 +237,8 @@ def test_a_stored_game_opens_and_a_damaged_one_is_left_alone(tab):
     assert lines_of(tab) == ["012 246 001", "012 512", "000"]
     assert (link_of(tab).at, link_of(tab).agents) == (4, ("random", "perfect"))
     expect(tab.locator("#note")).to_have_text("A note.")
+    expect(tab.locator("#waves")).to_have_value("lookahead")
+    expect(tab.locator("#recent .label")).to_have_text(label)
     assert tab.evaluate("localStorage['freakwave/game/cut']") == text[:99]
 
 
@@ -218,21 +247,26 @@ def test_a_full_storage_is_reported_and_play_goes_on(tab):
     keys(tab, *"01")
     expect_game(tab, "01")
     expect(tab.get_by_role("alert")).to_contain_text("cannot store the game, so keep its link")
+    expect(tab).to_have_url(tab.input_value("#link"))
+    tab.reload()
+    expect_game(tab, "01")
 
 
-def test_a_link_shares_the_tree_and_the_agents_as_a_copy(tab, open_tab):
+def test_a_link_shares_the_tree_the_agents_and_which_lines_are_attacks(tab, open_tab):
     branch_off(tab)
+    attack(tab, "support:lowest", "waves")
     choose(tab, "add-agent", "champion")
     tab.locator('[data-copies="link"]').click()
     expect(tab.locator('[data-copies="link"]')).to_have_text("Copied")
     address, link = tab.evaluate("navigator.clipboard.readText()"), link_of(tab)
     expect(tab).to_have_url(address)
+    tab.evaluate("localStorage.clear()")  # As in somebody else's browser.
     other = open_tab(address)
     assert link_of(other) == link
+    expect(other.locator("#moves i")).to_have_text("Attack on support:lowest as the waves")
+    expect(other.locator("#note")).to_have_text("Attack on support:lowest as the waves.")
+    expect(other.locator("#verdict")).to_contain_text("by the waves (support:lowest)")
     assert (link.waves, link.agents) == ("support:lowest", ("support:lowest", "champion"))
-    keys(other, "0")
-    tab.reload()
-    assert link_of(tab) == link
 
 
 def test_a_released_link_opens(open_tab, address):

@@ -20,6 +20,7 @@ BODIES = {
     "reply": {"start": "2/0/0/1/0/0/0 frfrfr w1 - 1 0 0", "agent": "lookahead"},
     "open": {"text": "#v=2&rules=cleaners=3&moves=012&branches=1-0&at=1&waves=random"},
     "attack": {"agent": "support:lowest", "side": "waves"},
+    "cancel": {"agent": "support:lowest", "side": "waves"},
 }
 
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -5,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fw_agents.playing.lines import Line
-from fw_agents.playing.links import Link, read_link
+from fw_agents.playing.links import Link, LinkedAttack, read_link
 from fw_agents.playing.reading import MAX_FILE_BYTES, read_argument, read_line, read_pasted
 from fw_env import Rules, State
 from fw_env.errors import InputError
@@ -13,9 +14,9 @@ from support import any_rules, damaged, random_game, seeds
 
 POSITION = "10/0/0/1/0/0/0 fFfrfr w2 2 1 0 0"
 # Users keep links. These must open, and mean the same, in every release.
-LINK_V1, LINK_V2 = (
+LINK_V1, LINK_V2, LINK_V3 = (
     (Path(__file__).parent.parent / "data" / "formats" / f"link-v{version}.txt").read_text().strip()
-    for version in (1, 2)
+    for version in (1, 2, 3)
 )
 LINKED_START = State.from_moves("012", Rules(cleaners=5, jet_ski=False))
 
@@ -36,6 +37,14 @@ def test_version_2_of_the_link_is_pinned():
     players = ("runs/a b&c", "lookahead:depth=3", ("perfect", "champion"))
     assert read_pasted(LINK_V2, None) == Link(lines, lines[2], 2, *players, True)
     assert read_game(LINK_V2, None) == lines[2]
+
+
+def test_version_3_of_the_link_is_pinned():
+    lines = tuple(Line.of(LINKED_START, m) for m in ("246 01", "246 00", "235", "231", "23"))
+    attacks = (LinkedAttack(2, "waves", "lookahead:depth=3"),)
+    assert read_pasted(LINK_V3, None) == replace(
+        read_pasted(LINK_V2, None), lines=lines, attacks=attacks
+    )
 
 
 def test_a_links_defaults_are_pinned():
@@ -95,7 +104,10 @@ def test_files_read_like_text(tmp_path, encoding):
         ("game.txt", "neither a file nor a record"),
         ("../games/first", "neither a file nor a record"),
         ("0" * 10_001, "at most 10,000 characters"),
-        ("#v=3&moves=0", "version '3', and this release reads v=1 and v=2"),
+        ("#v=4&moves=0", "version '4', and this release reads v=1, v=2 and v=3"),
+        ("#v=2&moves=0&attack=0,waves,a", "unknown link field 'attack'"),
+        ("#v=3&moves=0&attack=1,waves,a", r"an attack is '1,waves,a'.* \(0 to 0\)"),
+        ("#v=3&moves=0&attack=0,tide,a", "cleaners or waves"),
         ("#v=1&moves=0&branches=0-0", "unknown link field 'branches'"),
         ("#v=1&agent=a&agent=b", "twice"),
         ("#v=2&moves=00&branches=3-1", r"branch 1 is '3-1'.* \(0 to 2\)"),
@@ -126,7 +138,7 @@ def test_an_empty_or_a_large_file_is_refused(tmp_path, size, message):
 
 
 @settings(max_examples=400)
-@given(st.sampled_from(["012 246 0", f"{POSITION} 46", LINK_V1, LINK_V2]), st.data())
+@given(st.sampled_from(["012 246 0", f"{POSITION} 46", LINK_V1, LINK_V2, LINK_V3]), st.data())
 def test_any_file_gives_a_legal_game_or_our_error(tmp_path_factory, text, data):
     path = tmp_path_factory.getbasetemp() / "any-game"
     path.write_bytes(data.draw(damaged(text.encode())))

@@ -1,6 +1,7 @@
 """What the page is told. `tests/browser` checks what it makes of that."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
@@ -13,6 +14,8 @@ from fw_agents.playing.lines import Line
 from fw_env import Rules, State, solve
 from networks import random_layers
 from support import inputs_for, lowest, minimax
+
+SEARCHING = {"searching": True, "progress": 0}
 
 
 def post(client, route, **body):
@@ -88,13 +91,14 @@ def test_an_exact_estimate_shows_as_the_exact_value(serving, small_oracle, monke
 
 
 def test_agents_differ_where_they_share_no_first_choice(serving, small_oracle):
-    def found(other, at, forward=True):
-        body = {"moves": "012246", "agents": ["support:lowest", other]}
+    def found(other, at, forward=True, here=False):
+        body = {"moves": "012246", "agents": ["support:lowest", other], "here": here}
         return post(client, "difference", **body, at=at, forward=forward)["at"]
 
     with serving(small_oracle.rules, "support:lowest", "support:highest") as client:
         assert [found("support:highest", at) for at in (0, 1, 6)] == [1, 2, None]
         assert [found("support:highest", at, False) for at in (1, 4)] == [None, 3]
+        assert [found("support:highest", at, here=True) for at in (0, 1)] == [1, 1]
         assert found("random", 0) is None
 
 
@@ -176,11 +180,32 @@ def test_a_slow_attack_holds_up_no_other_tab(serving, small_oracle, monkeypatch)
     with serving(small_oracle.rules, "support:highest") as client:
         order = {"agent": "support:highest", "side": "waves"}
         try:
-            assert client.post("/api/attack", json=order).json() == {"searching": True}
+            assert client.post("/api/attack", json=order).json() == SEARCHING
             assert client.post("/api/reply", json={"agent": "perfect"}).json() == {"action": 0}
         finally:
             may_answer.set()
         assert "found for support:highest" in attack(client, **order)["note"]
+
+
+def test_an_attack_reports_progress_and_a_cancelled_one_stops(serving, small_oracle, monkeypatch):
+    def endless(player, *, progress, **settings):
+        try:
+            while True:
+                progress("Attacking", 1, 4)
+                time.sleep(0.01)
+        finally:
+            has_stopped.set()
+
+    has_stopped, order = threading.Event(), {"agent": "support:lowest", "side": "waves"}
+    with serving(small_oracle.rules, "support:lowest") as client:
+        with monkeypatch.context() as patch:
+            patch.setattr("fw_agents.web.agents.attack", endless)
+            while (answer := post(client, "attack", **order)) == SEARCHING:
+                pass
+        assert answer == {"searching": True, "progress": 0.25}
+        post(client, "cancel", **order)
+        assert has_stopped.wait(300)
+        assert "found for support:lowest" in attack(client, **order)["note"]
 
 
 def test_an_agents_fault_is_reported(serving, small_oracle, monkeypatch):

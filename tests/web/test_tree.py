@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import fw_agents.web
 from fw_agents.playing.lines import Line
-from fw_agents.playing.links import MAX_AGENTS, MAX_LINK, MAX_MOVES, Link
+from fw_agents.playing.links import MAX_AGENTS, MAX_LINK, MAX_MOVES, Link, LinkedAttack
 from fw_agents.playing.reading import read_pasted
 from fw_env import State
 from fw_env.rules import changed_rules
@@ -56,8 +56,7 @@ def forks(lines):
 def test_adding_loses_no_move_and_changes_no_rank(call, entered, path):
     lines = call("tree.add", call("tree.treeOf", entered), path)
     assert forks(lines) == forks([*entered, path])
-    assert len(set(lines)) == len(lines)
-    assert not nodes(line[:-1] for line in lines) & set(lines)
+    assert sorted(lines) == (sorted({*entered, path} - {""}) or [""])
     assert call("tree.size", lines) == len(nodes(lines))
 
 
@@ -83,7 +82,7 @@ def test_deleting_takes_one_line_and_can_be_taken_back(call, entered, data):
 def test_the_list_shows_each_move_once_under_the_line_that_it_leaves(call, entered):
     def listed(branch):
         for variation in branch["variations"]:
-            assert branch["from"] <= variation["from"] < len(branch["line"])
+            assert branch["from"] <= variation["from"] <= len(branch["line"])
             assert branch["line"].startswith(variation["line"][: variation["from"]])
             yield from listed(variation)
         yield from (branch["line"][: n + 1] for n in range(branch["from"], len(branch["line"])))
@@ -105,7 +104,8 @@ def test_a_view_falls_back_on_the_nearest_line(call):
 def link_of(call, link):
     start = link.line.start
     rules, digits = ",".join(changed_rules(start.rules)), [line.digits for line in link.lines]
-    game = {"rules": rules, "start": link.line.setup, "lines": digits}
+    attacks = {digits[attack.line]: vars(attack) for attack in link.attacks}
+    game = {"rules": rules, "start": link.line.setup, "lines": digits, "attacks": attacks}
     view = {name: vars(link)[name] for name in ("at", "cleaners", "waves", "agents", "analysis")}
     return call("link.writeLink", game, {**view, "line": link.line.digits})
 
@@ -131,12 +131,13 @@ def test_a_link_that_the_page_writes_reads_back(call, rules, data):
         waves=data.draw(st.none() | names),
         agents=tuple(data.draw(st.lists(names, max_size=MAX_AGENTS, unique=True))),
         analysis=data.draw(st.booleans()),
+        attacks=(LinkedAttack(lines.index(line), "waves", data.draw(names)),),
     )
     assert read_pasted(f"see (http://localhost:8000/#{link_of(call, link)}).\n", None) == link
 
 
 def test_the_page_writes_the_stored_link(call):
-    text = (FORMATS / "link-v2.txt").read_text()
+    text = (FORMATS / "link-v3.txt").read_text()
     assert link_of(call, read_pasted(text, None)) == text.strip().partition("#")[2]
 
 
@@ -145,13 +146,22 @@ def test_the_largest_tree_fits_a_link():
     assert 6 * MAX_MOVES + 5_000 < MAX_LINK
 
 
+def test_both_versions_of_a_stored_game_are_read_whole(call):
+    old, new = ((FORMATS / f"page-game-v{version}.json").read_text() for version in (1, 2))
+    added = {"version": 2, "movers": {}, "deleted": [], "score": None}
+    assert call("games.readGame", old) == {**json.loads(old), **added}
+    assert call("games.readGame", new) == json.loads(new)
+    assert call("games.restoreLine", json.loads(new))["lines"][-1] == "001"
+
+
 @settings(max_examples=300)
-@given(damaged((FORMATS / "page-game-v1.json").read_bytes()))
-def test_any_stored_text_is_a_whole_game_or_none(call, content):
+@given(st.sampled_from([1, 2]), st.data())
+def test_any_stored_text_is_a_whole_game_or_none(call, version, data):
+    content = data.draw(damaged((FORMATS / f"page-game-v{version}.json").read_bytes()))
     if game := call("games.readGame", content.decode(errors="replace")):
         assert game["lines"] == call("tree.treeOf", game["lines"])
         assert set("".join(game["lines"])) <= set("0123456")
-        assert call("link.writeLink", game, game["view"]).startswith("v=2")
+        assert call("link.writeLink", game, game["view"]).startswith("v=3")
 
 
 def test_long_names_keep_what_tells_them_apart(call):

@@ -19,8 +19,19 @@ MAX_MOVES = 5_000
 MAX_AGENTS = 4
 
 _FIELDS_1 = ("v", "rules", "start", "moves", "at", "cleaners", "waves", "agent", "analysis")
-_FIELDS = {"1": _FIELDS_1, "2": (*_FIELDS_1, "branches", "line")}
-_BRANCH = re.compile(r"([0-9]{1,3})-([0-9]+)")
+_FIELDS_2 = (*_FIELDS_1, "branches", "line")
+_FIELDS = {"1": _FIELDS_1, "2": _FIELDS_2, "3": (*_FIELDS_2, "attack")}
+_BRANCH = re.compile(r"([0-9]{1,3})-([0-9]*)")
+_ATTACK = re.compile(r"([0-9]{1,4}),(cleaners|waves),(.+)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class LinkedAttack:
+    """Says that the line with this index is an attack on an agent that plays a side."""
+
+    line: int
+    side: str
+    agent: str
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,7 @@ class Link:
         cleaners: The agent that plays this side, or None for a person. `waves` is alike.
         agents: The agents under analysis. None leaves the choice to the page.
         analysis: Whether exact values are shown.
+        attacks: Which of the lines attacks have found.
     """
 
     lines: tuple[Line, ...]
@@ -43,6 +55,7 @@ class Link:
     waves: str | None = None
     agents: tuple[str, ...] | None = None
     analysis: bool = False
+    attacks: tuple[LinkedAttack, ...] = ()
 
 
 def read_link(fragment: str) -> Link:
@@ -66,18 +79,29 @@ def read_link(fragment: str) -> Link:
     if fields["v"] == "1" and not named:
         agents = (player,) if (player := waves or cleaners) else None
     analysis = fields.get("analysis") == "1"
-    return Link(lines, line, check_at(at, line), cleaners, waves, agents, analysis)
+    attacks = tuple(_read_attack(value, len(lines)) for name, value in pairs if name == "attack")
+    return Link(lines, line, check_at(at, line), cleaners, waves, agents, analysis, attacks)
+
+
+def _read_attack(text: str, lines: int) -> LinkedAttack:
+    if not (found := _ATTACK.fullmatch(text)) or int(found[1]) >= lines:
+        raise InputError(
+            f"an attack is {quote(text)}: expected its line (0 to {lines - 1}), cleaners or waves,"
+            " and the agent, with commas between them"
+        )
+    return LinkedAttack(int(found[1]), found[2], found[3])
 
 
 def _check_fields(pairs: list[tuple[str, str]]) -> None:
     fields = dict(pairs)
     if (version := fields.get("v")) not in _FIELDS:
         found = "no version" if version is None else f"version {quote(version)}"
-        raise InputError(f"the link has {found}, and this release reads v=1 and v=2")
+        raise InputError(f"the link has {found}, and this release reads v=1, v=2 and v=3")
     for name in fields:
         if name not in _FIELDS[fields["v"]]:
             raise unknown("link field", name, _FIELDS[fields["v"]])
-    single = [name for name, _ in pairs if name != "agent" or version == "1"]
+    repeatable = () if version == "1" else ("agent", "attack")
+    single = [name for name, _ in pairs if name not in repeatable]
     if len(set(single)) < len(single):
         raise InputError("the link gives a field twice")
     if fields.get("analysis", "0") not in ("0", "1"):

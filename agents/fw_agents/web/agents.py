@@ -54,14 +54,19 @@ class OfferedAgents:
         with self.using(name, line.end.to_move) as player:
             return next_move(player.policy, line, seed)
 
-    def attack(self, name: str, side: Side) -> AttackResult | None:
-        """None while the search goes on."""
+    def attack(self, name: str, side: Side) -> AttackResult | float:
+        """While the search goes on, the share of it that is done."""
         with self.using(name, side) as player:
             self._table.oracle()  # Without it, the attack would wait for the table.
             return self._attacks.poll(
                 (name, side),
-                lambda: attack(player, side=side, width=self._width, seed=self._seed or 0),
+                lambda progress: attack(
+                    player, side=side, width=self._width, seed=self._seed or 0, progress=progress
+                ),
             )
+
+    def cancel_attack(self, name: str, side: Side) -> None:
+        self._attacks.cancel((name, side))
 
     def _player(self, name: str) -> Player:
         player = self._players[name] or load_players([(name, None)], self._table.rules)[0]

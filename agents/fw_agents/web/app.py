@@ -46,7 +46,8 @@ def make_app(agents: OfferedAgents, table: BackgroundTable) -> FastAPI:
     def difference(body: bodies.DifferenceBody) -> Json:
         line = body.line(rules)
         at = check_at(body.at, line)
-        places = range(at + 1, len(line.states)) if body.forward else reversed(range(at))
+        others = range(at + 1, len(line.states)) if body.forward else reversed(range(at))
+        places = [at, *others] if body.here else others
         found = (n for n in places if opinions.differ(agents, body.agents, line.states[n]))
         return {"at": next(found, None)}
 
@@ -61,7 +62,14 @@ def make_app(agents: OfferedAgents, table: BackgroundTable) -> FastAPI:
     @app.post("/api/attack")
     def attack(body: bodies.AttackBody) -> Json:
         result = agents.attack(body.agent, body.side)
-        return views.attack_view(body.agent, result, table) if result else {"searching": True}
+        if isinstance(result, float):
+            return {"searching": True, "progress": result}
+        return views.attack_view(body.agent, result, table)
+
+    @app.post("/api/cancel")
+    def cancel(body: bodies.AttackBody) -> Json:
+        agents.cancel_attack(body.agent, body.side)
+        return {}
 
     # Browsers run a module only with this type, and on Windows the registry may give another.
     mimetypes.add_type("text/javascript", ".js")

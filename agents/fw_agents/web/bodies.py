@@ -40,6 +40,7 @@ class DifferenceBody(LineBody):
     agents: AgentNames
     at: int
     forward: bool
+    here: bool = False  # Whether the position after `at` moves counts too.
 
 
 class ReplyBody(LineBody):

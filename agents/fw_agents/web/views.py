@@ -78,10 +78,14 @@ def moves_view(line: Line, table: BackgroundTable | None) -> list[Json]:
             "side": before.to_move,
             "events": [{**e._asdict(), "notable": e.is_notable} for e in line.events(number)],
             "values": judgement.values[number - 1 : number + 1],
-            "score": f"{after.saved}:{after.swallowed}" if after.is_over else None,
+            "score": _score(after),
         }
         for number, (before, after) in enumerate(itertools.pairwise(line.states), start=1)
     ]
+
+
+def _score(state: State) -> str | None:
+    return f"{state.saved}:{state.swallowed}" if state.is_over else None
 
 
 def _judge(line: Line, table: BackgroundTable | None) -> Judgement:
@@ -101,6 +105,10 @@ def pasted_view(pasted: Link | Line) -> Json:
     return {
         "start": link.line.setup,
         "lines": [line.digits for line in link.lines],
+        "attacks": {
+            link.lines[attack.line].digits: {"agent": attack.agent, "side": attack.side, "note": ""}
+            for attack in link.attacks
+        },
         "view": {"line": link.line.digits, "at": link.at, **settings},
     }
 
@@ -136,4 +144,4 @@ def attack_view(name: str, result: AttackResult, table: BackgroundTable) -> Json
     if result.score_merging == "claimed and spot-checked":
         sentences.append("This relies on its claim to ignore the score, which was spot-checked.")
     at = blunders[0] - 1 if blunders else 0
-    return {"line": line.digits, "at": at, "note": " ".join(sentences)}
+    return {"line": line.digits, "at": at, "note": " ".join(sentences), "score": _score(line.end)}

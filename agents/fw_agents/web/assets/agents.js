@@ -1,22 +1,20 @@
-// The agents under analysis, and attacks on them.
+// The agents under analysis.
 
-import { ask } from "./api.js";
+import { search } from "./attack.js";
 import { byId, commandButton, element, enable, isOutdated, say } from "./dom.js";
 import { SIDES, shortName } from "./names.js";
 import { agentOption } from "./players.js";
-import { readTab, writeTab } from "./visits.js";
-
-let searching = "";
 
 export function renderAgents({ view, setup }) {
-  if (isOutdated("agents", JSON.stringify(view.agents))) {
+  if (isOutdated("agents", JSON.stringify(view.agents), setup)) {
     const others = setup.agents.map((agent) => agent.name).filter((name) => !view.agents.includes(name));
     byId("agents").replaceChildren(...view.agents.map((name) => row(name, setup)));
     byId("add-agent").replaceChildren(element("option", { value: "" }, "Add an agent…"), ...others.map((name) => agentOption(name, setup)));
     byId("add-agent").hidden = view.agents.length >= setup.maxAgents || !others.length;
   }
-  for (const button of byId("agents").querySelectorAll("[data-attack]")) enable(button, !searching && !setup.tableMissing);
-  say("attacking", searching);
+  for (const button of byId("agents").querySelectorAll("[data-attack]")) enable(button, !search && !setup.tableMissing);
+  byId("attacking").hidden = !search;
+  say("attack-text", search && `Searching for the worst game of ${shortName(search.agent, setup)} as the ${search.side}…`);
 }
 
 function row(name, setup) {
@@ -26,28 +24,4 @@ function row(name, setup) {
   );
   const remove = commandButton(["removeAgent", name], { "aria-label": `Stop analysing ${name}` }, "×");
   return element("li", {}, element("b", { title: name }, shortName(name, setup)), element("span", { class: "row" }, ...attacks, remove));
-}
-
-/** Outside the session's queue, so that the board stays in use meanwhile. */
-export async function attack(session, agent, side, render) {
-  searching = `Searching for the worst game of ${shortName(agent, session.setup)} as the ${side}…`;
-  writeTab("attack", { agent, side });
-  render();
-  try {
-    let answer;
-    do answer = await ask("attack", { agent, side });
-    while (answer.searching);
-    session.run("joinAttack", { agent, side, ...answer });
-  } catch (error) {
-    session.message = { kind: "error", text: error.message };
-  }
-  writeTab("attack", null);
-  searching = "";
-  render();
-}
-
-/** Goes on with a search that a reload has interrupted. */
-export function resumeAttack(session, render) {
-  const order = readTab("attack");
-  if (order) attack(session, order.agent, order.side, render);
 }

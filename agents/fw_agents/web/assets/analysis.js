@@ -11,6 +11,7 @@ export function renderAnalysis(shown) {
   byId("findings").hidden = byId("blunders-of").hidden = !view.analysis;
   const noValues = setup.tableMissing ?? position.valuesMissing;
   say("no-values", noValues && `No exact values: ${noValues}.`);
+  document.body.style.setProperty("--agents", view.analysis ? view.agents.length : 0);
   if (!view.analysis) return;
   byId("blunders-of").value = view.blundersOf ?? "";
   for (const [way, direction] of [["previous", -1], ["next", 1]]) {
@@ -24,30 +25,50 @@ export function renderAnalysis(shown) {
 }
 
 function renderVerdict(shown) {
-  const { view, position: { value }, along, setup } = shown;
+  const { view, position: { value }, along, setup, isDifference } = shown;
   const move = along[view.at];
   const exact = value === null ? "" : `Value ${value}: perfect play from here saves ${value} of ${setup.cleaners}.`;
-  say("verdict", move?.blunder ? `Move ${view.at + 1} is ${blunderText(move, sideName(move.side, shown))}.` : exact);
+  const isBlunder = Boolean(move?.blunder) && !isDifference;
+  if (isDifference) say("verdict", differenceText(shown));
+  else if (isBlunder) say("verdict", `Move ${view.at + 1} is ${blunderText(move, sideName(move.side, shown))}.`);
+  else say("verdict", exact);
   byId("verdict").hidden = false;
-  byId("verdict").classList.toggle("blunder", Boolean(move?.blunder));
+  byId("verdict").classList.toggle("blunder", isBlunder);
+}
+
+function differenceText({ position: { choices, opinions }, setup }) {
+  const best = choices.filter((choice) => choice.best).map((choice) => choice.action);
+  function grade(opinion) {
+    const right = opinion.choices.filter((action) => best.includes(action));
+    if (right.length === opinion.choices.length) return "Right";
+    return right.length ? "Partly right" : "Wrong";
+  }
+  const sentences = ["The agents differ here."];
+  const graded = opinions.filter((opinion) => best.length && opinion.choices.length);
+  for (const [word, group] of Map.groupBy(graded, grade)) {
+    sentences.push(`${word}: ${group.map(({ name }) => shortName(name, setup)).join(", ")}.`);
+  }
+  return sentences.join(" ");
 }
 
 function renderChoices({ view, position: { choices, opinions, value }, setup }) {
   const table = byId("choices");
-  const heading = (text, attributes) => element("th", { scope: "col", ...attributes }, text);
+  const heading = (text, attributes) => element("th", { scope: "col", ...attributes }, ...breakable(text));
   const names = view.agents.map((name) => heading(shortName(name, setup), { title: name }));
   table.style.setProperty("--rows", choices.length);
-  table.style.setProperty("--agents", names.length);
   table.tHead.replaceChildren(element("tr", {}, heading("Move"), heading("Exact"), ...names));
   table.tBodies[0].replaceChildren(...choices.map((choice) => choiceRow(choice, opinions, view.line[view.at])));
   const estimates = opinions.map(({ estimate }) => element("td", {}, ...estimateText(estimate)));
   table.tFoot.replaceChildren(element("tr", {}, element("th", { scope: "row" }, "Value now"), element("td", {}, `${value ?? "–"}`), ...estimates));
 }
 
+/** Lets a name wrap after its punctuation. */
+const breakable = (name) => name.split(/(?<=[/\\:=,_])/).flatMap((part) => [part, element("wbr")]);
+
 function choiceRow({ action, text, label, value, best }, opinions, played) {
   const move = commandButton(["play", action], { tabindex: -1, title: text }, label);
   const exact = element("td", { class: best ? "best" : "" }, `${value ?? "–"}${best ? " ★" : ""}`);
-  return element("tr", { class: `${action}` === played ? "played" : "" }, element("td", {}, move), exact, ...opinions.map((opinion) => opinionCell(opinion, action)));
+  return element("tr", { class: `${action}` === played ? "played" : "" }, element("td", {}, move, element("span", {}, label)), exact, ...opinions.map((opinion) => opinionCell(opinion, action)));
 }
 
 function opinionCell({ choices, probabilities }, action) {

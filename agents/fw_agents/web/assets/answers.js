@@ -9,16 +9,16 @@ export class Answers {
   #position = { key: null, answer: null };
 
   /** The position on the board, and every move of the tree by the path that it ends. */
-  async about({ start, lines }, { line, at, agents, analysis }, { tableMissing }) {
+  async about({ start, lines }, { line, at, agents, analysis }) {
     const [moves, position] = await Promise.all([
-      this.#movesOf(start, lines, analysis, tableMissing),
-      this.#positionAfter({ start, moves: line.slice(0, at), agents, analysis }, tableMissing),
+      this.#movesOf(start, lines, analysis),
+      this.#positionAfter({ start, moves: line.slice(0, at), agents, analysis }),
     ]);
     return { moves, position };
   }
 
-  async #movesOf(start, lines, analysis, tableMissing) {
-    const key = JSON.stringify([start, analysis, tableMissing]);
+  async #movesOf(start, lines, analysis) {
+    const key = JSON.stringify([start, analysis]);
     if (key !== this.#moves.key) this.#moves = { key, byPath: new Map() };
     const { byPath } = this.#moves;
     const unknown = lines.filter((line) => line && !byPath.has(line));
@@ -34,8 +34,8 @@ export class Answers {
     return byPath;
   }
 
-  async #positionAfter(question, tableMissing) {
-    const key = JSON.stringify([question, tableMissing]);
+  async #positionAfter(question) {
+    const key = JSON.stringify(question);
     if (key !== this.#position.key) this.#position = { key, answer: await ask("position", question) };
     return this.#position.answer;
   }

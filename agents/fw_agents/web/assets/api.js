@@ -1,15 +1,16 @@
 // Asking the server. A refusal becomes an Error with the server's words.
 
+export class NoAnswer extends Error {}
+
 // Some browsers break requests off as soon as a reload begins. Waiting lets the page go first,
 // so that the command which asked is still stored.
-const SHORTEST_WAIT = 1000;
 const SLOWEST_RELOAD = 30_000;
 let goneBy = 0;
 window.addEventListener("beforeunload", () => { goneBy = Date.now() + SLOWEST_RELOAD; });
 
 async function noAnswer() {
-  await new Promise((resolve) => setTimeout(resolve, Math.max(SHORTEST_WAIT, goneBy - Date.now())));
-  throw new Error("the server does not answer: is `freakwave serve` still running?");
+  await new Promise((resolve) => setTimeout(resolve, Math.max(0, goneBy - Date.now())));
+  throw new NoAnswer("the server does not answer, so nothing has changed: is `freakwave serve` still running?");
 }
 
 export async function ask(route, body) {

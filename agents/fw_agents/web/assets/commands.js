@@ -1,14 +1,18 @@
-// Everything that changes a session. Details are plain data, as waiting commands are stored.
-// A command does its waiting first and its changes last, so that a reload finds it done or not begun.
+// What a person or an agent can do. A command gets what is shown, and returns what should change:
+// a new `game`, fields of the `view`, a `message`, and `jump` if Back should return to the view before.
+// Its details are plain data, as waiting commands are stored.
 
 import { ask } from "./api.js";
-import { contentOf, forgetGame, isBlank, loadGame, newGame, storeGame, storedGames } from "./games.js";
+import * as games from "./games.js";
+import * as store from "./store.js";
 import * as tree from "./tree.js";
+import * as visits from "./visits.js";
 
 /** Agents must not move behind the back of someone who looks around or chooses players. */
-const halted = ({ view }) => ({ mode: view.mode === "paused" ? "paused" : "waiting", takenBack: false });
-const resumed = ({ view }) => ({ mode: view.mode === "paused" ? "paused" : "playing" });
-const notice = (text, restore) => ({ kind: "notice", text, restore });
+const halted = (view) => (view.mode === "paused" ? "paused" : "waiting");
+const resumed = (view) => (view.mode === "paused" ? "paused" : "playing");
+const look = (view, changes) => ({ ...changes, mode: halted(view), takenBack: false });
+const notice = (text) => ({ kind: "notice", text });
 
 /** After how many moves the nearest blunder in a direction is about to be made, or -1. */
 export function nearestBlunder({ along, view }, direction) {
@@ -19,189 +23,161 @@ export function nearestBlunder({ along, view }, direction) {
 /** How many moves stay if a person's last one is taken back, or -1. */
 export const undoPoint = ({ along, view }) => along.slice(0, view.at).findLastIndex((move) => !view[move.side]);
 
-function goTo(session, at) {
-  if (at >= 0) session.look({ at, ...halted(session) });
+const goTo = ({ view }, at) => (at >= 0 ? { view: look(view, { at }) } : {});
+/** The line on the board if it has this path, or else the first one that has. */
+const lineThrough = ({ game, view }, path) => [view.line, ...game.lines].find((line) => line.startsWith(path));
+/** The copy has the game stored, so that it opens with the same analysis. */
+const analyse = ({ game }, view) => ({ game: { ...game }, view });
+
+function checkSize(game, { maxMoves }) {
+  if (tree.size(game.lines) <= maxMoves) return game;
+  throw new Error(`a game holds at most ${maxMoves.toLocaleString("en")} moves: delete a variation first`);
 }
 
-/** Follows the move if the tree has it, and adds it otherwise. */
-function advance(session, action) {
-  const path = session.path + action;
-  session.sync();
-  const { game, view } = session;
-  if (tree.has(game.lines, path)) {
-    session.look({ line: view.line.startsWith(path) ? view.line : path, at: path.length });
-    return;
-  }
-  // After Undo, the new move takes the rank of the one that it replaces.
-  const lines = tree.add(game.lines, path, view.takenBack ? game.lines.indexOf(view.line) : undefined);
-  const jump = isBlank(game) || lines.length > game.lines.length;
-  session.edit({ lines }, { line: path, at: path.length, takenBack: false, ...resumed(session) }, { jump });
+/** Follows the move if a line has it, and adds it otherwise. At its end, a line always grows. */
+function advance(shown, action, name) {
+  const { game, view, position, setup } = shown;
+  const [path, at] = [shown.path + action, view.at + 1];
+  const atEnd = view.at === view.line.length;
+  const line = lineThrough(shown, path);
+  if (line && !atEnd) return { view: { line, at, takenBack: view.takenBack && line === view.line } };
+  return {
+    game: checkSize(games.addMove(game, view, { action, side: position.toMove, name }), setup),
+    view: { line: path, at, takenBack: false, mode: resumed(view) },
+    jump: games.isBlank(game) || !atEnd,
+  };
 }
 
-/** The same text again, as after a double click, stays in the game that it opened. */
-function enterOpened(session, { start, lines, view }) {
-  const game = newGame(session.setup.rules, start, lines);
-  const isAgain = contentOf(game) === contentOf(session.game) && !isBlank(game);
-  session.enter(isAgain ? session.game : game, { ...view, ...halted(session) });
-  session.store();
-  return isAgain;
+/** A game that this browser has already is opened, not copied, so that it keeps its names and notes. */
+async function open({ game, setup }, text) {
+  const { start, lines, attacks, view } = await ask("open", { text });
+  const opened = games.newGame(setup.rules, start, lines, attacks);
+  const isSame = (other) => other.start === start && `${other.lines}` === `${opened.lines}`;
+  const known = isSame(game) ? game : store.storedGames(setup.rules).findLast(isSame);
+  return { game: known ? { ...known, attacks: { ...attacks, ...known.attacks } } : opened, view };
 }
 
-function configure(session, changes) {
-  session.sync();
-  session.edit({}, changes);
+/** The game and the view of a visit in the tab's history, if the game is still there. */
+export function revisit({ game: shownGame, setup }, visit) {
+  if (!visit) return null;
+  const { id, view } = visit;
+  const blank = view.line ? null : { ...games.newGame(setup.rules), id };
+  const game = id === shownGame.id ? shownGame : (store.loadGame(id) ?? blank);
+  return game?.rules === setup.rules ? { game, view } : null;
 }
+
+const freshGame = ({ setup }) => ({ game: games.newGame(setup.rules), view: { line: "", at: 0, analysis: false } });
 
 export const commands = {
+  refresh: () => ({}),
   goTo,
-  step: (session, direction) => goTo(session, session.view.at + direction),
-  last: (session) => goTo(session, session.view.line.length),
-  wait: (session) => session.look(halted(session)),
-  setMode: (session, mode) => session.look({ mode }),
-  blundersOf: (session, blundersOf) => session.look({ blundersOf }),
-  dismiss: (session) => Object.assign(session, { message: null }),
-  setup: (session, setup) => Object.assign(session, { setup }),
+  step: (shown, direction) => goTo(shown, shown.view.at + direction),
+  last: (shown) => goTo(shown, shown.view.line.length),
+  blunder: (shown, direction) => goTo(shown, nearestBlunder(shown, direction)),
+  /** To the position in which the last move of `path` is made. */
+  select: (shown, path) => ({ view: look(shown.view, { line: lineThrough(shown, path) ?? path, at: path.length - 1 }) }),
+  selectEnd: ({ view }, line) => ({ view: look(view, { line, at: line.length }) }),
 
-  /** To the position in which the last move of `path` is made, or with `after`, the next one. */
-  select(session, path, after) {
-    const line = session.view.line.startsWith(path) ? session.view.line : path;
-    session.look({ line, at: after ? path.length : path.length - 1, ...halted(session) });
+  toMainLine({ game: { lines: [line] }, view }) {
+    return { view: look(view, { line, at: Math.min(view.at, tree.shared(line, view.line)) }) };
   },
 
-  toMainLine(session) {
-    const { game, view } = session;
-    session.look({ line: game.lines[0], at: Math.min(view.at, tree.shared(game.lines[0], view.line)), ...halted(session) });
-  },
-
-  async blunder(session, direction) {
-    goTo(session, nearestBlunder(await session.refresh(), direction));
-  },
-
-  async difference(session, direction) {
-    const { line, at, agents } = session.view;
+  /** The position on the board counts too, unless this command has just found it. */
+  async difference({ game, view, isDifference }, direction) {
+    const { line, at, agents } = view;
     if (agents.length < 2) throw new Error("add a second agent under analysis to compare them");
-    const found = await ask("difference", { start: session.game.start, moves: line, at, agents, forward: direction > 0 });
-    if (found.at === null) session.message = notice(`The agents differ nowhere ${direction > 0 ? "later" : "earlier"} in this line.`);
-    else goTo(session, found.at);
+    const forward = direction > 0;
+    const found = await ask("difference", { start: game.start, moves: line, at, agents, forward, here: forward && !isDifference });
+    if (found.at !== null) return { view: look(view, { at: found.at, analysis: true }), isDifference: true };
+    return { message: notice(`The agents differ nowhere ${forward ? "later" : "earlier"} in this line.`), isDifference };
   },
 
-  async play(session, action) {
-    const { position, agentIsDue } = await session.refresh();
-    if (agentIsDue || !position.toMove) return;
+  play(shown, action) {
+    const { position, agentIsDue } = shown;
+    if (agentIsDue || !position.toMove) return {};
     const legal = position.choices.map((choice) => choice.action);
     if (!legal.includes(action)) throw new Error(`${action} is not legal now; legal: ${legal.join(", ")}`);
-    advance(session, action);
+    return advance(shown, action, null);
   },
 
   /** An agent's answer, which counts only where it was asked for. */
-  async reply(session, { id, path, agent, action, problem }) {
-    const { game, mover, agentIsDue } = await session.refresh();
-    if (!agentIsDue || game.id !== id || session.path !== path || mover.name !== agent) return;
-    try {
-      if (problem) throw new Error(problem);
-      advance(session, action);
-    } catch (error) {
-      session.look(halted(session)); // Or the agent would be asked for ever.
-      throw error;
-    }
+  reply(shown, { id, path, agent, action }) {
+    const isWanted = shown.agentIsDue && shown.game.id === id && shown.path === path && shown.mover.name === agent;
+    return isWanted ? advance(shown, action, agent) : {};
   },
 
-  async undo(session) {
-    const at = undoPoint(await session.refresh());
-    if (at >= 0) session.look({ at, takenBack: true, ...resumed(session) });
+  undo(shown) {
+    const at = undoPoint(shown);
+    return at >= 0 ? { view: { at, takenBack: true, mode: resumed(shown.view) } } : {};
   },
 
-  promote(session) {
-    session.sync();
-    session.edit({ lines: tree.promote(session.game.lines, session.view.line) }, {});
+  wait: ({ view }) => ({ view: { mode: halted(view) } }),
+  setMode: (_, mode) => ({ view: { mode } }),
+  choosePlayers: ({ view }, players) => ({ view: { ...players, mode: halted(view) } }),
+  swap: ({ view }) => ({ view: { cleaners: view.waves, waves: view.cleaners, mode: halted(view) } }),
+  blundersOf: (_, blundersOf) => ({ view: { blundersOf } }),
+  showAnalysis: (shown, analysis = !shown.view.analysis) => analyse(shown, { analysis }),
+  removeAgent: (shown, name) => analyse(shown, { agents: shown.view.agents.filter((other) => other !== name) }),
+
+  addAgent(shown, name) {
+    const agents = [...new Set([...shown.view.agents, name])].slice(0, shown.setup.maxAgents);
+    return analyse(shown, { agents, analysis: true });
   },
 
-  deleteLine(session) {
-    session.sync();
-    const { game: { id, lines }, view: { line, at } } = session;
-    if (lines.length === 1) return;
-    session.edit({ lines: tree.remove(lines, line) }, halted(session));
-    session.message = notice("The line is deleted.", ["restoreLine", { id, line, at, index: lines.indexOf(line) }]);
+  promote: ({ game, view }) => ({ game: { ...game, lines: tree.promote(game.lines, view.line) } }),
+
+  deleteLine({ game, view }, line) {
+    const isVariation = game.lines.indexOf(line) > 0;
+    return isVariation ? { game: games.deleteLine(game, line), view: look(view, {}) } : {};
   },
 
-  restoreLine(session, { id, line, at, index }) {
-    session.sync();
-    if (id === session.game.id) session.edit({ lines: tree.add(session.game.lines, line, index) }, { line, at });
+  restoreLine({ game, view, setup }) {
+    if (!game.deleted.length) return {};
+    const { line } = game.deleted.at(-1);
+    return { game: checkSize(games.restoreLine(game), setup), view: look(view, { line, at: line.length }) };
   },
 
-  choosePlayers: (session, players) => configure(session, { ...players, ...halted(session) }),
-  swap: (session) => commands.choosePlayers(session, { cleaners: session.view.waves, waves: session.view.cleaners }),
-  showAnalysis: (session, analysis = !session.view.analysis) => configure(session, { analysis }),
-  removeAgent: (session, name) => configure(session, { agents: session.view.agents.filter((other) => other !== name) }),
-
-  addAgent(session, name) {
-    const agents = [...new Set([...session.view.agents, name])].slice(0, session.setup.maxAgents);
-    configure(session, { agents, analysis: true });
+  /** It joins the game in which it was started, unless that is gone or begins at another position. */
+  joinAttack(shown, attack) {
+    const { id, line, at, side, score } = attack;
+    const isOnBoard = id === shown.game.id;
+    const origin = isOnBoard ? shown.game : store.loadGame(id);
+    const host = origin && !origin.start ? origin : games.newGame(shown.setup.rules);
+    const game = checkSize(games.addAttack(host, attack), shown.setup);
+    const view = look(shown.view, { line, at, analysis: true, blundersOf: side });
+    if (isOnBoard) return { game, view, jump: true };
+    store.storeGame({ ...game, view: { ...shown.view, ...host.view, ...view }, score: games.isBlank(host) ? score : game.score });
+    return { message: notice("The attack is done. Its game is at the top of Recent games.") };
   },
 
-  /** An attack begins at the initial position, so it cannot join a game that begins elsewhere. */
-  joinAttack(session, { agent, side, line, at, note }) {
-    session.sync();
-    const game = session.game.start ? newGame(session.setup.rules) : session.game;
-    const found = { lines: tree.add(game.lines, line), attacks: { ...game.attacks, [line]: { agent, side, note } } };
-    session.edit({ ...game, ...found }, { line, at, analysis: true, ...halted(session) }, { jump: true });
-    session.look({ blundersOf: side });
+  newGame(shown) {
+    const { game, view } = freshGame(shown);
+    return { game, view: { ...view, mode: "playing" }, jump: !games.isBlank(shown.game) };
   },
 
-  newGame(session) {
-    const jump = !isBlank(session.game);
-    session.edit(newGame(session.setup.rules), { line: "", at: 0, mode: "playing" }, { jump });
+  async load(shown, text) {
+    const { game, view } = await open(shown, text);
+    return { game, view: look(shown.view, view), jump: game.id !== shown.game.id };
   },
 
-  async load(session, text) {
-    const opened = await ask("open", { text });
-    if (!enterOpened(session, opened) || session.visits.isRefused) session.visits.push();
+  openStored(shown, id) {
+    const game = store.loadGame(id);
+    return game && id !== shown.game.id ? { game, view: look(shown.view, game.view), jump: true } : {};
   },
 
-  openStored(session, id) {
-    const game = loadGame(id);
-    if (!game || id === session.game.id) return;
-    session.visits.push();
-    session.enter(game, { ...game.view, ...halted(session) });
+  deleteGame(_, id) {
+    const game = store.loadGame(id);
+    if (game) store.deleteGame(game);
   },
 
-  /** The list shows equal games as one, so all of them go. */
-  forget(session, id) {
-    const game = loadGame(id);
-    if (!game) return;
-    const equal = storedGames(game.rules).filter((other) => contentOf(other) === contentOf(game));
-    equal.forEach((other) => forgetGame(other.id));
-    session.storeRevision += 1;
-    session.message = notice("The game is deleted.", ["restoreGames", equal]);
-  },
+  restoreGame: ({ setup }) => store.restoreGame(setup.rules),
 
-  restoreGames(session, games) {
-    games.forEach(storeGame);
-    session.storeRevision += 1;
-  },
-
-  /** Another tab has stored something. */
-  sync(session) {
-    session.sync();
-    session.storeRevision += 1;
-  },
-
-  /** After a reload, Back, Forward or a new address. One that is refused stays, to be corrected. */
-  async arrive(session) {
-    const { visits } = session;
-    const isReload = visits.ownsAddress;
-    if (visits.wanted && session.revisit(visits.wanted)) {
-      if (!isReload) session.look(halted(session));
-    } else if (location.hash) {
-      session.look(halted(session));
-      visits.leave();
-      const address = location.href;
-      const opened = await ask("open", { text: address });
-      if (location.href !== address) return;
-      enterOpened(session, opened);
-    } else {
-      session.enter(newGame(session.setup.rules), { line: "", at: 0, mode: "waiting" });
-    }
-    visits.arrive();
+  /** After Back, Forward or a new address. One that is refused stays, to be corrected. */
+  async arrive(shown) {
+    if (visits.ownsAddress()) return {};
+    const entry = visits.presentEntry();
+    let found = revisit(shown, visits.readTab(entry));
+    found ??= location.hash ? await open(shown, location.href) : freshGame(shown);
+    return { game: found.game, view: look(shown.view, found.view), entry };
   },
 };

@@ -29,6 +29,8 @@ export function say(id, text) {
 export const commandButton = (command, attributes, ...children) =>
   element("button", { "data-command": JSON.stringify(command), ...attributes }, ...children);
 
+export const setCommand = (button, command) => button.setAttribute("data-command", JSON.stringify(command));
+
 const drawnFrom = new Map();
 
 /** Whether an element must be drawn again. One that stays keeps its focus and a click under way. */

@@ -1,6 +1,6 @@
 // From clicks, keys and menus to commands.
 
-import { attack } from "./agents.js";
+import { attack, setSearch } from "./attack.js";
 import { moveUnder } from "./chart.js";
 import { byId, isEnabled } from "./dom.js";
 import { SIDES } from "./names.js";
@@ -26,7 +26,7 @@ export function listen(session, render) {
   }
 
   document.addEventListener("click", (event) => {
-    if (event.target.closest("#chart")) run("goTo", moveUnder(event, session.view.line));
+    if (event.target.closest("#chart")) run("goTo", moveUnder(event, session.shown.view.line));
     const button = event.target.closest("button");
     // A quick hand is ahead of the board, whose buttons still stand for an earlier position.
     if (!button || !(isEnabled(button) || (session.busy && button.closest("#game")))) return;
@@ -37,12 +37,11 @@ export function listen(session, render) {
     else if (copies) copy(button);
     else if (side) {
       session.message = null;
-      attack(session, agent, side, render);
-    } else if (button.id === "load") run("load", byId("pasted").value);
-    else if (button.id === "open-rules") {
-      run("wait");
-      byId("rules").showModal();
-    } else if (button.id === "close-rules") byId("rules").close();
+      attack(session, { id: session.shown.game.id, agent, side }, render);
+    } else if (button.id === "cancel-attack") setSearch(null, render);
+    else if (button.id === "load") run("load", byId("pasted").value);
+    else if (button.id === "open-rules") byId("rules").showModal();
+    else if (button.id === "close-rules") byId("rules").close();
   });
 
   document.addEventListener("keydown", (event) => {
@@ -58,7 +57,9 @@ export function listen(session, render) {
     if (!(event.repeat && session.busy)) run(...command);
   });
 
-  document.addEventListener("change", ({ target: { id, value, checked } }) => {
+  document.addEventListener("change", ({ target }) => {
+    const { id, value, checked } = target;
+    if (target.matches("select")) target.blur(); // Or it would take the next keys for another choice.
     if (SIDES.includes(id)) run("choosePlayers", { [id]: value || null });
     else if (id === "add-agent" && value) run("addAgent", value);
     else if (id === "analysis") run("showAnalysis", checked);
@@ -69,5 +70,6 @@ export function listen(session, render) {
   for (const side of SIDES) {
     for (const kind of ["focus", "pointerdown"]) byId(side).addEventListener(kind, () => session.run("wait"));
   }
+  byId("rules").addEventListener("close", render);
   window.addEventListener("popstate", () => run("arrive"));
 }

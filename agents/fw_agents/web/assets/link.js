@@ -9,9 +9,11 @@ export function treeFields(lines) {
 }
 
 /** The part of the address after `#`. It ends in a number, so no name loses its last full stop. */
-export function writeLink({ rules, start, lines }, { line, at, cleaners, waves, agents, analysis }) {
+export function writeLink({ rules, start, lines, attacks }, { line, at, cleaners, waves, agents, analysis }) {
+  const attacked = lines.filter((each) => attacks[each]);
   const fields = [
-    ...Object.entries({ v: 2, rules, start, ...treeFields(lines), cleaners, waves }),
+    ...Object.entries({ v: 3, rules, start, ...treeFields(lines), cleaners, waves }),
+    ...attacked.map((each) => ["attack", `${lines.indexOf(each)},${attacks[each].side},${attacks[each].agent}`]),
     ...agents.map((name) => ["agent", name]),
     ...Object.entries({ analysis: Number(analysis), line: lines.indexOf(line), at: `${at}` }),
   ];

@@ -1,29 +1,29 @@
 // Starts the session, and draws it after each change.
 
-import { renderAgents, resumeAttack } from "./agents.js";
+import { renderAgents } from "./agents.js";
 import { renderAnalysis } from "./analysis.js";
 import { ask } from "./api.js";
+import { attack, search } from "./attack.js";
 import { scheduleAgent } from "./autoplay.js";
 import { makePlaces, renderBoard } from "./board.js";
-import { commands } from "./commands.js";
 import { byId, isOutdated } from "./dom.js";
-import { attempt } from "./games.js";
 import { listen } from "./input.js";
 import { renderMoves } from "./moves.js";
-import { renderPlayers, renderSetup } from "./players.js";
+import { renderPlayers } from "./players.js";
 import { renderRecent } from "./recent.js";
 import { Session } from "./session.js";
 import { renderShare } from "./share.js";
 import { renderMessage, renderStatus } from "./status.js";
+import { attempt } from "./store.js";
 
-const TABLE_POLL = 1000;
+const POLL_INTERVAL = 1000;
 const SPEED_KEY = "freakwave/speed";
 
 const setup = await ask("setup").catch((error) => {
   renderMessage({ kind: "error", text: error.message });
   throw error;
 });
-const session = new Session(setup, commands, render);
+const session = new Session(setup, render);
 
 function render() {
   const { shown, busy } = session;
@@ -31,25 +31,23 @@ function render() {
   scheduleAgent(session, Number(byId("speed").value));
   if (busy) return;
   renderMessage(session.message);
-  if (!shown) return;
-  const parts = [renderBoard, renderStatus, renderPlayers, renderAnalysis, renderAgents, renderMoves, renderShare];
+  if (!shown.position) return;
+  const parts = [renderBoard, renderStatus, renderPlayers, renderAnalysis, renderAgents, renderMoves, renderShare, renderRecent];
   parts.forEach((renderPart) => renderPart(shown));
-  renderRecent(shown, session.storeRevision);
-  // On a small screen, an attack's note may be out of view when it arrives.
-  const isOtherGame = isOutdated("game", shown.game.id);
-  const attack = shown.game.attacks[shown.view.line];
+  if (isOutdated("game", shown.game.id)) window.scrollTo(0, 0);
+  // On a small screen, an attack's note and the blunder controls below it are out of view.
   const hasNewAttack = isOutdated("attacks", JSON.stringify(shown.game.attacks));
-  if (attack && hasNewAttack && !isOtherGame) byId("note").scrollIntoView({ block: "nearest" });
-  if (isOtherGame) window.scrollTo(0, 0);
+  if (hasNewAttack && getComputedStyle(byId("game")).position === "sticky") byId("note").scrollIntoView();
 }
 
-async function watchTable() {
-  for (let known = setup; known.tableMissing; ) {
-    await new Promise((resolve) => setTimeout(resolve, TABLE_POLL));
-    const news = await ask("setup").catch(() => known);
-    if (news.tableMissing !== known.tableMissing) session.run("setup", news);
-    known = news;
+/** Notices when the server is back, or has solved its table. */
+async function watchServer() {
+  if (session.isOffline || session.setup.tableMissing) {
+    const news = await ask("setup").catch(() => null);
+    if (news && news.rules !== setup.rules) location.reload();
+    else if (news && (session.isOffline || news.tableMissing !== session.setup.tableMissing)) session.catchUp(news);
   }
+  setTimeout(watchServer, POLL_INTERVAL);
 }
 
 function rememberSpeed() {
@@ -63,11 +61,10 @@ function rememberSpeed() {
 }
 
 makePlaces();
-renderSetup(setup);
 rememberSpeed();
 listen(session, render);
-window.addEventListener("storage", () => session.run("sync"));
-window.addEventListener("resize", () => session.shown && renderAnalysis(session.shown));
+window.addEventListener("storage", () => session.run("refresh"));
+window.addEventListener("resize", () => session.shown.position && renderAnalysis(session.shown));
 session.begin();
-resumeAttack(session, render);
-watchTable();
+if (search) attack(session, search, render);
+watchServer();

@@ -1,7 +1,7 @@
 // The tree as a list of moves. The marked one is the move that is made in the position shown.
 
-import { byId, commandButton, element, enable, isOutdated } from "./dom.js";
-import { blunderText, counted, shortName } from "./names.js";
+import { byId, commandButton, element, enable, isOutdated, setCommand } from "./dom.js";
+import { attackName, blunderText, counted } from "./names.js";
 import { nested } from "./tree.js";
 
 const FOLDED_ROUNDS = 2; // What shows of a variation that is off the board, lest it bury the main line.
@@ -24,8 +24,9 @@ export function renderMoves(shown) {
     }
   }
   mark(buttons.get(`${view.line}.`.slice(0, view.at + 1)), list);
-  for (const id of ["main-line", "promote"]) enable(byId(id), view.line !== game.lines[0]);
-  enable(byId("delete"), game.lines.length > 1);
+  for (const id of ["main-line", "promote", "delete"]) enable(byId(id), view.line !== game.lines[0]);
+  setCommand(byId("delete"), ["deleteLine", view.line]);
+  enable(byId("restore-line"), game.deleted.length > 0);
 }
 
 function mark(button, list) {
@@ -43,11 +44,11 @@ function branchParts({ line, from, variations }, shown) {
   const forks = Map.groupBy(variations, (variation) => moves.get(line.slice(0, variation.from + 1)).round);
   const paths = Array.from(line, (_, at) => line.slice(0, at + 1)).slice(from);
   const rounds = [...Map.groupBy(paths, (path) => moves.get(path).round)];
-  const end = commandButton(["select", line, true], { class: "end", tabindex: -1, title: "The end of this line" }, moves.get(line)?.score ?? "…");
+  const end = commandButton(["selectEnd", line], { class: "end", tabindex: -1, title: "The end of this line" }, moves.get(line)?.score ?? "…");
   if (rounds.length > FOLDED_ROUNDS) end.dataset.later = `+${counted(rounds.length - FOLDED_ROUNDS, "round")}`;
   buttons.set(`${line}.`, end);
   const attack = game.attacks[line];
-  const label = attack ? [element("i", {}, `Attack on ${shortName(attack.agent, setup)} as the ${attack.side}`)] : [];
+  const label = attack ? [element("i", {}, attackName(attack, setup))] : [];
   const parts = rounds.flatMap(([round, own], index) => [
     element("span", { class: index < FOLDED_ROUNDS ? "round" : "round later" }, element("b", {}, moves.get(own[0].slice(0, -1))?.round === round ? `${round}…` : `${round}.`), ...own.map((path) => moveButton(path, moves.get(path)))),
     ...(index === rounds.length - 1 ? [end] : []),

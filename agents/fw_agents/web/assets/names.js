@@ -20,6 +20,8 @@ export function sideName(side, { game, view, setup }) {
   return `the ${side} (${attack.side === side ? shortName(attack.agent, setup) : "the attacker"})`;
 }
 
+export const attackName = ({ agent, side }, setup) => `Attack on ${shortName(agent, setup)} as the ${side}`;
+
 export const blunderText = ({ values }, who) => `a blunder by ${who}: the value goes from ${values[0]} to ${values[1]}`;
 
 /** A line as a game record, a group a turn. */

@@ -1,11 +1,11 @@
 // The menus of players, and the rules.
 
-import { byId, element, enable, say } from "./dom.js";
+import { byId, element, enable, isOutdated, say } from "./dom.js";
 import { SIDES, shortName } from "./names.js";
 
 export const agentOption = (name, setup) => element("option", { value: name }, shortName(name, setup));
 
-export function renderSetup(setup) {
+function renderSetup(setup) {
   for (const side of SIDES) {
     const able = setup.agents.filter((agent) => agent.sides.includes(side));
     byId(side).replaceChildren(element("option", { value: "" }, "a person"), ...able.map(({ name }) => agentOption(name, setup)));
@@ -17,6 +17,7 @@ export function renderSetup(setup) {
 }
 
 export function renderPlayers({ view, setup }) {
+  if (isOutdated("setup", setup)) renderSetup(setup);
   const plays = (name, side) => !name || setup.agents.some((agent) => agent.name === name && agent.sides.includes(side));
   for (const side of SIDES) {
     if (byId(side).value !== (view[side] ?? "")) byId(side).value = view[side] ?? "";

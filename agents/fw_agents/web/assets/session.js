@@ -1,156 +1,117 @@
-// One tab: its game, its view of that game, and the commands that wait to change them.
+// One tab: what it shows, and the commands that wait to change that.
+// Only `#perform` changes the board and stores its game, and only when the server has answered.
 
 import { Answers } from "./answers.js";
-import { isBlank, loadGame, newGame, storeGame } from "./games.js";
+import { NoAnswer } from "./api.js";
+import { commands, revisit } from "./commands.js";
+import { isBlank, newGame } from "./games.js";
 import { writeLink } from "./link.js";
-import { SIDES } from "./names.js";
-import { nearest, shared, size } from "./tree.js";
-import { Visits } from "./visits.js";
+import { loadGame, newest, storeGame } from "./store.js";
+import { firstView, fitToGame, fitToServer } from "./view.js";
+import * as visits from "./visits.js";
 
 export class Session {
-  /** `lines` is its tree, and `attacks` says which lines an attack found. */
-  game;
-  /**
-   * The board stands after `at` moves of `line`. Agents move while `mode` is "playing". If it is
-   * "waiting", a person's new move starts them again; if it is "paused", only Play does.
-   */
-  view;
-  /** What to draw: game and view with the server's answers about them. */
-  shown = null;
-  /** An error or a notice: its `text`, and perhaps a command that takes back what it reports. */
+  /** The game and the view, with the server's answers about them. */
+  shown;
+  /** An error or a notice, as its `kind` and `text`. */
   message = null;
-  /** Goes up when a stored game other than this one may have changed. */
-  storeRevision = 0;
-  visits = new Visits();
+  isOffline = false;
 
   #answers = new Answers();
   #queue = [];
-  #running = false;
-  #commands;
   #onChange;
 
-  constructor(setup, commands, onChange) {
+  constructor(setup, onChange) {
     this.setup = setup;
-    this.#commands = commands;
+    this.shown = { setup, game: newGame(setup.rules), view: firstView(setup) };
     this.#onChange = onChange;
-    const { name, sides } = setup.agents[0];
-    this.game = newGame(setup.rules);
-    this.view = { line: "", at: 0, cleaners: null, waves: null, agents: [name], analysis: false, mode: "waiting" };
-    this.view[sides.at(-1)] = name;
   }
 
-  get busy() { return this.#running; }
-  get path() { return this.view.line.slice(0, this.view.at); }
+  get busy() { return this.#queue.length > 0; }
 
-  agentNamed(name) {
-    return this.setup.agents.find((agent) => agent.name === name);
-  }
-
-  /** Goes on where the tab was before a reload, and then turns to its address. */
+  /** Goes on where the tab was before a reload. */
   begin() {
-    const { visit, commands } = this.visits.resume();
-    if (visit && this.revisit(visit)) this.#queue = commands;
-    this.run("arrive");
+    const { visit, waiting } = visits.resume();
+    const resumed = revisit(this.shown, visit);
+    this.shown = { ...this.shown, ...resumed };
+    if (resumed) waiting.forEach((command) => this.run(...command));
+    else visits.arrive(null); // The address may still hold a game that the store does not.
+    this.catchUp(this.setup);
+  }
+
+  /** Asks the server anew, as it may have solved its table or been restarted. */
+  catchUp(setup) {
+    if (this.isOffline) this.message = null;
+    this.isOffline = false;
+    this.setup = setup;
+    this.#answers = new Answers();
+    this.run("refresh");
+    if (!visits.ownsAddress()) this.run("arrive");
+  }
+
+  fail(error) {
+    if (error instanceof NoAnswer) this.isOffline = true;
+    this.message = { kind: "error", text: error.message };
+    this.#onChange();
   }
 
   /** Commands run in turn, and are stored until they have, so that neither haste nor a reload loses one. */
   run(...command) {
     this.#queue.push(command);
-    this.visits.saveCommands(this.#queue);
-    if (!this.#running) this.#runAll();
+    visits.saveCommands(this.#queue);
+    if (this.#queue.length === 1) this.#runAll();
   }
 
   async #runAll() {
-    this.#running = true;
     this.#onChange();
-    while (this.#queue.length) {
-      const [name, ...details] = this.#queue[0];
-      await this.#reportingErrors(() => this.#commands[name](this, ...details));
+    while (this.busy) {
+      await this.#perform(...this.#queue[0]).catch((error) => this.fail(error));
       this.#queue.shift();
-      this.visits.save({ id: this.game.id, view: this.view }, writeLink(this.game, this.view));
-      this.visits.saveCommands(this.#queue);
-      if (!this.#queue.length) await this.#reportingErrors(() => this.refresh());
+      visits.saveCommands(this.#queue);
     }
-    this.#running = false;
     this.#onChange();
   }
 
-  async #reportingErrors(work) {
-    try {
-      await work();
-    } catch (error) {
-      this.message = { kind: "error", text: error.message };
-    }
+  /** Whatever throws in here has changed nothing. */
+  async #perform(name, ...details) {
+    const { game, isDifference } = this.shown;
+    const before = await this.#describe(this.shown, { game: newest(game), isDifference });
+    const changes = (await commands[name](before, ...details)) ?? {};
+    const after = await this.#describe(before, changes);
+    const isEdited = after.game !== before.game && after.game !== loadGame(after.game.id);
+    // Storing the game now would overwrite what another tab has done to it meanwhile.
+    if (isEdited && newest(after.game) !== after.game) return this.#perform(name, ...details);
+
+    this.shown = after;
+    this.message = changes.message ?? after.warning ?? before.warning ?? this.message;
+    if (isEdited && !isBlank(after.game)) this.#store();
+    if (changes.entry) visits.arrive(changes.entry);
+    else if (changes.jump || (isEdited && visits.isRefused())) visits.push();
+    visits.save({ id: after.game.id, view: after.view }, writeLink(after.game, after.view));
   }
 
-  async refresh() {
-    const { game, view, setup } = this;
-    const { moves, position } = await this.#answers.about(game, view, setup);
+  /** What the page would show after some changes. */
+  async #describe(shown, changes) {
+    const { setup } = this;
+    const game = changes.game ?? shown.game;
+    const { view, warning } = fitToServer(fitToGame({ ...shown.view, ...changes.view }, game, shown), setup);
+    const { moves, position } = await this.#answers.about(game, view);
+    const path = view.line.slice(0, view.at);
     const along = Array.from(view.line, (_, at) => moves.get(view.line.slice(0, at + 1)));
-    const mover = this.agentNamed(view[position.toMove]);
+    const mover = setup.agents.find((agent) => agent.name === view[position.toMove]);
     const agentIsDue = Boolean(mover) && view.mode === "playing";
-    this.shown = { game, view, setup, moves, position, along, mover, agentIsDue };
-    return this.shown;
+    const { isDifference } = changes;
+    return { setup, game, view, warning, moves, position, path, along, mover, agentIsDue, isDifference };
   }
 
-  /** Changes the view. Its line becomes the nearest one that the tree has. */
-  look(changes) {
-    const view = { ...this.view, ...changes };
-    const line = nearest(this.game.lines, view.line);
-    if (!line.startsWith(this.view.line)) {
-      view.blundersOf = this.game.attacks[line]?.side ?? "";
-      view.takenBack = false;
+  #store() {
+    const { game, view, moves } = this.shown;
+    const score = moves.get(game.lines[0])?.score ?? null;
+    try {
+      this.shown.game = storeGame({ ...game, view, score });
+    } catch {
+      // Play goes on, as the address still holds the game.
+      this.message = { kind: "notice", text: "This browser cannot store the game, so keep its link." };
     }
-    this.view = { ...view, line, at: Math.min(view.at, shared(line, view.line)) };
-  }
-
-  /** Takes in what another tab has done to this game. */
-  sync() {
-    const stored = loadGame(this.game.id);
-    if (stored?.changed > this.game.changed) this.game = stored;
-    this.look({});
-  }
-
-  /** Changes game and view, and stores them. `jump` lets Back return to the view before. */
-  edit(gameChanges, viewChanges, { jump = false } = {}) {
-    const game = { ...this.game, ...gameChanges };
-    if (size(game.lines) > this.setup.maxMoves) {
-      throw new Error(`a game holds at most ${this.setup.maxMoves.toLocaleString("en")} moves: delete a variation first`);
-    }
-    if (jump || this.visits.isRefused) this.visits.push();
-    this.game = game;
-    this.look(viewChanges);
-    this.store();
-  }
-
-  store() {
-    const changed = Math.max(Date.now(), this.game.changed + 1);
-    this.game = { ...this.game, view: this.view, changed };
-    if (!isBlank(this.game) && !storeGame(this.game)) {
-      this.message = { kind: "error", text: "this browser cannot store the game, so keep its link" };
-    }
-  }
-
-  /** Puts another game on the board, without those of its agents that this server lacks. */
-  enter(game, changes) {
-    const view = { ...this.view, blundersOf: "", takenBack: false, ...changes };
-    const lacking = new Set(view.agents.filter((name) => !this.agentNamed(name)));
-    view.agents = view.agents.filter((name) => !lacking.has(name));
-    for (const side of SIDES.filter((side) => view[side] && !this.agentNamed(view[side])?.sides.includes(side))) {
-      lacking.add(this.agentNamed(view[side]) ? `${view[side]} as the ${side}` : view[side]);
-      view[side] = null;
-    }
-    if (lacking.size) this.message = { kind: "notice", text: `Opened without ${[...lacking].join(", ")}, which this server does not offer.` };
-    Object.assign(this, { game, view });
-    this.look({});
-  }
-
-  /** Returns to a visit of the tab's history, if its game is still there. */
-  revisit({ id, view }) {
-    const blank = view.line ? null : { ...newGame(this.setup.rules), id };
-    const game = loadGame(id) ?? (id === this.game.id ? this.game : blank);
-    if (game?.rules !== this.setup.rules) return false;
-    this.enter(game, view);
-    return true;
   }
 }

@@ -1,8 +1,8 @@
 // The words and buttons around the board.
 
 import { undoPoint } from "./commands.js";
-import { byId, element, enable, isOutdated, say } from "./dom.js";
-import { blunderText, shortName, sideName } from "./names.js";
+import { byId, element, enable, isOutdated, say, setCommand } from "./dom.js";
+import { attackName, blunderText, shortName, sideName } from "./names.js";
 
 const INSTRUCTIONS = {
   cleaners: "Pick the place that a cleaner steps from.",
@@ -10,22 +10,28 @@ const INSTRUCTIONS = {
 };
 
 export function renderStatus(shown) {
-  const { game, view, position, mover } = shown;
+  const { game, view, position, mover, setup } = shown;
   const atEnd = view.at === view.line.length;
   say("prompt", prompt(shown, atEnd));
-  say("note", game.attacks[view.line]?.note);
-  say("counter", atEnd ? `End, after ${view.at}` : `Move ${view.at + 1} of ${view.line.length}`);
+  const attack = game.attacks[view.line];
+  say("note", attack && (attack.note || `${attackName(attack, setup)}.`));
+  say("counter", counter(view));
   for (const id of ["first", "back"]) enable(byId(id), view.at > 0);
   for (const id of ["forward", "last"]) enable(byId(id), !atEnd);
   enable(byId("undo"), undoPoint(shown) >= 0);
   // It says what to do, so a click that arrives late does not do the opposite.
   const playing = view.mode === "playing";
-  byId("pause").dataset.command = JSON.stringify(["setMode", playing ? "paused" : "playing"]);
+  setCommand(byId("pause"), ["setMode", playing ? "paused" : "playing"]);
   byId("pause").classList.toggle("primary", Boolean(mover) && !playing);
   say("pause", playing ? "Pause" : "Play");
   enable(byId("pause"), Boolean(view.cleaners || view.waves));
   byId("facts").replaceChildren(...position.facts.map((fact) => element("li", {}, fact)));
   renderNews(shown);
+}
+
+function counter({ line, at }) {
+  if (!line) return "No moves yet";
+  return at === line.length ? `End, after ${at}` : `Move ${at + 1} of ${line.length}`;
 }
 
 function prompt({ position: { toMove, headline }, mover, agentIsDue, setup }, atEnd) {
@@ -53,6 +59,4 @@ export function renderMessage(message) {
   byId("message").hidden = !message;
   byId("message").className = message?.kind ?? "";
   say("message-text", message && (message.kind === "error" ? `Error: ${message.text}` : message.text));
-  byId("restore").hidden = !message?.restore;
-  byId("restore").dataset.command = JSON.stringify(message?.restore ?? []);
 }

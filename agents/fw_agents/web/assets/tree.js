@@ -1,13 +1,15 @@
 // A tree of variations, as plain data: the list of its lines, each a string of digits from the
-// start to a leaf. The main line comes first, and the others follow depth first.
-// A path is any beginning of a line. No function changes its arguments.
+// start to its end. The main line comes first, and the others follow depth first. One line may be the
+// beginning of another. A path is any beginning of a line. No function changes its arguments.
 
-/** The tree that holds `paths`. At each fork, the move that comes first among them leads. */
-export function treeOf(paths) {
+const END = ""; // Counts as a move, so that a line outlasts a longer one that goes on from it.
+
+/** The tree with these lines. At each fork, the move that comes first among them leads. */
+export function treeOf(unordered) {
   const root = new Map();
-  for (const path of paths) {
+  for (const line of unordered.filter(Boolean)) {
     let node = root;
-    for (const digit of path) node = node.get(digit) ?? node.set(digit, new Map()).get(digit);
+    for (const digit of [...line, END]) node = node.get(digit) ?? node.set(digit, new Map()).get(digit);
   }
   const lines = [];
   const walk = (node, path) => (node.size ? node.forEach((child, digit) => walk(child, path + digit)) : lines.push(path));
@@ -15,13 +17,11 @@ export function treeOf(paths) {
   return lines;
 }
 
-/** With a path more. Where it forks off, it ranks last, or before the line with that index. */
-export const add = (lines, path, index = lines.length) => treeOf(lines.toSpliced(index, 0, path));
+/** With a line more. Where it forks off, it ranks last, or before the line with that index. */
+export const add = (lines, line, index = lines.length) => treeOf(lines.toSpliced(index, 0, line));
 export const promote = (lines, line) => add(lines, line, 0);
 /** Without the moves that only this line has. */
 export const remove = (lines, line) => treeOf(lines.filter((other) => other !== line));
-
-export const has = (lines, path) => lines.some((line) => line.startsWith(path));
 
 /** How many moves two paths have in common. */
 export function shared(one, other) {
@@ -30,8 +30,9 @@ export function shared(one, other) {
   return count;
 }
 
-/** The first of the lines that follow `path` furthest. */
+/** The line that `path` is, or else the first of those that follow it furthest. */
 export function nearest(lines, path) {
+  if (lines.includes(path)) return path;
   const counts = lines.map((line) => shared(line, path));
   return lines[counts.indexOf(Math.max(...counts))];
 }

@@ -1,78 +1,72 @@
-// The tab's history. Each entry is a visit to a game, whose view is kept in the tab's storage:
+// The tab's history. Each entry names a visit to a game, whose view is kept in the tab's storage:
 // that can be written at every step, while browsers limit how often the address may change.
 
-import { attempt, newId } from "./games.js";
+import { attempt } from "./store.js";
 
 const ADDRESS_INTERVAL = 350;
 
-export const readTab = (key) => attempt(() => JSON.parse(sessionStorage.getItem(`freakwave/1/${key}`)) ?? false) || null;
-export const writeTab = (key, value) => attempt(() => sessionStorage.setItem(`freakwave/1/${key}`, JSON.stringify(value)));
+export const readTab = (key) => attempt(() => JSON.parse(sessionStorage.getItem(`freakwave/2/${key}`)));
+export const writeTab = (key, value) => attempt(() => sessionStorage.setItem(`freakwave/2/${key}`, JSON.stringify(value)));
 
-export class Visits {
-  #id = null;
-  #link = "";
-  #timer = null;
-  #unopened = null;
+let entry = null; // The one that the board belongs to.
+let link = "";
+let timer = null;
 
-  /** False at a new address, a refused one, and after Back or Forward until `arrive`. */
-  get ownsAddress() { return this.#id !== null && history.state === this.#id; }
+/** False at a new address, a refused one, and after Back or Forward until `arrive`. */
+export const ownsAddress = () => entry !== null && history.state === entry;
+/** Whether the present entry has a name but no visit, because its link did not open. */
+export const isRefused = () => Boolean(history.state) && !ownsAddress() && !readTab(history.state);
 
-  /** The visit that was on when the tab was last left, and the commands that it had yet to run. */
-  resume() {
-    const { id = null, commands = [] } = readTab("tab") ?? {};
-    const visit = readTab(id);
-    this.#id = id;
-    // If an entry is pushed just as a reload begins, Firefox reloads the one before it.
-    const isReload = performance.getEntriesByType("navigation")[0]?.type === "reload";
-    const wasMoving = commands.some(([name]) => name === "arrive");
-    if (visit && isReload && !wasMoving && history.state && !this.ownsAddress) history.pushState(id, "");
-    return { visit, commands };
+/** The visit that was on when the tab was last left, and the commands that it had yet to run. */
+export function resume() {
+  const { id = null, waiting = [] } = readTab("tab") ?? {};
+  const visit = readTab(id);
+  entry = id;
+  // If the address changes just as a reload begins, Chromium forgets the entry's name and Firefox
+  // reloads the entry before. So after a reload, the tab's own record counts.
+  const isReload = performance.getEntriesByType("navigation")[0]?.type === "reload";
+  const wasMoving = waiting.some(([name]) => name === "arrive");
+  if (visit && isReload && !wasMoving && !ownsAddress() && !isRefused()) {
+    if (history.state) history.pushState(entry, "");
+    else history.replaceState(entry, "");
   }
+  return { visit, waiting };
+}
 
-  /** The visit that the browser's present entry stands for, if any. */
-  get wanted() { return history.state && readTab(history.state); }
+/** The name of the browser's present entry. */
+export function presentEntry() {
+  if (!history.state) history.replaceState(crypto.randomUUID(), "");
+  return history.state;
+}
 
-  /** Takes over the browser's present entry. */
-  arrive() {
-    this.#id = history.state ?? newId();
-    history.replaceState(this.#id, "");
-  }
+export function arrive(name) {
+  entry = name;
+}
 
-  /** Leaves the present address as it is, unless `arrive` follows. */
-  leave() {
-    history.replaceState(null, "");
-    this.#unopened = location.href;
-  }
+/** Starts a new entry, so that Back returns to what was saved last. */
+export function push() {
+  if (!ownsAddress() && !isRefused()) return; // Back or Forward has come first.
+  writeAddress();
+  entry = crypto.randomUUID();
+  history.pushState(entry, "");
+  clearTimeout(timer);
+  timer = null;
+}
 
-  get isRefused() { return history.state === null && location.href === this.#unopened; }
+export const saveCommands = (waiting) => writeTab("tab", { id: entry, waiting });
 
-  /** Starts a new entry, so that Back returns to what was saved last. */
-  push() {
-    if (!this.ownsAddress && !this.isRefused) return; // Back or Forward has come first.
-    this.#writeAddress();
-    this.#id = newId();
-    history.pushState(this.#id, "");
-    clearTimeout(this.#timer);
-    this.#timer = null;
-  }
+export function save(visit, newLink) {
+  if (entry) writeTab(entry, visit);
+  link = newLink;
+  if (!timer) keepAddressCurrent();
+}
 
-  saveCommands(commands) {
-    writeTab("tab", { id: this.#id, commands });
-  }
+function keepAddressCurrent() {
+  timer = writeAddress() ? setTimeout(keepAddressCurrent, ADDRESS_INTERVAL) : null;
+}
 
-  save(visit, link) {
-    if (this.#id) writeTab(this.#id, visit);
-    this.#link = link;
-    if (!this.#timer) this.#keepAddressCurrent();
-  }
-
-  #keepAddressCurrent() {
-    this.#timer = this.#writeAddress() ? setTimeout(() => this.#keepAddressCurrent(), ADDRESS_INTERVAL) : null;
-  }
-
-  #writeAddress() {
-    const isStale = this.ownsAddress && location.hash !== `#${this.#link}`;
-    if (isStale) history.replaceState(this.#id, "", `#${this.#link}`);
-    return isStale;
-  }
+function writeAddress() {
+  const isStale = ownsAddress() && location.hash !== `#${link}`;
+  if (isStale) history.replaceState(entry, "", `#${link}`);
+  return isStale;
 }

@@ -1,0 +1,37 @@
+// A view is how a tab looks at a game, and the settings for its next moves. It says nothing about
+// who made the earlier ones. The board stands after `at` moves of `line`.
+// Agents move while `mode` is "playing". If it is "waiting", a person's new move starts them again;
+// if it is "paused", only Play does.
+
+import { SIDES } from "./names.js";
+import { nearest, shared } from "./tree.js";
+
+export function firstView(setup) {
+  const { name, sides } = setup.agents[0];
+  const players = { cleaners: null, waves: null, [sides.at(-1)]: name };
+  return { line: "", at: 0, ...players, agents: [name], analysis: false, mode: "waiting" };
+}
+
+/** On the nearest line that the game has. In an attack, the blunders of the attacked side count. */
+export function fitToGame(view, game, before) {
+  const line = nearest(game.lines, view.line);
+  const fitted = { ...view, line, at: Math.min(view.at, shared(line, view.line)) };
+  const side = game.attacks[line]?.side;
+  if (side !== before.game.attacks[before.view.line]?.side) fitted.blundersOf = side ?? "";
+  return fitted;
+}
+
+/** Without the agents that this server lacks, and with a warning if there are any. */
+export function fitToServer(view, setup) {
+  const offered = (name) => setup.agents.find((agent) => agent.name === name);
+  const lacking = new Set(view.agents.filter((name) => !offered(name)));
+  const fitted = { ...view, agents: view.agents.filter(offered) };
+  for (const side of SIDES) {
+    const name = view[side];
+    if (!name || offered(name)?.sides.includes(side)) continue;
+    lacking.add(offered(name) ? `${name} as the ${side}` : name);
+    fitted[side] = null;
+  }
+  const text = `Opened without ${[...lacking].join(", ")}, which this server does not offer.`;
+  return { view: fitted, warning: lacking.size ? { kind: "notice", text } : null };
+}
