@@ -86,7 +86,8 @@ def test_an_exact_estimate_shows_as_the_exact_value(serving, small_oracle, monke
             wins = 1 if (saved >= 2) == (state.to_move == "cleaners") else -1
             expected = {"value": saved} if reward == "score" else {"value": wins, "exact": wins}
             assert estimate == {"reward": reward, **expected}
-        knowing.state_values = lambda observations: [float("nan")]
+    knowing.state_values = lambda observations: [float("nan")]
+    with serving(small_oracle.rules, "support:highest") as client:
         assert "state values are NaN" in opinion(client, "support:highest")["problem"]
 
 
