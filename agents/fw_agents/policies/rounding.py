@@ -1,54 +1,126 @@
-"""A value network's layers in whole numbers, so that its values cannot depend on the batch."""
+"""A value network's layers in whole numbers, so that its values cannot depend on the batch.
+
+A layer's inputs and weights are rounded to whole numbers so small that a float holds all of their
+sums exactly, in any order. So a value depends on neither batch size, thread count nor processor.
+"""
 
 import functools
+import itertools
+import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fw_agents.policies.layers import Mlp, activate
+from fw_env import Rules, StateArray
 from fw_env.arrays import Floats, Observations
 from fw_env.errors import InputError
 
+Arrays = list[tuple[NDArray[Any], NDArray[Any]]]
+
 _ROWS_AT_ONCE = 512  # So that a layer's output stays in the processor's cache.
-# A layer's inputs are rounded to whole numbers up to _LEVELS, and its weights to whole numbers
-# whose sizes add up to at most _WEIGHT_SUM. All sums then stay below 2^24, where float32 is exact
-# in any order, so a value depends on neither batch size, thread count nor processor.
-_LEVELS = 1020  # A multiple of 15, which keeps the observation's counts exact.
-_WEIGHT_SUM = 2**24 // _LEVELS
+# The largest input of a layer. A multiple of 15 keeps the observation's counts exact.
+_SINGLE_LEVELS, _DOUBLE_LEVELS = 1020, 15 << 18
 _MOST_INPUTS = 8192
+_MOST_UNEVEN = 16  # Ordinary networks, trained or not, stay below 5.
+_MOST_ERROR = 0.15  # Of the values' spread. The expert has 0.007, a very wide new network 0.1.
 
 
 class RoundedMlp(Mlp):
-    """With ReLU between its layers."""
+    """With ReLU between its layers. It uses float32, or float64 where that is too coarse."""
 
     same_in_any_batch = True
 
     @functools.cached_property
-    def _rounded(self) -> list[tuple[Floats, Floats, Floats]]:
-        return [(*_round_weights(weight), bias) for weight, bias in self.layers]
+    def _rounded(self) -> "_Rounded":
+        layers: Arrays = list(self.layers)
+        double = _Rounded(_balanced(layers), np.float64, _DOUBLE_LEVELS)
+        if _unevenness(layers) > _MOST_UNEVEN:
+            return double
+        single = _Rounded(layers, np.float32, _SINGLE_LEVELS)
+        # Both passes and `fsum` are exact, so every machine makes the same choice.
+        values = double(_probes()).astype(np.float64).ravel()
+        error = math.fsum(abs(single(_probes()).ravel() - values))
+        spread = math.fsum(abs(values - np.median(values)))
+        return single if error <= _MOST_ERROR * spread else double
 
     def __call__(self, observations: Observations, /) -> Floats:
-        found = np.empty((len(observations), self.outputs), np.float32)
+        return self._rounded(observations)
+
+
+class _Rounded:
+    def __init__(self, layers: Arrays, kind: type[Any], levels: int) -> None:
+        self._kind, self._levels = kind, levels
+        weight_sum = 2 ** (np.finfo(kind).nmant + 1) // levels
+        self._layers = [
+            (*_round_weights(w.astype(kind), weight_sum), b.astype(kind)) for w, b in layers
+        ]
+
+    def __call__(self, observations: Observations) -> Floats:
+        found = np.empty((len(observations), len(self._layers[-1][-1])), np.float32)
         for start in range(0, len(found), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            hidden, largest = observations[rows].copy(), np.ones((1, 1), np.float32)
-            for number, (weight, unit, bias) in enumerate(self._rounded):
+            hidden, largest = observations[rows].astype(self._kind), np.ones((1, 1), self._kind)
+            for number, (weight, unit, bias) in enumerate(self._layers):
                 if number:
                     activate(hidden, "relu")
                     largest = np.maximum(hidden.max(axis=1, keepdims=True), 1e-30)
-                hidden *= _LEVELS / largest
+                hidden *= self._levels / largest
                 hidden = np.rint(hidden, out=hidden) @ weight
                 hidden *= unit
-                hidden *= largest / _LEVELS
+                hidden *= largest / self._levels
                 hidden += bias
             found[rows] = hidden
         return found
 
 
-def _round_weights(weight: Floats) -> tuple[Floats, Floats]:
-    """Whole numbers, and for each output the weight that 1 stands for."""
+def _round_weights(weight: NDArray[Any], weight_sum: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Whole numbers whose sizes add up to `weight_sum` at most, and what 1 stands for in each
+    output."""
     if len(weight) > _MOST_INPUTS:
         raise InputError(f"a value network's layers are at most {_MOST_INPUTS:,} wide")
     sizes = np.abs(weight).sum(axis=0, dtype=np.float64)
     # Rounding adds up to a half to each weight.
-    unit = np.maximum(sizes / (_WEIGHT_SUM - len(weight)), 1e-30).astype(np.float32)
+    unit = np.maximum(sizes / (weight_sum - len(weight)), 1e-30).astype(weight.dtype)
     return np.rint(weight / unit), unit
+
+
+def _unevenness(layers: Arrays) -> float:
+    """By what factor the scales of a layer's units make rounding coarser than it need be.
+
+    It is the largest weight into the layer times the largest out of it, over the largest such
+    product for one unit. That last one stays the same however the units are scaled.
+    """
+    worst = 1.0
+    for (weight, bias), (following, _) in itertools.pairwise(layers):
+        into = np.maximum(abs(weight).max(axis=0), abs(bias)).astype(np.float64)
+        out = abs(following).max(axis=1).astype(np.float64)
+        if (into * out).any():
+            worst = max(worst, into.max() * out.max() / (into * out).max())
+    return worst
+
+
+def _balanced(layers: Arrays) -> Arrays:
+    """The same function in float64, with each hidden unit scaled so that its largest weight is
+    near 1. A factor passes through ReLU, and a power of two rounds nothing."""
+    balanced, scales = [], np.ones(len(layers[0][0]))
+    for number, (weight, bias) in enumerate(layers, start=1):
+        weight = weight * scales[:, None]
+        largest = np.maximum(abs(weight).max(axis=0), abs(bias))
+        scales = np.ones(len(bias))
+        if number < len(layers):
+            scales = np.ldexp(scales, np.frexp(largest)[1])
+        balanced.append((weight / scales, bias / scales))
+    return balanced
+
+
+@functools.cache
+def _probes() -> Observations:
+    """Starts of both sides' turns, from small and large games."""
+    parts = []
+    for cleaners in (2, 4, 7, 11):
+        for turns in range(cleaners - 1, 2 * cleaners, cleaners // 4 * 2 + 1):
+            states = StateArray.initial(16, Rules(cleaners=cleaners), opening_moves=3 * turns)
+            parts.append(states.observations())
+    return np.concatenate(parts)
