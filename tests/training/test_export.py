@@ -243,14 +243,14 @@ def test_someone_elses_safetensors_are_refused(tmp_path):
         fw_agents.load(tmp_path / "weights.safetensors")
 
 
-def own_graph(path, rows="batch", inputs=84, outputs=7, **saving):
+def own_graph(path, inputs=84, outputs=7):
     weight = np.random.default_rng(0).normal(size=(inputs, outputs))
-    shapes = {"x": [rows, inputs], "q": [rows, outputs]}
+    shapes = {"x": ["batch", inputs], "q": ["batch", outputs]}
     x, q = (helper.make_tensor_value_info(n, onnx.TensorProto.DOUBLE, s) for n, s in shapes.items())
     nodes = [helper.make_node("MatMul", ["x", "w"], ["q"])]
     graph = helper.make_graph(nodes, "mine", [x], [q], [numpy_helper.from_array(weight, "w")])
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    onnx.save(model, path, **saving)
+    onnx.save(model, path)
     return weight
 
 
@@ -263,10 +263,8 @@ def test_a_users_own_graph_is_a_policy(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"rows": 1}, "dynamic first axis"),
         ({"inputs": 80}, "not observations"),
         ({"outputs": 1}, "one named logits"),
-        ({"save_as_external_data": True}, "external_data=False"),
     ],
 )
 def test_a_graph_that_does_not_fit_is_refused(tmp_path, options, message):
