@@ -93,6 +93,14 @@ class Oracle:
         """int8 [n, 7], the value after each action, and -1 where it is masked."""
         return position_action_values(self, self._many(observations))
 
+    def regrets(self, states: StateArray | ArrayLike) -> Floats:
+        """float32 [n, 7]: the cleaners that each action loses for the mover, and NaN where it is
+        masked. An optimal action loses 0."""
+        positions = self._many(states)
+        after = position_action_values(self, positions)
+        lost = abs(after - position_values(self, positions)[:, None])
+        return np.where(after < 0, np.nan, lost).astype(np.float32)
+
     def returns(self, states: StateArray | ArrayLike, *, reward: Reward = "score") -> Floats:
         """float32 [n]: the rewards that the mover still gets if both sides play perfectly."""
         win_only, positions = pays_wins_only(reward), self._many(states)

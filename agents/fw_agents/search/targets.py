@@ -1,14 +1,13 @@
 """Making a policy fit to be searched: one fixed action for each position, or fixed chances."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from fw_agents.oracles import oracle_for
 from fw_agents.policies.answers import (
-    UngradableError,
     ask_certainly,
     ask_preferences,
     ask_probabilities,
@@ -17,18 +16,17 @@ from fw_agents.policies.answers import (
 from fw_agents.policies.interface import Player, ask
 from fw_agents.policies.traits import Guarantees
 from fw_agents.rollouts import random_positions
+from fw_agents.search import sampling
 from fw_agents.search.budget import Budget
-from fw_env import OBSERVATION_LAYOUT, Policy, Rules, State, StateArray
+from fw_env import OBSERVATION_LAYOUT, Policy, Rules, StateArray
 from fw_env.arrays import Actions, Bools, Doubles, Masks, Observations
 from fw_env.rules import MAX_CLEANERS, Side
 
 ScoreMerging = Literal["none", "by construction", "claimed and spot-checked"]
 _PROBE_GAMES = 64
-_SINGLE_PROBES = 16
 _SPOT_CHECKS = 64
 _ASKED_AT_ONCE = 1 << 16
 _ROUNDING = 1e-3  # Of a probability.
-_SURPRISE = 21  # An honest policy is refused once in e^21 / 2 times at the most.
 
 
 class Target(NamedTuple):
@@ -55,10 +53,12 @@ def make_target(player: Player, side: Side, budget: Budget) -> Target:
     """Raises an InputError if the policy has no fixed move, or a claim of its proves false."""
     player = player.on(side)
     probes = _affordable_probes(player, side, budget)
-    samples = _samples(player, probes)
-    fixed = functools.partial(_most_likely_moves, player) if samples else player.policy
-    if samples and (state := _first_varying(fixed, probes)) is not None:
-        raise _varying(state)
+    samples, fixed = sampling.samples(player, probes), player.policy
+    if samples:
+        fixed = functools.partial(_most_likely_moves, player)
+        if (state := sampling.first_varying(fixed, probes)) is not None:
+            raise sampling.varying(state)
+        sampling.check_most_likely(player, probes, ask(fixed, probes))
     merging = _score_merging(player)
     if merging == "claimed and spot-checked":
         check_ignores_score(fixed, probes)
@@ -80,13 +80,14 @@ def action_probabilities(player: Player, side: Side, budget: Budget) -> ActionPr
     """Raises an InputError if the policy's probabilities are missing, or not those of its play."""
     player = player.on(side)
     probes = _affordable_probes(player, side, budget)
-    samples, merging = _samples(player, probes), _score_merging(player)
+    samples, merging = sampling.samples(player, probes), _score_merging(player)
     asked = functools.partial(ask_probabilities if samples else ask_certainly, player)
     chances = asked(probes)
     if samples:
         if (differs := _differ(asked(probes[::-1])[::-1], chances)).any():
-            raise _varying(probes[differs.argmax()])
-        _check_plays_by(chances, ask(player.policy, probes))
+            raise sampling.varying(probes[differs.argmax()])
+        optimal = oracle_for(player.rules).regrets(probes) == 0
+        sampling.check_plays_by(player, probes, chances, optimal)
 
     def of(states: StateArray) -> Doubles:
         if merging == "claimed and spot-checked":
@@ -100,38 +101,18 @@ def action_probabilities(player: Player, side: Side, budget: Budget) -> ActionPr
 
 
 @functools.lru_cache(maxsize=8)
-def _probes(rules: Rules, side: Side) -> StateArray:
+def probes_for(rules: Rules, side: Side) -> StateArray:
     return random_positions(rules, side, _PROBE_GAMES, 0)
 
 
 def _affordable_probes(player: Player, side: Side, budget: Budget) -> StateArray:
     """A slow policy gets fewer, spread over the whole game."""
-    policy, probes = player.policy, _probes(player.rules, side)
+    policy, probes = player.policy, probes_for(player.rules, side)
 
     def spread(count: int) -> StateArray:
         return probes[np.linspace(0, len(probes) - 1, count, dtype=np.int64)]
 
     return spread(budget.rows_to_check(len(probes), lambda count: ask(policy, spread(count))))
-
-
-def _samples(player: Player, probes: StateArray) -> bool:
-    has_probabilities = player.traits.probabilities is not None
-    if player.traits.deterministic is False:
-        if not has_probabilities:
-            raise UngradableError("a policy that samples needs probabilities() to be searched")
-        return True
-    state = _first_varying(player.policy, probes)
-    if state is not None and not has_probabilities:
-        raise _varying(state)
-    return state is not None
-
-
-def _varying(state: State) -> UngradableError:
-    return ungradable(
-        state,
-        "its answers vary, so it cannot be searched;"
-        " make it deterministic, or give it probabilities() that are",
-    )
 
 
 def _score_merging(player: Player) -> ScoreMerging:
@@ -141,33 +122,9 @@ def _score_merging(player: Player) -> ScoreMerging:
     return "by construction" if is_certain else "claimed and spot-checked"
 
 
-def _check_plays_by(chances: Doubles, actions: Actions) -> None:
-    """Refuse probabilities under which the moves played are all but impossible."""
-    played = chances[np.arange(len(actions)), actions]
-    expected = np.square(chances).sum(axis=1)
-    variance = max(float((np.power(chances, 3).sum(axis=1) - np.square(expected)).sum()), 0)
-    # Bernstein's inequality, for a sum of terms that each lie within 1 of their mean.
-    limit = 2 * _SURPRISE / 3 + math.sqrt(2 * _SURPRISE * variance)
-    if not played.all() or abs((played - expected).sum()) > limit:
-        raise UngradableError(
-            "the policy does not play by its probabilities(): on average they give its moves"
-            f" {played.mean():.3f}, where {expected.mean():.3f} is due"
-            + ("" if played.all() else ", and some of them 0")
-        )
-
-
 def _differ(first: Doubles | Actions, second: Doubles | Actions) -> Bools:
     """For each row of actions or of probabilities, beyond rounding."""
     return np.asarray((abs(first - second) > _ROUNDING).reshape(len(first), -1).any(axis=1))
-
-
-def _first_varying(policy: Policy, probes: StateArray) -> State | None:
-    """Ask again in another order, and some positions alone."""
-    first = ask(policy, probes)
-    differs = ask(policy, probes[::-1])[::-1] != first
-    for index in range(0, len(probes), len(probes) // _SINGLE_PROBES + 1):
-        differs[index] |= ask(policy, probes[index : index + 1])[0] != first[index]
-    return probes[differs.argmax()] if differs.any() else None
 
 
 def check_ignores_score(policy: Policy, states: StateArray) -> None:
