@@ -22,6 +22,10 @@ _BATCHES = (
 )
 
 
+class IllegalAnswerError(InputError):
+    """A policy gave an answer for each position, but one of them is no legal action."""
+
+
 @runtime_checkable
 class Policy(Protocol):
     """Any callable from float32 [n, 84] observations and int8 [n, 7] masks to n legal actions.
@@ -125,19 +129,32 @@ def ask(policy: Policy, states: StateArray) -> Actions:
         # A copy, as a policy may write its next answer into the same array.
         actions = action_array(answer, len(positions), what="its answer").copy()
     except InputError as error:
-        has_floats = isinstance(answer, np.ndarray) and answer.dtype.kind == "f"
-        if has_floats and answer.shape == positions.shape and np.isnan(answer).any():
-            raise policy_fault(states[np.isnan(answer).argmax()], "it returned NaN") from None
-        is_one_action = np.isscalar(answer) or getattr(answer, "ndim", None) == 0
-        raise policy_fault(states[0], f"{error}{f'; {_BATCHES}' * is_one_action}") from None
+        raise _unreadable(answer, states, str(error)) from None
     index = stepping.first_illegal(positions, actions)
     if index >= 0:
-        raise policy_fault(states[index], str(illegal_action(actions[index], positions[index])))
+        cause = str(illegal_action(actions[index], positions[index]))
+        raise IllegalAnswerError(policy_fault(states[index], cause))
     return actions
 
 
-def policy_fault(state: State, cause: str) -> InputError:
-    return InputError(f"the policy fails in the position {str(state)!r}: {cause}")
+def _unreadable(answer: Any, states: StateArray, cause: str) -> InputError:
+    """The error for an answer that is not one integer for each position."""
+    if isinstance(answer, np.ndarray) and answer.shape == (len(states),):
+        if answer.dtype.kind == "f" and np.isnan(answer).any():
+            state = states[np.isnan(answer).argmax()]
+            return IllegalAnswerError(policy_fault(state, "it returned NaN"))
+        return IllegalAnswerError(policy_fault(states[0], cause))
+    if isinstance(answer, list | tuple) and len(answer) == len(states):
+        for state, entry in zip(states, answer, strict=True):
+            if not isinstance(entry, int | np.integer):
+                return IllegalAnswerError(policy_fault(state, cause))
+    if np.isscalar(answer) or getattr(answer, "ndim", None) == 0:
+        cause = f"{cause}; {_BATCHES}"
+    return InputError(policy_fault(states[0], cause))
+
+
+def policy_fault(state: State, cause: str) -> str:
+    return f"the policy fails in the position {str(state)!r}: {cause}"
 
 
 def mask_array(masks: Masks) -> Masks:

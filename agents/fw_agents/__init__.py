@@ -5,12 +5,14 @@ from types import ModuleType
 from fw_agents.evaluation.comparison import compare
 from fw_agents.evaluation.grades import evaluate
 from fw_agents.evaluation.matches import match
+from fw_agents.evaluation.suite import suite
 from fw_agents.evaluation.tournaments import tournament
 from fw_agents.learner import Learner, Phase, Setup
 from fw_agents.policies.interface import load
 from fw_agents.policies.network_policy import NetworkPolicy
 from fw_agents.policies.value_search import ValuePolicy
 from fw_agents.records import DRAWERS as _DRAWERS
+from fw_agents.reports import comparison_files as _comparison_files
 from fw_agents.reports import notebook as _notebook
 from fw_agents.search.attacks import attack
 from fw_agents.search.best_response import best_response, nash_conv
@@ -34,11 +36,13 @@ __all__ = [
     "match",
     "nash_conv",
     "save",
+    "suite",
     "tournament",
     "train",
 ]
 
 _DRAWERS.update(html=_notebook.as_html, figure=_notebook.as_figure)
+_DRAWERS.update(csv=_comparison_files.as_csv, latex=_comparison_files.as_latex)
 
 
 def __getattr__(name: str) -> ModuleType:

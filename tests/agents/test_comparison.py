@@ -1,4 +1,6 @@
+import csv
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -10,11 +12,13 @@ import fw_agents
 from fw_agents.evaluation.intervals import interquartile_mean, mean_of, probability_of_more
 from fw_env import Rules
 from networks import random_layers
-from support import highest, lowest
+from plain_search import expected_saved
+from support import DATA, SIDES, highest, lowest
 
 RULES = Rules(cleaners=4)
-QUICK = {"rules": RULES, "games": 40, "width": 30}
-WORDS = ("--games", 40, "--width", 30, "--rule", "cleaners=4")
+TWO = Rules(cleaners=2)
+QUICK = {"rules": RULES, "games": 40, "width": 30, "max_positions": 2000}
+WORDS = ("--games", 40, "--width", 30, "--rule", "cleaners=4", "--max-positions", 2000)
 scores = st.lists(st.integers(0, 11), min_size=1, max_size=12)
 
 
@@ -60,32 +64,121 @@ def test_the_intervals_hold_the_truth_about_95_times_in_100(seeds):
     assert 0.92 < np.mean([found.low <= beats <= found.high for found in chances]) < 0.99
 
 
-@pytest.mark.parametrize("side", ["cleaners", "waves"])
-def test_each_score_is_the_one_that_grading_gives(compared, side):
-    policy = networks(3)[2]
-    grade = fw_agents.evaluate(policy, side=side, **QUICK).sides[side]
-    response = fw_agents.best_response(policy, side=side, rules=RULES, width=30)
-    pair = (policy, response.policy) if side == "cleaners" else (response.policy, policy)
-    against = fw_agents.match(*pair, rules=RULES, games=40)
-    assert {name: found.scores["untrained"][2] for name, found in compared.sides[side].items()} == {
+@pytest.mark.parametrize("side", SIDES)
+def test_each_score_is_the_one_that_evaluate_gives(compared, side):
+    options = {"side": side, "rules": RULES, "games": 40, "width": 30}
+    grade = fw_agents.evaluate("perfect:error_rate=0.02", **options).sides[side]
+    assert {name: found.scores["good"][2] for name, found in compared.sides[side].items()} == {
         **{f"saved_against_{name}": match.saved.mean for name, match in grade.results.items()},
-        "saved_against_best_response": against.saved.mean,
+        "saved_against_best_response": grade.against_responder.saved.mean,
         "blunder_rate": grade.suite.overall.rate.mean,
     }
+    bounds = compared.sides[side]["saved_against_best_response"].bounds["good"][2]
+    assert bounds == (grade.best_response.lower, grade.best_response.upper)
 
 
-@pytest.mark.parametrize("side", ["cleaners", "waves"])
-@pytest.mark.parametrize("figure", ["blunder_rate", "saved_against_best_response"])
-def test_the_better_method_beats_the_other_on_either_side(compared, side, figure):
-    beats = compared.sides[side][figure].beats
+@pytest.mark.parametrize("side", SIDES)
+def test_the_better_method_beats_the_other_on_either_side(compared, side):
+    beats = compared.sides[side]["blunder_rate"].beats
     assert (beats["good"]["untrained"].mean, beats["untrained"]["good"].mean) == (1, 0)
 
 
-def test_a_loose_bound_does_not_flatter_a_policy_that_samples():
-    methods = {"random": "random", "careful": "perfect:error_rate=0.1"}
-    found = fw_agents.compare(methods, side="waves", **QUICK).sides["waves"]
-    assert found["saved_against_best_response"].scores["random"][0] > 2.7
-    assert found["saved_against_best_response"].beats["careful"]["random"].mean == 1
+def test_best_responses_are_exact_where_the_budget_allows():
+    methods = {"greedy": networks(2), "sampling": networks(2, sample=True), "best": "perfect"}
+    result = fw_agents.compare(methods, rules=TWO, games=10, width=1)
+    for method in ("greedy", "sampling"):
+        truth = np.array([[expected_saved(p, s, TWO) for p in methods[method]] for s in SIDES])
+        for side, values in zip(SIDES, truth, strict=True):
+            found = result.sides[side]["saved_against_best_response"]
+            assert (found.scores[method], found.bounds) == (pytest.approx(values), None)
+        assert result.nash_conv.scores[method] == pytest.approx(truth[1] - truth[0])
+        assert result.nash_conv.beats["best"][method].mean == 1
+    assert result.nash_conv.scores["best"] == (0,)
+
+
+def test_bounds_that_overlap_name_no_winner():
+    methods = {"random": "random", "careless": "perfect:error_rate=0.8"}
+    result = fw_agents.compare(methods, rules=TWO, games=10, width=1, max_positions=10)
+    for method, spec in methods.items():
+        ((lower, upper),) = result.nash_conv.bounds[method]
+        cleaners, waves = (expected_saved(fw_agents.load(spec, rules=TWO), s, TWO) for s in SIDES)
+        assert lower < waves - cleaners < upper
+    beats = result.nash_conv.beats["careless"]["random"]
+    assert (beats.low, beats.mean, beats.high) == (0, 0.5, 1)
+    assert "<td>random beats careless</td><td>undecided</td>" in result._repr_html_()
+    row = list(csv.DictReader(result.to_csv().splitlines()))[-1]
+    assert (row["figure"], row["iqm"], float(row["upper_bound"])) == ("nash_conv", "", upper)
+
+
+def test_bounds_that_are_apart_name_one():
+    methods = {"random": "random", "careful": "perfect:error_rate=0.01"}
+    result = fw_agents.compare(methods, rules=TWO, games=10, width=1000, max_positions=10)
+    assert result.nash_conv.bounds is not None
+    assert result.nash_conv.beats["careful"]["random"].mean == 1
+
+
+def test_it_says_how_each_method_plays():
+    methods = {
+        "ppo": networks(1),
+        "mine": networks(1, sample=True),
+        "values": fw_agents.ValuePolicy(random_layers(0, outputs=1), rules=TWO, depth=3),
+        "minimax": "lookahead",
+        "mixed": [lowest, "random"],
+    }
+    result = fw_agents.compare(methods, side="waves", games=5, width=1, max_positions=10)
+    assert list(result.plays.values()) == [
+        "most likely move",
+        "sampling",
+        "search depth 3",
+        "search depth 2, random ties",
+        "deterministic or sampling",
+    ]
+    assert "do not all play in the same way" in result._repr_html_()
+    assert "plays & most likely move & sampling &" in result.to_latex()
+
+
+@pytest.fixture
+def runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("first", "second"):
+        shutil.copytree(DATA / "release-1.1.0" / "ppo", name)
+
+
+@pytest.mark.parametrize(
+    "part", ["/waves", "/waves/agent.json", "/last", "/snapshots/128/waves", ":sample=true"]
+)
+def test_two_agents_of_one_run_are_not_two_seeds(runs, part):
+    with pytest.raises(ValueError, match="the same seed as 'first'"):
+        fw_agents.compare({"ppo": ["first", f"first{part}"], "random": "random"})
+
+
+@pytest.mark.parametrize("unit", ["steps", "cpu_seconds"])
+def test_curves_grade_each_snapshot_as_its_run_plays(runs, unit):
+    options = {"side": "waves", "games": 20}
+    methods = {"ppo": ["first:sample=true", "second:sample=true"], "_$x_$": "random"}
+    result = fw_agents.compare(methods, curves=unit, width=1, max_positions=10, **options)
+    assert list(result.curves["waves"]) == ["ppo"]
+    curve, _ = result.curves["waves"]["ppo"]
+    assert curve.spent[0] == {"steps": 128, "cpu_seconds": 0.36}[unit] < curve.spent[1]
+    spec = "first/snapshots/128:sample=true"
+    grade = fw_agents.evaluate(spec, grades=["suite"], **options).sides["waves"]
+    assert curve.scores["blunder_rate"][0] == grade.suite.overall.rate.mean
+    last_panel = result.plot().axes[-1]
+    assert last_panel.get_xlabel() == {"steps": "steps", "cpu_seconds": "CPU seconds"}[unit]
+    assert list(last_panel.lines[0].get_xdata()) == list(curve.spent)
+
+
+def test_the_table_is_written_as_csv_and_latex_with_names_as_text(freakwave, tmp_path):
+    files = "--csv", tmp_path / "table.csv", "--latex", tmp_path / "table.tex"
+    methods = "@a,b_1&{x}%=random", "[b]^=perfect"
+    status, output, _ = freakwave("compare", *methods, "--rule", "cleaners=2", "--json", *files)
+    rows = list(csv.DictReader((tmp_path / "table.csv").read_text().splitlines()))
+    assert (status, len(rows), rows[0]["method"]) == (0, 22, "'@a,b_1&{x}%")
+    assert float(rows[-2]["iqm"]) == pytest.approx(1.761752)
+    assert float(rows[-2]["iqm"]) == json.loads(output)["nash_conv"]["iqm"]["@a,b_1&{x}%"]["mean"]
+    latex = (tmp_path / "table.tex").read_text()
+    assert r" & @a,b\_1\&\{x\}\% & {[}b{]}\textasciicircum{} \\" in latex
+    assert "NashConv & 1.76 " in latex
 
 
 def test_the_result_is_json_a_short_repr_and_notebook_tables(compared):
@@ -93,7 +186,7 @@ def test_the_result_is_json_a_short_repr_and_notebook_tables(compared):
     assert (stored["version"], stored["kind"]) == (1, "comparison")
     assert len(stored["sides"]["waves"]["blunder_rate"]["scores"]["untrained"]) == 4
     assert len(repr(compared)) < 400
-    assert compared._repr_html_().count("<td>untrained beats good</td>") == 2
+    assert compared._repr_html_().count("<td>untrained beats good</td>") == 3
 
 
 def test_a_figure_that_one_policy_lacks_is_left_out_with_the_reason():
@@ -139,7 +232,7 @@ def test_the_command_expands_patterns_and_keeps_names_as_text(freakwave, tmp_pat
     }
     status, output, _ = freakwave("compare", *words, "--plot", "plot.SVG")
     assert (status, f"{name} beats lookahead" in output) == (0, True)
-    assert "best response found" in output
+    assert "gives proved bounds" in output
     assert "As the cleaners" not in output
     assert "As the waves" in (tmp_path / "plot.SVG").read_text()
 
@@ -150,6 +243,9 @@ def test_the_command_expands_patterns_and_keeps_names_as_text(freakwave, tmp_pat
         ("a=nowhere/* random", "no file or folder matches"),
         ("a= random", "unknown policy ''"),
         ("random perfect --plot plot.html", "valid: .png, .svg, .pdf"),
+        ("random perfect --csv table --latex table", "a file of their own"),
+        ("random perfect --curves steps", "needs --plot or --json"),
+        ("random perfect --curves steps --json", "snapshot_steps"),
     ],
 )
 def test_the_command_refuses_bad_words(freakwave, words, message):

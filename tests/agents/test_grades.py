@@ -129,17 +129,17 @@ def test_the_smallest_game_can_be_graded():
 @pytest.mark.parametrize(
     ("policy", "message"),
     [
-        (lambda o, m: np.full(len(m), 6), "action 6 is illegal"),
+        (lambda o, m: np.full(len(m), 5), "action 5 is illegal"),
         (lambda o, m: np.full(len(m), np.nan), "NaN"),
         (lambda o, m: m, r"must be \d+ integers"),
         (lambda o, m: None, r"must be \d+ integers"),
     ],
 )
 def test_a_wrong_answer_is_reported_with_the_position(policy, message):
-    with pytest.raises(
-        ValueError, match=f"in the position '4/0/0/0/0/0/0 frfrfr c1 - 1 0 0'.*{message}"
-    ):
-        fw_agents.evaluate(policy, rules=SMALL)
+    first = fw_agents.suite("cleaners", rules=SMALL, size=1).states[0]
+    for grades, state in (("worst_case", "4/0/0/0/0/0/0 frfrfr c1 - 1 0 0"), (None, first)):
+        with pytest.raises(ValueError, match=f"in the position '{state}'.*{message}"):
+            fw_agents.evaluate(policy, rules=SMALL, grades=grades)
 
 
 def test_a_match_is_seeded_and_counts_a_repeated_game_once():

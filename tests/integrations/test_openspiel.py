@@ -146,6 +146,15 @@ def test_openspiels_solver_agrees_on_every_move_of_the_smallest_games(rules, pos
     assert np.array_equal(theirs, np.where(saved < 0, masked, signs * (2 * saved - rules.cleaners)))
 
 
+def test_mcts_is_graded_on_the_full_game_within_its_calls():
+    result = fw_agents.evaluate("openspiel-mcts:simulations=5", max_calls=40)
+    assert result.calls == 40
+    for grade in result.sides.values():
+        rate = grade.suite.overall.rate
+        assert (grade.suite.overall.choices, "results" in grade.missing) == (20, True)
+        assert 0 < rate.high - rate.low < 0.6
+
+
 @pytest.mark.slow
 def test_mcts_plays_either_side_better_than_random():
     def saved(cleaners, waves, games):

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -34,6 +34,16 @@ def compare(
     side: SideOption = "both",
     games: Annotated[int, typer.Option(help="How many to play against each opponent.")] = 1000,
     width: Annotated[int, typer.Option(help="That of the best response's beams.")] = DEFAULT_WIDTH,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Give each exact best response a full budget.")
+    ] = False,
+    max_positions: Annotated[
+        int | None, typer.Option(help="The budget of each exact best response.")
+    ] = None,
+    curves: Annotated[
+        Literal["cpu_seconds", "steps"] | None,
+        typer.Option(help="Also grade the runs' snapshots, and plot them against this."),
+    ] = None,
     rule: RuleOptions = None,
     seed: Seed = 0,
     allow_other_rules: AllowOtherRules = False,
@@ -43,11 +53,23 @@ def compare(
         Path | None,
         typer.Option(callback=options.with_home, help="Also draw it: a .png, .svg or .pdf."),
     ] = None,
+    csv: Annotated[
+        Path | None, typer.Option(callback=options.with_home, help="Also write the table as CSV.")
+    ] = None,
+    latex: Annotated[
+        Path | None, typer.Option(callback=options.with_home, help="Also write it as LaTeX.")
+    ] = None,
 ) -> None:
     """Compare methods of several seeds each."""
+    files = [path for path in (plot, csv, latex) if path is not None]
+    if len({path.resolve() for path in files}) < len(files):
+        raise InputError("--plot, --csv and --latex each need a file of their own")
+    if curves and plot is None and not as_json:
+        raise InputError("--curves needs --plot or --json to show them")
+    for path in files:
+        check_new_file(path)
     if plot is not None:
         check_choice("kind of picture", plot.suffix.lower(), _PICTURES)
-        check_new_file(plot)
         with needs_extra("plots"):
             from fw_agents.reports import plots
     result = fw_agents.compare(
@@ -56,6 +78,9 @@ def compare(
         rules=options.read_rules(rule),
         games=games,
         width=width,
+        exact=exact,
+        max_positions=max_positions,
+        curves=curves,
         seed=seed,
         allow_other_rules=allow_other_rules,
         trust=trust,
@@ -65,6 +90,10 @@ def compare(
         print_json(result.to_json())
     else:
         print_tables(comparison_tables(result))
+    for table, text in ((csv, result.to_csv), (latex, result.to_latex)):
+        if table is not None:
+            write_atomically(table, text())
+            typer.echo(f"The table is in {table}", err=True)
     if plot is not None:
         write_atomically(plot, plots.as_bytes(result.plot(), plot.suffix[1:].lower()))
         typer.echo(f"The plot is in {plot}", err=True)

@@ -1,15 +1,18 @@
 """The commands that measure policies."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 import fw_agents
 from fw_agents.cli import options
 from fw_agents.cli.options import AllowOtherRules, Html, Json, RuleOptions, Seed, SideOption, Trust
+from fw_agents.evaluation.grader import GRADES
+from fw_agents.evaluation.suite import SUITE_SIZE
 from fw_agents.policies.interface import load_player
 from fw_agents.search.attacks import DEFAULT_WIDTH, AttackResults
 from fw_agents.search.budget import DEFAULT_POSITIONS
+from fw_env.errors import listing
 from fw_env.rules import check_side
 
 PolicyArgument = Annotated[str, typer.Argument(help=options.SPEC_HELP)]
@@ -50,11 +53,26 @@ def match(
 def evaluate(
     policy: PolicyArgument,
     side: SideOption = "both",
+    grades: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME,...", help=f"Only some of: {listing(GRADES)}."),
+    ] = None,
     games: Annotated[int, typer.Option(help="How many to play against each opponent.")] = 1000,
+    suite_size: Annotated[
+        int, typer.Option(help="Use only this many positions of the fixed suite.")
+    ] = SUITE_SIZE,
     exact: Exact = False,
     width: Width = DEFAULT_WIDTH,
     max_positions: MaxPositions = DEFAULT_POSITIONS,
-    max_seconds: MaxSeconds = None,
+    max_calls: Annotated[
+        int | None, typer.Option(help="Ask the policy about this many positions at most, in all.")
+    ] = None,
+    max_seconds: Annotated[
+        float | None, typer.Option(help="The time that the policy may take, in all.")
+    ] = None,
+    on_illegal: Annotated[
+        Literal["raise", "count"], typer.Option(help="Stop at an illegal answer, or count it.")
+    ] = "raise",
     rule: RuleOptions = None,
     seed: Seed = 0,
     allow_other_rules: AllowOtherRules = False,
@@ -64,21 +82,29 @@ def evaluate(
 ) -> None:
     """Grade a policy: results, blunders, worst case, and what else applies."""
     options.check_report(html)
+    if grades:
+        grades = [name.strip().replace("-", "_") for name in ",".join(grades).split(",")]
     result = fw_agents.evaluate(
         policy,
         side=options.read_side(side),
         rules=options.read_rules(rule),
+        grades=grades or None,
         games=games,
+        suite_size=suite_size,
         seed=seed,
         width=width,
         exact=exact,
         max_positions=max_positions,
+        max_calls=max_calls,
         max_seconds=max_seconds,
+        on_illegal=on_illegal,
         allow_other_rules=allow_other_rules,
         trust=trust,
         progress=True,
     )
     options.show(result, as_json=as_json, html=html)
+    if result.interrupted:
+        raise typer.Abort
 
 
 def attack(

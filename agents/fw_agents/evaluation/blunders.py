@@ -1,15 +1,15 @@
 """Moves that lose value, counted where the legal actions differ in value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from fw_agents.evaluation.intervals import Estimate, rate_by_game
 from fw_agents.oracles import action_payoffs, choice_matters
-from fw_agents.records import Shown
+from fw_agents.records import NOT_IN_JSON, Shown
 from fw_agents.rollouts import Decisions
 from fw_env import Oracle, StateArray
-from fw_env.arrays import Bools, Integers
+from fw_env.arrays import Bools, Floats, Integers, Values
 
 STAGES = ("early", "middle", "late")
 _NEARNESS = ("this round", "next round", "later")
@@ -42,15 +42,30 @@ class BlunderReport(Shown):
         by_stage: By thirds of the cleaners that are saved or swallowed.
         by_barrel: By the round at whose end it next throws.
         by_jet_ski: By the round at whose end it next rides.
+        by_difficulty: On the suite, by the positions' difficulty from 1 to 5.
+        illegal: The share of all answers that were no legal action. Each counts as the worst
+            legal move too. None if there was no answer.
+        regrets: float32 [n]: the cleaners that each answer lost. On the suite, these are in the
+            order of `fw_agents.suite`. They are not in the JSON.
     """
 
     overall: Blunders | None
     by_stage: dict[str, Blunders]
     by_barrel: dict[str, Blunders]
     by_jet_ski: dict[str, Blunders]
+    by_difficulty: dict[int, Blunders]
+    illegal: Estimate | None
+    regrets: Floats = field(compare=False, metadata=NOT_IN_JSON)
 
 
-def count_blunders(oracle: Oracle, decisions: Decisions) -> BlunderReport:
+def count_blunders(
+    oracle: Oracle,
+    decisions: Decisions,
+    *,
+    illegal: Bools | None = None,
+    difficulty: Values | None = None,
+) -> BlunderReport:
+    """`illegal` and `difficulty` have an entry for each decision."""
     rules = oracle.rules
     payoffs = action_payoffs(oracle, decisions.states)
     matters = choice_matters(payoffs)
@@ -78,6 +93,16 @@ def count_blunders(oracle: Oracle, decisions: Decisions) -> BlunderReport:
         groups = np.minimum(groups, len(names) - 1)
         return {names[group]: among(groups == group) for group in np.unique(groups)}
 
+    by_difficulty, illegal_rate = {}, None
+    if difficulty is not None:
+        levels = difficulty[matters]
+        by_difficulty = {int(level): among(levels == level) for level in np.unique(levels)}
+    if illegal is not None and len(illegal):
+        answers = np.bincount(decisions.games)
+        illegal_rate = rate_by_game(np.bincount(decisions.games, illegal), answers, 1)
+    every_regret = np.zeros(len(matters), np.float32)
+    every_regret[matters] = regrets
+    every_regret.flags.writeable = False
     # The barrel throws as it reaches its last level, and the jet-ski rides with a full tank.
     to_barrel = (-1 - states.round) % _BARREL_LEVELS
     to_jet_ski = -states.round % _CANISTERS
@@ -86,6 +111,9 @@ def count_blunders(oracle: Oracle, decisions: Decisions) -> BlunderReport:
         by_stage=grouped(STAGES, stages_of(states)),
         by_barrel=grouped(_NEARNESS, to_barrel) if rules.barrel else {},
         by_jet_ski=grouped(_NEARNESS, to_jet_ski) if rules.jet_ski else {},
+        by_difficulty=by_difficulty,
+        illegal=illegal_rate,
+        regrets=every_regret,
     )
 
 

@@ -1,24 +1,30 @@
 """Several methods of several seeds each, graded on the same work. A seed is one sample."""
 
-import os
-from collections.abc import Iterable, Mapping
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from fw_agents.evaluation.blunders import count_blunders
-from fw_agents.evaluation.grades import MAX_GAMES, OPPONENTS, play_opponents
+from fw_agents.evaluation.grades import MAX_GAMES
 from fw_agents.evaluation.intervals import Estimate, interquartile_mean, probability_of_more
-from fw_agents.evaluation.suite import fixed_suite
-from fw_agents.oracles import oracle_for
-from fw_agents.policies.answers import UngradableError
-from fw_agents.policies.interface import Player, PolicySpec, load_players, name_of, reseed
+from fw_agents.evaluation.run_paths import run_of, snapshots_of
+from fw_agents.evaluation.scores import (
+    BEST_RESPONSE,
+    BLUNDER_RATE,
+    NASH_CONV,
+    Score,
+    Scorer,
+    way_of,
+)
+from fw_agents.policies.interface import Player, PolicySpec, load_players, name_of
 from fw_agents.records import DRAWERS, Record
-from fw_agents.rollouts import draw_starts, rollout_as
-from fw_agents.search.best_response import MAX_WIDTH, respond_to
+from fw_agents.search.best_response import MAX_WIDTH
+from fw_agents.search.budget import DEFAULT_POSITIONS, MAX_POSITIONS
 from fw_env import Rules
-from fw_env.errors import InputError, check_int, check_seed, quote
+from fw_env.arrays import Doubles
+from fw_env.errors import InputError, check_choice, check_flag, check_int, check_seed, quote
 from fw_env.progress import Progress, progress_bar
 from fw_env.rules import SIDES, Side
 
@@ -28,24 +34,38 @@ if TYPE_CHECKING:
 MAX_METHODS = 32
 MAX_SEEDS = 200
 DEFAULT_WIDTH = 1000
-BLUNDER_RATE, BEST_RESPONSE = "blunder_rate", "saved_against_best_response"
+EXACT_POSITIONS = 3_000_000  # Enough for any policy with three cleaners, in a few seconds.
 _DIGITS = 9  # Scores that differ by rounding alone are a tie.
 
 
 @dataclass(frozen=True)
 class Compared:
-    """One figure on one side. Each field but the first is by the method's name.
+    """One figure. The fields that are dicts are by the method's name.
 
     Attributes:
         scores: The figure for each seed, in the order given.
         iqm: Their interquartile mean.
         beats: `beats[a][b]` is the probability that a seed of a does better than one of b.
+        bounds: None, unless some search for a best response was not exact. Then these are each
+            seed's proved lower and upper bound, and `scores` only flatter: they are from matches
+            against the opponents found. The intervals then cover all values within the bounds,
+            and `beats` takes two seeds whose bounds overlap for a tie.
     """
 
     more_is_better: bool
     scores: dict[str, tuple[float, ...]]
     iqm: dict[str, Estimate]
     beats: dict[str, dict[str, Estimate]]
+    bounds: dict[str, tuple[tuple[float, float], ...]] | None
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One seed's snapshots: the CPU seconds or steps `spent` at each, and their `scores` by
+    figure."""
+
+    spent: tuple[float, ...]
+    scores: dict[str, tuple[float, ...]]
 
 
 @dataclass(frozen=True)
@@ -55,9 +75,12 @@ class Comparison(Record):
     Attributes:
         methods: The names of each method's policies.
         sides: `sides[side][figure]`. The figures are `blunder_rate` on the fixed suite, and
-            `saved_against_` each of random, lookahead, perfect and best_response. The last is
-            the best one found: a wider search may find a better opponent.
+            `saved_against_` each of random, lookahead, perfect and best_response.
         missing: `missing[side][figure]` says why that figure is left out.
+        plays: How each method's policies choose their moves, in words.
+        nash_conv: None unless both sides have `saved_against_best_response`.
+        curves: `curves[side][method]` has a `Curve` for each seed with snapshots.
+        curves_against: What their `spent` counts; None without curves.
     """
 
     kind = "comparison"
@@ -68,11 +91,23 @@ class Comparison(Record):
     width: int
     sides: dict[Side, dict[str, Compared]]
     missing: dict[Side, dict[str, str]]
+    plays: dict[str, str]
+    nash_conv: Compared | None
+    curves: dict[Side, dict[str, tuple[Curve, ...]]]
+    curves_against: str | None
 
     def plot(self) -> "Figure":
-        """Each figure's interquartile means, intervals and seeds. It needs the extra `plots`."""
+        """Each figure's means, intervals and seeds, and any curves. It needs the extra `plots`."""
         figure: Figure = DRAWERS["figure"](self)
         return figure
+
+    def to_csv(self) -> str:
+        """The table, with a row for each side, figure and method."""
+        return str(DRAWERS["csv"](self))
+
+    def to_latex(self) -> str:
+        """The table as a `tabular`, which needs the package booktabs."""
+        return str(DRAWERS["latex"](self))
 
 
 def compare(
@@ -82,6 +117,9 @@ def compare(
     rules: Rules | None = None,
     games: int = 1000,
     width: int = DEFAULT_WIDTH,
+    exact: bool = False,
+    max_positions: int | None = None,
+    curves: Literal["cpu_seconds", "steps"] | None = None,
     seed: int = 0,
     allow_other_rules: bool = False,
     trust: bool = False,
@@ -92,31 +130,49 @@ def compare(
     Args:
         side: By default, each side that all the policies play.
         games: How many each policy plays against each opponent.
-        width: That of the search for a best response.
+        width: That of the beams which bound a best response.
+        exact: Give each exact best response the full budget of a search, 250 million positions.
+        max_positions: That budget; without `exact`, 3 million by default. Past it, bounds remain.
+        curves: Also grade the runs' snapshots, for learning curves against this.
     """
     seed, games = check_seed(seed), check_int("games", games, 1, MAX_GAMES)
     width, specs = check_int("width", width, 1, MAX_WIDTH), _specs_of(methods)
+    default = DEFAULT_POSITIONS if check_flag("exact", exact) else EXACT_POSITIONS
+    positions = default if max_positions is None else max_positions
+    scorer = Scorer(games, width, check_int("max_positions", positions, 1, MAX_POSITIONS), seed)
     wanted = [(spec, side) for seeds in specs.values() for spec in seeds]
-    loaded = load_players(
-        wanted, rules, seed=seed, allow_other_rules=allow_other_rules, trust=trust
+    load = functools.partial(
+        load_players, seed=seed, allow_other_rules=allow_other_rules, trust=trust
     )
-    rules, in_turn = loaded[0].rules, iter(loaded)
+    loaded = load(wanted, rules)
+    rules, in_turn, sides = loaded[0].rules, iter(loaded), _common_sides(loaded)
     players = {method: [next(in_turn) for _ in seeds] for method, seeds in specs.items()}
-    sides: dict[Side, dict[str, Compared]] = {each: {} for each in _common_sides(loaded)}
-    missing: dict[Side, dict[str, str]] = {each: {} for each in sides}
-    with progress_bar("Grading", len(sides) * len(loaded), shown=progress) as advance:
+    found_curves = {}
+    if curves is not None:
+        unit = check_choice("unit of the curves", curves, ("cpu_seconds", "steps"))
         for each in sides:
-            found: dict[str, dict[str, list[float]]] = {}
-            for method, seeds in players.items():
-                for player in seeds:
-                    for figure, score in _scores(player, each, games, width, seed, missing[each]):
-                        found.setdefault(figure, {}).setdefault(method, []).append(score)
-                    advance(1)
-            for figure, scores in found.items():
-                if figure not in missing[each]:
-                    sides[each][figure] = _compared(figure, scores, each, rules, seed)
-    names = {method: tuple(player.name for player in seeds) for method, seeds in players.items()}
-    return Comparison(names, rules, seed, games, width, sides, missing)
+            found_curves[each] = _curves(specs, each, unit, scorer, rules, load, progress)
+    with progress_bar("Grading", len(sides) * len(loaded), shown=progress) as advance:
+        scores = {each: scorer.score_all(players, each, advance) for each in sides}
+    compared: dict[Side, dict[str, Compared]] = {each: {} for each in sides}
+    for each in sides:
+        for figure, by_method in scores[each].items():
+            more_is_better = each == "cleaners" and figure != BLUNDER_RATE
+            compared[each][figure] = _compared(figure, by_method, more_is_better, rules, seed)
+    gaps = _nash_conv(scores)
+    return Comparison(
+        methods={method: tuple(each.name for each in seeds) for method, seeds in players.items()},
+        rules=rules,
+        seed=seed,
+        games=games,
+        width=width,
+        sides=compared,
+        missing={each: scorer.missing[each] for each in sides},
+        plays={method: way_of(seeds, sides) for method, seeds in players.items()},
+        nash_conv=_compared(NASH_CONV, gaps, False, rules, seed) if gaps else None,
+        curves=found_curves,
+        curves_against=curves,
+    )
 
 
 def _specs_of(
@@ -132,12 +188,14 @@ def _specs_of(
         seeds = specs[method] = [given] if is_one else list(given)  # type: ignore[arg-type,list-item]
         if not 1 <= len(seeds) <= MAX_SEEDS:
             raise InputError(f"{quote(method)} must have 1 to {MAX_SEEDS} seeds, not {len(seeds)}")
-        seen = [os.path.realpath(s) if isinstance(s, str | os.PathLike) else id(s) for s in seeds]
-        for spec, identity in zip(seeds, seen, strict=True):
-            if seen.count(identity) > 1:
+        seen: dict[object, PolicySpec] = {}
+        for spec in seeds:
+            if (run := run_of(spec)) in seen:
+                name, first = quote(name_of(spec)), quote(name_of(seen[run]))
                 raise InputError(
-                    f"{quote(name_of(spec))} stands twice in {quote(method)}, but is one seed"
+                    f"{name} stands twice in {quote(method)}: it is the same seed as {first}"
                 )
+            seen[run] = spec
     return specs
 
 
@@ -149,43 +207,80 @@ def _common_sides(players: list[Player]) -> list[Side]:
     return [side for side in SIDES if not lacking[side]]
 
 
-def _scores(
-    player: Player, side: Side, games: int, width: int, seed: int, missing: dict[str, str]
-) -> Iterable[tuple[str, float]]:
-    """Each figure and its score. Why one cannot be given goes into `missing`."""
-    for opponent, result in play_opponents(player, side, OPPONENTS, games, seed)[0].items():
-        yield f"saved_against_{opponent}", result.saved.mean
-    if BEST_RESPONSE not in missing:
-        try:
-            yield BEST_RESPONSE, _against_best_response(player, side, games, width, seed)
-        except UngradableError as error:
-            missing[BEST_RESPONSE] = f"{player.name}: {error}"
-    answers = fixed_suite(player.rules, side).answers_of(reseed(player.policy, seed))
-    if blunders := count_blunders(oracle_for(player.rules), answers).overall:
-        yield BLUNDER_RATE, blunders.rate.mean
-    else:
-        missing[BLUNDER_RATE] = "no choice of this side matters under these rules"
+def _curves(
+    specs: dict[str, list[PolicySpec]],
+    side: Side,
+    unit: str,
+    scorer: Scorer,
+    rules: Rules,
+    load: Callable[..., list[Player]],
+    progress: Progress,
+) -> dict[str, tuple[Curve, ...]]:
+    """A method without any snapshots, such as a fixed baseline, gets no curves."""
+    runs = {}
+    for method, seeds in specs.items():
+        snapshots = [snapshots_of(spec, side, unit) for spec in seeds]
+        if all(snapshots):
+            runs[method] = snapshots
+        elif any(snapshots):
+            lacking = name_of(seeds[snapshots.index([])])
+            raise InputError(f"{quote(lacking)} has no snapshots, but other seeds of its method do")
+    if not runs:
+        raise InputError("curves need runs with snapshots: train with the setting snapshot_steps")
+    found: dict[str, tuple[Curve, ...]] = dict.fromkeys(runs, ())
+    total = sum(len(run) for seeds in runs.values() for run in seeds)
+    with progress_bar(f"Grading the {side}' snapshots", total, shown=progress) as advance:
+        for method in runs:
+            for run in runs[method]:
+                points = []
+                for _, spec in run:
+                    points.append(scorer.quick_scores(load([(spec, side)], rules)[0], side))
+                    advance(1)
+                scores = {name: tuple(point[name].mean for point in points) for name in points[0]}
+                found[method] += (Curve(tuple(spent for spent, _ in run), scores),)
+    return found
 
 
-def _against_best_response(player: Player, side: Side, games: int, width: int, seed: int) -> float:
-    """In play. The proved bound is looser the more a policy samples, which would flatter it."""
-    opponent = respond_to(player, side, width=width).policy
-    starts = draw_starts(player.rules, games, 0, seed)
-    return float(rollout_as(side, player.policy, opponent, starts, seed).finish().mean())
+def _nash_conv(scores: dict[Side, dict[str, dict[str, list[Score]]]]) -> dict[str, list[Score]]:
+    if not all(BEST_RESPONSE in scores.get(side, {}) for side in SIDES):
+        return {}
+    cleaners, waves = (scores[side][BEST_RESPONSE] for side in SIDES)
+    return {
+        method: [
+            Score(w.mean - c.mean, w.lower - c.upper, w.upper - c.lower)
+            for c, w in zip(cleaners[method], waves[method], strict=True)
+        ]
+        for method in cleaners
+    }
 
 
 def _compared(
-    figure: str, scores: dict[str, list[float]], side: Side, rules: Rules, seed: int
+    figure: str, scores: dict[str, list[Score]], more_is_better: bool, rules: Rules, seed: int
 ) -> Compared:
-    more_is_better = side == "cleaners" and figure != BLUNDER_RATE
     high = 1 if figure == BLUNDER_RATE else rules.cleaners
-    signed = {m: np.round(s, _DIGITS) * (1 if more_is_better else -1) for m, s in scores.items()}
+    iqm, ranges = {}, {}
+    for method, seeds in scores.items():
+        middle, lower, upper = (interquartile_mean(v, 0, high, seed) for v in np.transpose(seeds))
+        mean = middle.mean
+        iqm[method] = Estimate(mean, min(lower.low, mean), max(upper.high, mean))
+        ends = np.round([(each.lower, each.upper) for each in seeds], _DIGITS)
+        ranges[method] = ends if more_is_better else -ends[:, ::-1]
+    bounds = None
+    if any(each.lower < each.upper for seeds in scores.values() for each in seeds):
+        bounds = {m: tuple((s.lower, s.upper) for s in seeds) for m, seeds in scores.items()}
     return Compared(
         more_is_better,
-        {method: tuple(values) for method, values in scores.items()},
-        {method: interquartile_mean(values, 0, high, seed) for method, values in scores.items()},
-        {
-            method: {b: probability_of_more(own, signed[b]) for b in signed if b != method}
-            for method, own in signed.items()
-        },
+        {method: tuple(each.mean for each in seeds) for method, seeds in scores.items()},
+        iqm,
+        {a: {b: _beats(ranges[a], ranges[b]) for b in ranges if b != a} for a in ranges},
+        bounds,
     )
+
+
+def _beats(own: Doubles, other: Doubles) -> Estimate:
+    """Each has a row for each seed: the worst and the best that its score can be."""
+    at_worst = probability_of_more(own[:, 0], other[:, 1])
+    at_best = probability_of_more(own[:, 1], other[:, 0])
+    wins = np.greater.outer(own[:, 0], other[:, 1]).mean()
+    losses = np.less.outer(own[:, 1], other[:, 0]).mean()
+    return Estimate(float(1 + wins - losses) / 2, at_worst.low, at_best.high)

@@ -71,6 +71,11 @@ def interquartile_mean(samples: ArrayLike, low: float, high: float, seed: int) -
     return _around(float(_middle_mean(values)), squares, count, low, high)
 
 
+def middle_mean(samples: ArrayLike) -> float:
+    """The interquartile mean alone."""
+    return float(_middle_mean(np.sort(np.asarray(samples, np.float64))))
+
+
 def _middle_mean(ascending: Doubles) -> Doubles:
     count = ascending.shape[-1]
     return np.asarray(ascending[..., count // 4 : count - count // 4].mean(axis=-1))

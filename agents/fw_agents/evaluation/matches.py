@@ -3,10 +3,15 @@
 from dataclasses import dataclass
 
 from fw_agents.evaluation.intervals import Estimate, mean_count, proportion
-from fw_agents.policies.interface import PolicySpec, load_players
+from fw_agents.policies.interface import Player, PolicySpec, load, load_players
 from fw_agents.records import Record
-from fw_agents.rollouts import Rollout, draw_starts
-from fw_env import Rules
+from fw_agents.rollouts import Decisions, Rollout, draw_starts, rollout_as
+from fw_agents.search.best_response import BestResponse
+from fw_env import Policy, Rules
+from fw_env.rules import Side
+from fw_env.seeds import derive_seed
+
+OPPONENTS = ("random", "lookahead", "perfect")
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,31 @@ def match(
     starts = draw_starts(first.rules, games, opening_moves, seed)
     played = Rollout(first.policy, second.policy, starts, seed)
     return summarise(played, (first.name, second.name), first.rules, seed, opening_moves)
+
+
+def play_opponent(
+    player: Player, side: Side, opponent: str, games: int, seed: int
+) -> tuple[MatchResult, Decisions]:
+    """The match against one of OPPONENTS, and the player's moves, in games numbered apart."""
+    number, policy = OPPONENTS.index(opponent), load(opponent, rules=player.rules)
+    result, moves = _play(player, side, opponent, policy, games, derive_seed(seed, number))
+    return result, moves._replace(games=moves.games + number * games)
+
+
+def play_responder(player: Player, found: BestResponse, games: int, seed: int) -> MatchResult:
+    """It often gets more than is proved, as the policy also errs on the lines that were dropped."""
+    seed = derive_seed(seed, len(OPPONENTS))
+    return _play(player, found.side, "responder", found.policy, games, seed)[0]
+
+
+def _play(
+    player: Player, side: Side, name: str, opponent: Policy, games: int, seed: int
+) -> tuple[MatchResult, Decisions]:
+    starts = draw_starts(player.rules, games, 0, seed)
+    played = rollout_as(side, player.policy, opponent, starts, seed)
+    moves = played.decisions_of(side)
+    names = (player.name, name) if side == "cleaners" else (name, player.name)
+    return summarise(played, names, player.rules, seed, 0), moves
 
 
 def summarise(

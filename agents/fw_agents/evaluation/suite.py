@@ -3,22 +3,59 @@
 import functools
 import hashlib
 import itertools
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from fw_agents.oracles import action_payoffs, choice_matters, oracle_for
 from fw_agents.policies.interface import ask, load
+from fw_agents.policies.lookahead import Lookahead
+from fw_agents.records import NOT_IN_JSON, Record
 from fw_agents.rollouts import Decisions, Rollout, draw_starts
 from fw_env import Policy, Rules, StateArray
-from fw_env.arrays import Bools, Integers
-from fw_env.rules import Side
+from fw_env.arrays import Bools, Integers, Values
+from fw_env.errors import check_int
+from fw_env.rules import Side, check_rules, check_side
 from fw_env.seeds import derive_seed, new_streams
 
 SUITE_SIZE = 10_000
 MIX = ("random", "lookahead", "perfect:error_rate=0.1")
 _GAMES_PER_PAIRING = 400
-_SUITE_SEED, _VALIDATION_SEED = 2007, 2008
+_SUITE_SEED, _VALIDATION_SEED, _ORDER_SEED = 2007, 2008, 2009
+_HARDEST = 5
+
+
+@dataclass(frozen=True)
+class FixedSuite(Record):
+    """The fixed suite of one side, or its first positions.
+
+    Attributes:
+        sha256: The hash of these positions, as a grade on them names it.
+        states: The positions. In each, the legal actions differ in value.
+        difficulty: int8 [n]: the least depth, from 1 to 4, at which all that `lookahead` may play
+            there is optimal, and 5 if there is none.
+    """
+
+    kind = "suite"
+    side: Side
+    rules: Rules
+    sha256: str
+    states: StateArray = field(metadata=NOT_IN_JSON)
+    difficulty: Values = field(compare=False, metadata=NOT_IN_JSON)
+
+
+def suite(side: Side, *, rules: Rules | None = None, size: int = SUITE_SIZE) -> FixedSuite:
+    """The first `size` positions on which `evaluate` counts blunders. Small games have fewer.
+
+    Their order is a fixed shuffle, so every first part is a fair sample of the whole.
+    """
+    side, rules = check_side(side), check_rules(rules)
+    size = check_int("size", size, 1, SUITE_SIZE)
+    rows = suite_order(rules, side)[:size]
+    states, difficulty = fixed_suite(rules, side).states[rows], suite_difficulty(rules, side)[rows]
+    difficulty.flags.writeable = False
+    return FixedSuite(side, rules, suite_digest(rules, side, size), states, difficulty)
 
 
 class Suite(NamedTuple):
@@ -40,10 +77,33 @@ def fixed_suite(rules: Rules, side: Side) -> Suite:
     return _spread_over_rounds(_candidates(rules, side, _SUITE_SEED))
 
 
-@functools.cache
-def suite_digest(rules: Rules, side: Side) -> str:
-    text = "\n".join(map(str, fixed_suite(rules, side).states))
-    return hashlib.sha256(text.encode()).hexdigest()
+def suite_order(rules: Rules, side: Side) -> Integers:
+    """The rows of `fixed_suite`, shuffled. Its own first rows favour the rarer rounds."""
+    return np.argsort(new_streams(_ORDER_SEED, len(fixed_suite(rules, side).states)), kind="stable")
+
+
+@functools.lru_cache(maxsize=64)
+def suite_digest(rules: Rules, side: Side, size: int = SUITE_SIZE) -> str:
+    """The hash of the first `size` positions of `suite_order`, taken in their stored order."""
+    states = fixed_suite(rules, side).states[np.sort(suite_order(rules, side)[:size])]
+    return hashlib.sha256("\n".join(map(str, states)).encode()).hexdigest()
+
+
+@functools.lru_cache(maxsize=8)
+def suite_difficulty(rules: Rules, side: Side) -> Values:
+    return difficulty_of(fixed_suite(rules, side).states)
+
+
+def difficulty_of(states: StateArray) -> Values:
+    """int8 [n], as `FixedSuite` defines it."""
+    loses = oracle_for(states.rules).regrets(states) > 0
+    found = np.full(len(states), _HARDEST, np.int8)
+    for depth in range(1, _HARDEST):
+        rows = np.flatnonzero(found == _HARDEST)
+        lookahead, unsolved = Lookahead(rules=states.rules, depth=depth), states[rows]
+        may_play = lookahead.probabilities(unsolved.observations(), unsolved.masks()) > 0
+        found[rows[~(may_play & loses[rows]).any(axis=1)]] = depth
+    return found
 
 
 @functools.lru_cache(maxsize=8)

@@ -1,8 +1,10 @@
 """Asking for a policy's probabilities and state values. Each answer is checked, and a copy."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fw_agents.policies.functions import ACTIONS
 from fw_agents.policies.interface import Player, ask, policy_fault
@@ -20,7 +22,18 @@ class UngradableError(InputError):
 
 
 def ungradable(state: State, cause: str) -> UngradableError:
-    return UngradableError(str(policy_fault(state, cause)))
+    return UngradableError(policy_fault(state, cause))
+
+
+def answer_array(answer: Any) -> NDArray[Any]:
+    """A copy of any answer, unchecked. In a list, one odd entry leaves the others as they are."""
+    if not isinstance(answer, list | tuple):
+        return as_array(answer)
+    with suppress(ValueError):  # It is ragged.
+        array = np.array(answer)
+        if array.dtype.kind in "iuf":
+            return array
+    return np.fromiter(answer, object)
 
 
 def ask_preferences(player: Player, states: StateArray) -> Doubles:

@@ -9,6 +9,7 @@ from fw_agents.policies.traits import Traits, traits_of
 from fw_env import Policy, Rules
 from fw_env.errors import InputError
 from fw_env.policy import (
+    IllegalAnswerError,
     RandomPolicy,
     SeededPolicy,
     ask,
@@ -22,6 +23,7 @@ from fw_env.rules import DEFAULT_RULES, Side, check_rules, describe_rules
 from fw_env.specs import PolicySpec, is_named, load, outside_code
 
 __all__ = [
+    "IllegalAnswerError",
     "Player",
     "PolicySpec",
     "RandomPolicy",

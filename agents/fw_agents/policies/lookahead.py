@@ -22,7 +22,6 @@ class Lookahead(SeededPolicy):
 
     deterministic = False
     ignores_score = True
-    _guarantees = Guarantees(same_in_any_batch=True, ignores_score=True)
 
     def __init__(
         self, *, rules: Rules | None = None, side: Side | None = None, seed: int = 0, depth: int = 2
@@ -30,6 +29,10 @@ class Lookahead(SeededPolicy):
         super().__init__(seed)
         self.rules = check_rules(rules)
         self.depth = check_int("depth", depth, 1, MAX_DEPTH)
+
+    @property
+    def _guarantees(self) -> Guarantees:
+        return Guarantees(same_in_any_batch=True, ignores_score=True, depth=self.depth)
 
     def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
         return self._choose(self._best(observations))

@@ -18,6 +18,7 @@ class Guarantees(NamedTuple):
         turns: The rest of its turn in each position, from one search.
         more_saved: Its estimate of how many more get saved, at the starts of turns.
         agents: The policies that do its playing, by side.
+        depth: How many turns it searches, if it does.
     """
 
     same_in_any_batch: bool = False
@@ -25,6 +26,7 @@ class Guarantees(NamedTuple):
     turns: Callable[[StateArray], Actions] | None = None
     more_saved: Callable[[StateArray], Doubles] | None = None
     agents: Mapping[Side, Policy] = {}
+    depth: int | None = None
 
 
 class Traits(NamedTuple):

@@ -61,7 +61,11 @@ class ValuePolicy:
     def _guarantees(self) -> Guarantees:
         network = self.network
         return Guarantees(
-            network.same_in_any_batch, network.ignores_score, self.turns, self.more_saved
+            network.same_in_any_batch,
+            network.ignores_score,
+            self.turns,
+            self.more_saved,
+            depth=self.depth,
         )
 
     def __call__(self, observations: Observations, masks: Masks, /) -> Actions:

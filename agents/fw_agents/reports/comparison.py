@@ -3,49 +3,103 @@
 import itertools
 from collections.abc import Iterator
 
-from fw_agents.evaluation.comparison import BEST_RESPONSE, BLUNDER_RATE, Comparison
-from fw_agents.reports.tables import Table, number, percent
-from fw_env.rules import Side, describe_rules
+from fw_agents.evaluation.comparison import Compared, Comparison
+from fw_agents.evaluation.intervals import middle_mean
+from fw_agents.evaluation.scores import BLUNDER_RATE, NASH_CONV
+from fw_agents.reports.tables import Table, number, outwards, percent
+from fw_env.rules import describe_rules
+
+BOTH = "both"
+_MEANINGS = {
+    "cleaners": "The number saved against each opponent (more is better), and the blunders on the"
+    " fixed suite.",
+    "waves": "The number saved against each opponent (fewer is better), and the blunders on the"
+    " fixed suite.",
+    BOTH: "NashConv is in cleaners, and 0 for perfect play.",
+}
 
 
 def label_of(figure: str) -> str:
-    if figure == BEST_RESPONSE:
-        return "best response found"
-    return "blunders" if figure == BLUNDER_RATE else figure.removeprefix("saved_against_")
+    labels = {BLUNDER_RATE: "blunders", NASH_CONV: "NashConv"}
+    return labels.get(figure, figure.removeprefix("saved_against_").replace("_", " "))
+
+
+def title_of(side: str) -> str:
+    return "On both sides" if side == BOTH else f"As the {side}"
+
+
+def figures_by_side(result: Comparison) -> dict[str, dict[str, Compared]]:
+    """NashConv stands under BOTH."""
+    found: dict[str, dict[str, Compared]] = {str(s): each for s, each in result.sides.items()}
+    if result.nash_conv:
+        found[BOTH] = {NASH_CONV: result.nash_conv}
+    return found
+
+
+def mean_bounds(found: Compared, method: str) -> tuple[float, float] | None:
+    """Bounds on the interquartile mean; None where all of the method's searches were exact."""
+    if found.bounds is None:
+        return None
+    lowers, uppers = zip(*found.bounds[method], strict=True)
+    return None if lowers == uppers else (middle_mean(lowers), middle_mean(uppers))
+
+
+def mean_text(figure: str, found: Compared, method: str) -> str:
+    """A score that is known to flatter is never shown: its bounds are."""
+    if bounds := mean_bounds(found, method):
+        return outwards(*bounds)
+    return percent(found.iqm[method]) if figure == BLUNDER_RATE else number(found.iqm[method])
 
 
 def comparison_tables(result: Comparison) -> list[Table]:
-    *tables, last = (table for side in result.sides for table in _side_tables(result, side))
-    notes = [
+    tables: list[Table] = []
+    for side, figures in figures_by_side(result).items():
+        tables += _side_tables(result, side, figures)
+    notes = tables[-1].notes
+    notes.append(
         f"Each policy played {result.games:,} games against each opponent, under"
         f" {describe_rules(result.rules)}. Brackets hold 95% intervals over the seeds."
-    ]
+    )
     if any(len(seeds) == 1 for seeds in result.methods.values()):
         notes.append(
             "One seed cannot show how a method varies, so its interval is the whole range."
         )
-    return [*tables, last._replace(notes=last.notes + notes)]
+    if len(set(result.plays.values())) > 1:
+        notes.append(
+            "The methods do not all play in the same way, and that alone can decide which one wins."
+            " A network samples with :sample=true after its spec."
+        )
+    return tables
 
 
-def _side_tables(result: Comparison, side: Side) -> Iterator[Table]:
-    figures = result.sides[side]
-    labels = [label_of(figure) for figure in figures]
-    styles = {figure: percent if figure == BLUNDER_RATE else number for figure in figures}
-    means = [
-        [method, str(len(seeds)), *(styles[f](found.iqm[method]) for f, found in figures.items())]
-        for method, seeds in result.methods.items()
-    ]
-    notes = [
-        f"The number saved against each opponent ({'more' if side == 'cleaners' else 'fewer'} is"
-        " better), and the blunders on the fixed suite."
-    ]
-    if BEST_RESPONSE in figures:
-        notes.append(f"A search wider than {result.width:,} may find a better response.")
-    notes += [f"No {name.replace('_', ' ')}: {why}." for name, why in result.missing[side].items()]
-    yield Table(f"As the {side}: interquartile means", ["method", "seeds", *labels], means, notes)
+def _side_tables(result: Comparison, side: str, figures: dict[str, Compared]) -> Iterator[Table]:
+    labels, means = [label_of(figure) for figure in figures], []
+    for method, seeds in result.methods.items():
+        cells = [mean_text(figure, found, method) for figure, found in figures.items()]
+        means.append([method, result.plays[method], str(len(seeds)), *cells])
+    notes = [_MEANINGS[side]]
+    if any(found.bounds for found in figures.values()):
+        notes.append(
+            f'"a to b" gives proved bounds, from beams of width {result.width:,}.'
+            " A larger --width narrows them, and --exact settles small variants."
+        )
+    for each, missing in result.missing.items():
+        if each == side:
+            notes += [f"No {name.replace('_', ' ')}: {why}." for name, why in missing.items()]
+    header = ["method", "plays", "seeds", *labels]
+    yield Table(f"{title_of(side)}: interquartile means", header, means, notes)
     chances = [
-        [f"{first} beats {second}", *(number(f.beats[first][second]) for f in figures.values())]
+        [f"{first} beats {second}", *(_beats(found, first, second) for found in figures.values())]
         for first, second in itertools.combinations(result.methods, 2)
     ]
-    title = f"As the {side}: probability that a seed of one method beats a seed of another"
+    title = f"{title_of(side)}: probability that a seed of one method beats a seed of another"
     yield Table(title, ["", *labels], chances, ["A tie counts half."])
+
+
+def _beats(found: Compared, first: str, second: str) -> str:
+    if found.bounds:
+        for own, other in itertools.product(found.bounds[first], found.bounds[second]):
+            is_exact = own[0] == own[1] and other[0] == other[1]
+            if not is_exact and own[0] <= other[1] and other[0] <= own[1]:
+                return "undecided"
+    return number(found.beats[first][second])

@@ -1,28 +1,93 @@
 """A comparison of methods as a plot."""
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
 
-from fw_agents.evaluation.comparison import BLUNDER_RATE, Comparison
-from fw_agents.reports.comparison import label_of
-from fw_agents.reports.plots import SIDE_COLOURS, draw_estimates
+from fw_agents.evaluation.comparison import Compared, Comparison, Curve
+from fw_agents.evaluation.intervals import middle_mean
+from fw_agents.evaluation.scores import BLUNDER_RATE, NASH_CONV
+from fw_agents.reports.comparison import figures_by_side, label_of, mean_bounds, title_of
+from fw_agents.reports.plots import SIDE_COLOURS, label_rows, printable
+from fw_env.rules import Side
+
+_GREY = "#495057"
+_CURVE_HEIGHT, _CURVE_POINTS = 3.2, 30
 
 
 def plot(result: Comparison) -> Figure:
-    """A row of panels for each side, and a panel for each figure."""
-    height = len(result.sides) * (1.5 + 0.35 * len(result.methods)) + 0.3
-    picture = Figure(figsize=(13, height), layout="constrained")
-    rows = picture.subfigures(len(result.sides), squeeze=False)[:, 0]
-    for row, (side, figures) in zip(rows, result.sides.items(), strict=True):
-        row.suptitle(f"As the {side}", fontweight="bold")
+    """A row of panels for each side, for NashConv, and for each side's learning curves."""
+    by_side = figures_by_side(result)
+    heights = [1.5 + 0.45 * len(result.methods)] * len(by_side)
+    heights += [_CURVE_HEIGHT] * len(result.curves)
+    picture = Figure(figsize=(13, sum(heights) + 0.3), layout="constrained")
+    rows = iter(picture.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0])
+    colours: dict[str, str] = {str(side): colour for side, colour in SIDE_COLOURS.items()}
+    for side, figures in by_side.items():
+        row = next(rows)
+        row.suptitle(title_of(side), fontweight="bold")
         panels = row.subplots(1, len(figures), sharey=True, squeeze=False)[0]
         for axes, (figure, found) in zip(panels, figures.items(), strict=True):
-            scale, unit = (100, "%") if figure == BLUNDER_RATE else (1, "saved")
-            draw_estimates(axes, found.iqm, SIDE_COLOURS[side], scale)
-            for line, scores in enumerate(found.scores.values()):
-                below = np.full(len(scores), line + 0.25)
-                axes.plot(scale * np.array(scores), below, "|", color="#495057")
-            better = "more" if found.more_is_better else "fewer"
-            axes.set(title=label_of(figure), xlabel=f"{unit} ({better} is better)")
-    picture.supxlabel("interquartile mean, with 95% interval; a tick for each seed")
+            _draw_means(axes, figure, found, colours.get(side, _GREY))
+            label_rows(axes, [f"{method}\n({way})" for method, way in result.plays.items()])
+    for each in result.curves:
+        _draw_curves(next(rows), result, each)
+    picture.supxlabel(
+        "interquartile mean, with 95% interval; a tick for each seed; a bar spans proved bounds"
+    )
     return picture
+
+
+def _unit(figure: str, found: Compared) -> tuple[int, str]:
+    """A factor for its scores, and the label of their axis."""
+    better = "more" if found.more_is_better else "fewer"
+    unit = {BLUNDER_RATE: "%", NASH_CONV: "cleaners"}.get(figure, "saved")
+    return 100 if figure == BLUNDER_RATE else 1, f"{unit} ({better} is better)"
+
+
+def _draw_means(axes: Axes, figure: str, found: Compared, colour: str) -> None:
+    scale, label = _unit(figure, found)
+    for line, (method, iqm) in enumerate(found.iqm.items()):
+        axes.plot([scale * iqm.low, scale * iqm.high], [line, line], color=colour)
+        if bounds := mean_bounds(found, method):
+            axes.barh(line, bounds[1] - bounds[0], 0.3, bounds[0], color=colour, alpha=0.4)
+        else:
+            scores = scale * np.array(found.scores[method])
+            axes.plot(scale * iqm.mean, line, "o", color=colour)
+            axes.plot(scores, np.full(len(scores), line + 0.25), "|", color=_GREY)
+    axes.set(title=label_of(figure), xlabel=label)
+
+
+def _draw_curves(row: SubFigure, result: Comparison, side: Side) -> None:
+    curves = result.curves[side]
+    figures = list(next(iter(curves.values()))[0].scores)
+    row.suptitle(f"{title_of(side)}, while training", fontweight="bold")
+    panels = row.subplots(1, len(figures), squeeze=False)[0]
+    for axes, figure in zip(panels, figures, strict=True):
+        found = result.sides[side][figure]
+        scale, label = _unit(figure, found)
+        for number, method in enumerate(result.methods):
+            if method in curves:
+                _draw_curve(axes, curves[method], figure, scale, f"C{number}")
+            else:
+                axes.axhline(scale * found.iqm[method].mean, color=f"C{number}", linestyle="--")
+        spent = "steps" if result.curves_against == "steps" else "CPU seconds"
+        axes.set(title=label_of(figure), xlabel=spent, ylabel=label)
+        axes.locator_params(axis="x", nbins=4)
+        axes.grid(alpha=0.3)
+    handles = [panels[0].plot([], color=f"C{n}")[0] for n in range(len(result.methods))]
+    legend = row.legend(handles, list(map(printable, result.methods)), loc="outside right center")
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+
+
+def _draw_curve(axes: Axes, seeds: tuple[Curve, ...], figure: str, scale: int, colour: str) -> None:
+    """A thin line for each seed, and their interquartile mean where all of them have a value."""
+    for seed in seeds:
+        scores = scale * np.array(seed.scores[figure])
+        axes.plot(seed.spent, scores, ".-", color=colour, alpha=0.35, linewidth=0.8, markersize=4)
+    first, last = max(seed.spent[0] for seed in seeds), min(seed.spent[-1] for seed in seeds)
+    if first < last:
+        grid = np.linspace(first, last, _CURVE_POINTS)
+        values = np.array([np.interp(grid, seed.spent, seed.scores[figure]) for seed in seeds])
+        axes.plot(grid, [scale * middle_mean(each) for each in values.T], color=colour, linewidth=2)

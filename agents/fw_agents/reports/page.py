@@ -13,7 +13,7 @@ from fw_agents.oracles import oracle_for
 from fw_agents.records import Record
 from fw_agents.reports import plots
 from fw_agents.reports.html import render
-from fw_agents.reports.tables import Table, blunder_groups, grade_tables, tables_of
+from fw_agents.reports.tables import Table, blunder_groups, grade_tables, summary_tables, tables_of
 from fw_agents.search.attacks import AttackResult, AttackResults
 from fw_env import State
 from fw_env.errors import listing
@@ -47,8 +47,7 @@ def _sections(result: Record) -> Iterator[_Section]:
         case Evaluation():
             for grade in result.sides.values():
                 yield from _grade(grade)
-            if result.nash_conv:
-                yield _Section(tables_of(result.nash_conv)[0])
+            yield from map(_Section, summary_tables(result))
         case AttackResults():
             yield from map(_refutation, result.sides.values())
         case AttackResult():
@@ -65,7 +64,8 @@ def _sections(result: Record) -> Iterator[_Section]:
 
 
 def _grade(grade: Grade) -> Iterator[_Section]:
-    rates = {name: found.rate for name, found in blunder_groups(grade.suite).items()}
+    groups = blunder_groups(grade.suite) if grade.suite else {}
+    rates = {name: found.rate for name, found in groups.items()}
     for name, table in grade_tables(grade, details=True).items():
         if name == "blunders" and rates:
             label = "blunders on the fixed suite, in %"

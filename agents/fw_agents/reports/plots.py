@@ -28,11 +28,18 @@ def draw_estimates(
     for row, estimate in enumerate(estimates.values()):
         axes.plot([scale * estimate.low, scale * estimate.high], [row, row], color=colour)
         axes.plot(scale * estimate.mean, row, "o", color=colour)
-    # A file name need not be valid Unicode, which fonts insist on.
-    names = [name.encode(errors="backslashreplace").decode() for name in estimates]
-    axes.set_yticks(range(len(estimates)), names, parse_math=False)
-    axes.set_ylim(len(estimates) - 0.5, -0.5)
-    axes.grid(axis="x", alpha=0.3)
+    label_rows(axes, list(estimates))
+
+
+def label_rows(axes: Axes, names: list[str]) -> None:
+    axes.set_yticks(range(len(names)), list(map(printable, names)), parse_math=False)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.grid(True, axis="x", alpha=0.3)
+
+
+def printable(name: str) -> str:
+    """A file name need not be valid Unicode, which fonts insist on."""
+    return name.encode(errors="backslashreplace").decode()
 
 
 def estimates_plot(

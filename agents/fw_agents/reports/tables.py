@@ -41,10 +41,14 @@ def percent(estimate: Estimate) -> str:
 
 
 def bounds(found: BestResponse | NashConv) -> str:
-    """Rounded outwards, so that they still hold."""
     if found.exact:
         return f"exactly {found.lower:.6g}"
-    return f"{math.floor(1000 * found.lower) / 1000:g} to {math.ceil(1000 * found.upper) / 1000:g}"
+    return outwards(found.lower, found.upper)
+
+
+def outwards(lower: float, upper: float) -> str:
+    """Bounds, rounded so that they still hold."""
+    return f"{math.floor(1000 * lower) / 1000:g} to {math.ceil(1000 * upper) / 1000:g}"
 
 
 def tables_of(result: Shown, *, details: bool = True) -> list[Table]:
@@ -94,7 +98,18 @@ def _any_record(result: Shown, details: bool) -> list[Table]:
 
 def _evaluation(result: Evaluation, details: bool) -> list[Table]:
     tables = [each for grade in result.sides.values() for each in tables_of(grade, details=details)]
-    return tables if result.nash_conv is None else [*tables, _nash_conv(result.nash_conv)]
+    return tables + summary_tables(result)
+
+
+def summary_tables(result: Evaluation) -> list[Table]:
+    """What is about both sides."""
+    tables = []
+    if result.nash_conv:
+        tables.append(_nash_conv(result.nash_conv))
+    if result.calls is not None:
+        note = f"The policy was asked about {result.calls:,} positions."
+        tables.append(Table(f"{result.policy}: budget", [], [], [note]))
+    return tables
 
 
 def _match(result: MatchResult) -> Table:
@@ -200,16 +215,21 @@ def grade_tables(grade: Grade, *, details: bool) -> dict[str, Table]:
         ]
         for opponent, result in grade.results.items()
     ]
-    blunders = [
-        *_blunder_rows("own games", grade.own_games, details),
-        *_blunder_rows("fixed suite", grade.suite, details),
-    ]
-    tables = {
-        "results": Table(
-            f"{title}: results", ["against", "saved", "wins", "games"], results, [INTERVALS]
-        ),
-        "blunders": _blunders(f"{title}: blunders", blunders),
-    }
+    tables = {}
+    if results:
+        header = ["against", "saved", "wins", "games"]
+        tables["results"] = Table(f"{title}: results", header, results, [INTERVALS])
+    blunders, illegal = [], []
+    for name, report in {"own games": grade.own_games, "fixed suite": grade.suite}.items():
+        if report:
+            blunders += _blunder_rows(name, report, details)
+        if report and report.illegal and report.illegal.mean:
+            illegal.append(
+                f"Illegal answers, {name}: {percent(report.illegal)}."
+                " Each was played as the worst legal move."
+            )
+    if blunders:
+        tables["blunders"] = _blunders(f"{title}: blunders", blunders, *illegal)
     if grade.state_values:
         tables["state_values"] = _state_values(
             f"{title}: state values", grade.state_values, details
@@ -218,14 +238,16 @@ def grade_tables(grade: Grade, *, details: bool) -> dict[str, Table]:
         tables["worst_case"] = _attack(grade.worst_case)
     if grade.best_response:
         tables["best_response"] = _best_response(grade.best_response, grade.against_responder)
-    if grade.missing:
-        reasons = [f"No {name.replace('_', ' ')}: {why}." for name, why in grade.missing.items()]
-        tables["missing"] = Table(f"{title}: not graded", [], [], reasons)
+    notes = [f"No {name.replace('_', ' ')}: {why}." for name, why in grade.missing.items()]
+    notes += [f"Reduced {name.replace('_', ' ')}: {how}." for name, how in grade.reduced.items()]
+    if notes:
+        tables["missing"] = Table(f"{title}: not graded", [], [], notes)
     return tables
 
 
 def blunder_groups(report: BlunderReport) -> dict[str, Blunders]:
     return {
+        **{f"difficulty {level}": found for level, found in report.by_difficulty.items()},
         **{f"{stage} game": found for stage, found in report.by_stage.items()},
         **{f"barrel {when}": found for when, found in report.by_barrel.items()},
         **{f"jet-ski {when}": found for when, found in report.by_jet_ski.items()},
@@ -244,9 +266,10 @@ def _blunder_row(label: str, found: Blunders) -> list[str]:
     return [label, f"{found.choices:,}", percent(found.rate), regret, decisive]
 
 
-def _blunders(title: str, rows: list[list[str]]) -> Table:
+def _blunders(title: str, rows: list[list[str]], *notes: str) -> Table:
     note = "Counted where the legal actions differ in value. Regret is in cleaners."
-    return Table(title, ["", "choices", "blunders", "mean regret", "change winner"], rows, [note])
+    header = ["", "choices", "blunders", "mean regret", "change winner"]
+    return Table(title, header, rows, [note, *notes])
 
 
 def _tournament(result: TournamentResult) -> list[Table]:

@@ -128,9 +128,34 @@ def attack(
     player = load_player(
         policy, check_side(side), rules, seed=seed, allow_other_rules=allow_other_rules, trust=trust
     )
+    return attack_within(
+        player,
+        side,
+        Budget(max_positions, max_seconds),
+        exact=exact,
+        threshold=threshold,
+        width=width,
+        seed=seed,
+        oracle=oracle,
+        progress=progress,
+    )
+
+
+def attack_within(
+    player: Player,
+    side: Side,
+    budget: Budget,
+    *,
+    exact: bool,
+    width: int,
+    seed: int,
+    progress: Progress,
+    threshold: int | None = None,
+    oracle: bool = True,
+) -> AttackResult:
+    """`attack` for a policy that is loaded already."""
     rules, seed, sign = player.rules, check_seed(seed), sign_of(side)
     width = check_int("width", width, 1, MAX_WIDTH)
-    budget = Budget(max_positions, max_seconds)
     if threshold is not None:
         threshold = check_int("threshold", threshold, 0, rules.cleaners)
     exhaustive = check_flag("exact", exact) or threshold is not None

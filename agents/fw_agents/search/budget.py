@@ -8,15 +8,17 @@ from contextlib import contextmanager
 from fw_env.errors import check_int, check_number
 
 DEFAULT_POSITIONS = 250_000_000  # At about ten bytes each, this keeps a search within 4 GB.
+MAX_POSITIONS = 10**11
 BEAMS_SHARE = 0.5  # Of the budget, where an exhaustive search follows.
-_CHECKS_SHARE = 0.01  # Of the time, for each of the dozen times that a spot check asks.
+_CHECKS_SHARE = 0.01  # Of the budget, for each of the twenty times that the spot checks ask.
+_SEARCH_SHARE = 0.7  # Of the calls. The rest is for those checks, and for replaying a game.
 _STEPS_LEFT = 12  # One step of a beam gets this part of what is left, so some always remains.
 _FIRST_PORTION, LARGEST_PORTION = 16, 1 << 16
 _PORTION_SECONDS, _TICK = 0.05, 0.001
 
 
 class OutOfBudgetError(Exception):
-    """Ends an exhaustive search. It never reaches the caller."""
+    """Ends an exhaustive search, or a grade. It never reaches the user."""
 
 
 class Budget:
@@ -28,13 +30,19 @@ class Budget:
     def __init__(
         self, max_positions: int = DEFAULT_POSITIONS, max_seconds: float | None = None
     ) -> None:
-        self._max_positions: float = check_int("max_positions", max_positions, 1, 10**11)
+        self._max_positions: float = check_int("max_positions", max_positions, 1, MAX_POSITIONS)
         self._max_seconds = (
             math.inf if max_seconds is None else check_number("max_seconds", max_seconds, 0, 1e9)
         )
+        self._max_calls = math.inf
         self._started: float | None = None
         self._last_look = 0.0, 0
         self.positions, self.ran_out = 0, False
+
+    def limit_calls(self, calls: int, per_position: int) -> None:
+        """Plan to ask the policy about no more positions than `calls`, spot checks included."""
+        self._max_calls = calls
+        self._max_positions = min(self._max_positions, _SEARCH_SHARE * calls / per_position)
 
     def begin(self) -> None:
         """The clock runs from the first call on, so that solving a table is no part of it."""
@@ -68,6 +76,7 @@ class Budget:
 
         `work(n)` does what those checks do many times over, for n rows.
         """
+        count = int(min(count, max(_CHECKS_SHARE * self._max_calls, _FIRST_PORTION)))
         if self._max_seconds == math.inf:
             return count
         work(1)  # The first call may have to load code.

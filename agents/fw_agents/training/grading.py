@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from fw_agents.config.settings import Config
 from fw_agents.evaluation.blunders import count_blunders
-from fw_agents.evaluation.grades import Grade, evaluate, play_opponents
-from fw_agents.evaluation.matches import MatchResult
+from fw_agents.evaluation.grades import Grade, evaluate
+from fw_agents.evaluation.matches import MatchResult, play_opponent
 from fw_agents.evaluation.suite import validation_suite
 from fw_agents.oracles import oracle_for
 from fw_agents.policies.answers import UngradableError
@@ -76,8 +76,11 @@ def final_grades(
 ) -> FinalGrades:
     player = player_of(agent.restore(device=config.device), side, config.rules, name)
     if config.oracle:
-        return FinalGrades(evaluate(player, progress=progress).sides[side])
-    matches = tuple(play_opponents(player, side, ("random", "lookahead"), 1000, 0)[0].values())
+        found = evaluate(player, progress=progress)
+        if found.interrupted:  # A run stores whole grades only.
+            raise KeyboardInterrupt
+        return FinalGrades(found.sides[side])
+    matches = tuple(play_opponent(player, side, o, 1000, 0)[0] for o in ("random", "lookahead"))
     try:
         return FinalGrades(
             None, matches, attack(player, side=side, oracle=False, progress=progress)

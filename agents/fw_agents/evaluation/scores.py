@@ -1,0 +1,106 @@
+"""The scores of each seed in a comparison, which are those of `evaluate`."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from fw_agents.evaluation.grades import Grade, evaluate
+from fw_agents.policies.answers import UngradableError
+from fw_agents.policies.interface import Player
+from fw_agents.search.best_response import respond_to
+from fw_agents.search.budget import Budget
+from fw_agents.search.sampling import samples
+from fw_agents.search.targets import probes_for
+from fw_env.rules import SIDES, Side
+
+BLUNDER_RATE, BEST_RESPONSE = "blunder_rate", "saved_against_best_response"
+NASH_CONV = "nash_conv"
+
+
+class Score(NamedTuple):
+    """`lower` and `upper` differ from `mean` only where a search was not exact."""
+
+    mean: float
+    lower: float
+    upper: float
+
+    @classmethod
+    def of(cls, value: float) -> "Score":
+        return cls(value, value, value)
+
+
+class Scorer:
+    """`missing[side][figure]` says why some policy has no such score."""
+
+    def __init__(self, games: int, width: int, max_positions: int, seed: int) -> None:
+        self._games, self._width, self._max_positions = games, width, max_positions
+        self._seed = seed
+        self.missing: dict[Side, dict[str, str]] = {side: {} for side in SIDES}
+
+    def score_all(
+        self, players: dict[str, list[Player]], side: Side, advance: Callable[[float], None]
+    ) -> dict[str, dict[str, list[Score]]]:
+        """By figure and method, for the figures that every policy has."""
+        found: dict[str, dict[str, list[Score]]] = {}
+        missing = self.missing[side]
+        for method, seeds in players.items():
+            for player in seeds:
+                scores = self.quick_scores(player, side)
+                if BEST_RESPONSE not in missing:
+                    try:
+                        scores[BEST_RESPONSE] = self._against_best_response(player, side)
+                    except UngradableError as error:
+                        missing[BEST_RESPONSE] = f"{player.name}: {error}"
+                for figure, score in scores.items():
+                    found.setdefault(figure, {}).setdefault(method, []).append(score)
+                advance(1)
+        return {figure: scores for figure, scores in found.items() if figure not in missing}
+
+    def quick_scores(self, player: Player, side: Side) -> dict[str, Score]:
+        """Those that take no search."""
+        grade, scores = self._grade(player, side, "results", "suite"), {}
+        for opponent, result in grade.results.items():
+            scores[f"saved_against_{opponent}"] = Score.of(result.saved.mean)
+        if grade.suite and grade.suite.overall:
+            scores[BLUNDER_RATE] = Score.of(grade.suite.overall.rate.mean)
+        else:
+            self.missing[side][BLUNDER_RATE] = "no choice of this side matters under these rules"
+        return scores
+
+    def _against_best_response(self, player: Player, side: Side) -> Score:
+        budget = Budget(self._max_positions)
+        value = respond_to(player, side, exact=True, width=1, budget=budget).value
+        if value is not None:
+            return Score.of(value)
+        grade = self._grade(player, side, "best_response")
+        found, played = grade.best_response, grade.against_responder
+        if found is None or played is None:
+            raise UngradableError(grade.missing["best_response"])
+        if found.value is not None:
+            return Score.of(found.value)
+        return Score(played.saved.mean, found.lower, found.upper)
+
+    def _grade(self, player: Player, side: Side, *grades: str) -> Grade:
+        result = evaluate(
+            player, side=side, grades=grades, games=self._games, width=self._width, seed=self._seed
+        )
+        if result.interrupted:
+            raise KeyboardInterrupt
+        return result.sides[side]
+
+
+def way_of(players: list[Player], sides: list[Side]) -> str:
+    """How some policies choose their moves, in words."""
+    ways = [_way_of(player.on(side), side) for player in players for side in sides]
+    return " or ".join(dict.fromkeys(ways))
+
+
+def _way_of(agent: Player, side: Side) -> str:
+    try:
+        draws = samples(agent, probes_for(agent.rules, side))
+    except UngradableError:  # It does, but has no probabilities.
+        draws = True
+    if depth := agent.traits.guarantees.depth:
+        return f"search depth {depth}, random ties" if draws else f"search depth {depth}"
+    if draws:
+        return "sampling"
+    return "most likely move" if agent.traits.probabilities else "deterministic"
