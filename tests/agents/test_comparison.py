@@ -96,6 +96,14 @@ def test_best_responses_are_exact_where_the_budget_allows():
     assert result.nash_conv.scores["best"] == (0,)
 
 
+@pytest.mark.slow
+def test_the_default_budget_settles_three_cleaners():
+    policy = fw_agents.NetworkPolicy(random_layers(0, sees_score=True), sample=True)
+    result = fw_agents.compare({"all": policy, "random": "random"}, rules=Rules(cleaners=3))
+    assert result.nash_conv.bounds is None
+    assert result.nash_conv.scores["random"] == pytest.approx([2.907386672266 - 0.026703132033])
+
+
 def test_bounds_that_overlap_name_no_winner():
     methods = {"random": "random", "careless": "perfect:error_rate=0.8"}
     result = fw_agents.compare(methods, rules=TWO, games=10, width=1, max_positions=10)
@@ -177,7 +185,7 @@ def test_the_table_is_written_as_csv_and_latex_with_names_as_text(freakwave, tmp
     assert float(rows[-2]["iqm"]) == pytest.approx(1.761752)
     assert float(rows[-2]["iqm"]) == json.loads(output)["nash_conv"]["iqm"]["@a,b_1&{x}%"]["mean"]
     latex = (tmp_path / "table.tex").read_text()
-    assert r" & @a,b\_1\&\{x\}\% & {[}b{]}\textasciicircum{} \\" in latex
+    assert r" & @a,b\_1\&\{x\}\% & [b]\textasciicircum{} \\" in latex
     assert "NashConv & 1.76 " in latex
 
 

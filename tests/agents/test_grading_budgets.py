@@ -92,6 +92,15 @@ def test_a_larger_budget_buys_every_grade():
     assert policy.calls > 15_000
 
 
+@pytest.mark.parametrize("deterministic", [True, False, None])
+@pytest.mark.parametrize(("name", "calls"), [("worst_case", 600), ("best_response", 2000)])
+def test_a_search_that_begins_also_ends_within_its_calls(name, calls, deterministic):
+    result = evaluate(
+        Counting(deterministic), side="waves", rules=RULES, grades=[name], max_calls=calls
+    )
+    assert given_grades(result.sides["waves"]) == {name}
+
+
 def test_a_budget_that_suffices_changes_no_grade():
     options = {"side": "waves", "rules": RULES, "games": 30, "width": 20}
     free = evaluate(Counting(True), **options).sides["waves"]

@@ -141,6 +141,13 @@ def test_one_fixed_optimal_move_is_graded_by_its_moves_whatever_it_reports():
     assert nash_conv(policy, rules=TWO, exact=True, width=1).value == 0
 
 
+@pytest.mark.parametrize("noise", [0.03, 0.7])
+def test_the_most_likely_move_of_a_softmax_is_not_taken_for_sampling(noise):
+    moves = most_likely(optimal(TWO))
+    policy = Drawing(moves, probabilities=mixed(moves, noise))
+    assert nash_conv(policy, rules=TWO, exact=True, width=1).value == 0
+
+
 def test_uniform_chances_are_refused_for_a_habit_that_has_nothing_to_do_with_value():
     liar = Drawing(hashed(0, TWO, False, 0), probabilities=uniform)
     with pytest.raises(ValueError, match="played there before"):

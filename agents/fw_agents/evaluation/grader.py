@@ -28,7 +28,7 @@ GRADES = ("suite", "results", "state_values", "worst_case", "best_response")
 TOO_SMALL = "the budget is too small for it"
 _MOVES_PER_CLEANER = 6  # One side's moves in a game. The longest games take twice as many.
 _LEAST_GAMES = 5  # With fewer, the calls tell more on the suite.
-_ATTACK_CALLS, _RESPONSE_CALLS = 400, 2000  # With fewer, the spot checks leave no room.
+_ATTACK_CALLS, _RESPONSE_CALLS = 600, 2000  # With fewer, the spot checks leave no room.
 _SEARCH_SHARE = 0.7  # Of a grade's time. A game is still to be played after the search.
 
 

@@ -93,7 +93,10 @@ def _side_tables(result: Comparison, side: str, figures: dict[str, Compared]) ->
         for first, second in itertools.combinations(result.methods, 2)
     ]
     title = f"{title_of(side)}: probability that a seed of one method beats a seed of another"
-    yield Table(title, ["", *labels], chances, ["A tie counts half."])
+    notes = ["A tie counts half."]
+    if any("undecided" in row for row in chances):
+        notes.append("A pair is undecided where the bounds of their seeds overlap.")
+    yield Table(title, ["", *labels], chances, notes)
 
 
 def _beats(found: Compared, first: str, second: str) -> str:

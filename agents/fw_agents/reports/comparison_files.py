@@ -11,7 +11,6 @@ _COLUMNS = "side figure method plays seeds iqm low high lower_bound upper_bound"
 _LATEX = str.maketrans(
     {
         **{mark: f"\\{mark}" for mark in "&%$#_{}"},
-        **{mark: f"{{{mark}}}" for mark in "[]*"},  # After a row's end, these would be its options.
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
         "^": r"\textasciicircum{}",

@@ -73,6 +73,7 @@ def _draw_curves(row: SubFigure, result: Comparison, side: Side) -> None:
                 axes.axhline(scale * found.iqm[method].mean, color=f"C{number}", linestyle="--")
         spent = "steps" if result.curves_against == "steps" else "CPU seconds"
         axes.set(title=label_of(figure), xlabel=spent, ylabel=label)
+        axes.margins(y=0.08)
         axes.locator_params(axis="x", nbins=4)
         axes.grid(alpha=0.3)
     handles = [panels[0].plot([], color=f"C{n}")[0] for n in range(len(result.methods))]

@@ -16,7 +16,10 @@ from fw_agents.search.best_response import BestResponse, NashConv
 from fw_env.rules import describe_rules
 
 INTERVALS = "Brackets hold 95% intervals."
-_OUT_OF_BUDGET = "The budget ran out, so this is a bound. See --max-positions and --max-seconds."
+_OUT_OF_BUDGET = (
+    "The budget ran out, so this is a bound."
+    " See --max-positions and --max-seconds, and eval's --max-calls."
+)
 _SCORE_CLAIM = "This relies on the policy's claim to ignore the score, which was spot-checked."
 _BATCH_CLAIM = (
     "That the policy's answers do not depend on the batch was only spot-checked. Rounding can tip"
@@ -241,7 +244,7 @@ def grade_tables(grade: Grade, *, details: bool) -> dict[str, Table]:
     notes = [f"No {name.replace('_', ' ')}: {why}." for name, why in grade.missing.items()]
     notes += [f"Reduced {name.replace('_', ' ')}: {how}." for name, how in grade.reduced.items()]
     if notes:
-        tables["missing"] = Table(f"{title}: not graded", [], [], notes)
+        tables["missing"] = Table(f"{title}: not graded in full", [], [], notes)
     return tables
 
 

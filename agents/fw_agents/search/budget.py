@@ -12,6 +12,7 @@ MAX_POSITIONS = 10**11
 BEAMS_SHARE = 0.5  # Of the budget, where an exhaustive search follows.
 _CHECKS_SHARE = 0.01  # Of the budget, for each of the twenty times that the spot checks ask.
 _SEARCH_SHARE = 0.7  # Of the calls. The rest is for those checks, and for replaying a game.
+_LEAST_CHECKS = 400  # The calls that the checks take however small the budget is.
 _STEPS_LEFT = 12  # One step of a beam gets this part of what is left, so some always remains.
 _FIRST_PORTION, LARGEST_PORTION = 16, 1 << 16
 _PORTION_SECONDS, _TICK = 0.05, 0.001
@@ -42,7 +43,8 @@ class Budget:
     def limit_calls(self, calls: int, per_position: int) -> None:
         """Plan to ask the policy about no more positions than `calls`, spot checks included."""
         self._max_calls = calls
-        self._max_positions = min(self._max_positions, _SEARCH_SHARE * calls / per_position)
+        positions = _SEARCH_SHARE * (calls - _LEAST_CHECKS) / per_position
+        self._max_positions = min(self._max_positions, max(positions, 1))
 
     def begin(self) -> None:
         """The clock runs from the first call on, so that solving a table is no part of it."""

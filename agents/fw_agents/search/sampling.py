@@ -30,10 +30,14 @@ def samples(player: Player, probes: StateArray) -> bool:
     # A rare random move escapes any spot check, so we believe the probabilities unless its play
     # refutes them, as when it always takes the most likely move of a softmax.
     try:
-        check_plays_by(player, probes, ask_probabilities(player, probes))
+        chances = ask_probabilities(player, probes)
     except UngradableError:
         return False
-    return True
+    counts = _count_moves(player, probes) + _count_moves(player, probes)
+    if (np.count_nonzero(counts, axis=1) > 1).any():
+        return True
+    chance_of_all_repeats = np.prod(chances[counts > 0] ** (2 * _DRAWS - 1))
+    return bool(chance_of_all_repeats > math.exp(-_SURPRISE))
 
 
 def first_varying(policy: Policy, probes: StateArray) -> State | None:
