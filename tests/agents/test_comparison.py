@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import fw_agents
+from fw_agents.evaluation import comparison
 from fw_agents.evaluation.intervals import interquartile_mean, mean_of, probability_of_more
 from fw_env import Rules
 from networks import random_layers
@@ -102,6 +103,14 @@ def test_the_default_budget_settles_three_cleaners():
     result = fw_agents.compare({"all": policy, "random": "random"}, rules=Rules(cleaners=3))
     assert result.nash_conv.bounds is None
     assert result.nash_conv.scores["random"] == pytest.approx([2.907386672266 - 0.026703132033])
+
+
+def test_exact_asks_for_more_than_the_default_budget(monkeypatch):
+    monkeypatch.setattr(comparison, "EXACT_POSITIONS", 10)
+    methods, options = {"a": "random", "b": "perfect"}, {"rules": TWO, "games": 5, "width": 1}
+    assert fw_agents.compare(methods, **options).nash_conv.bounds is not None
+    exact = fw_agents.compare(methods, exact=True, **options).nash_conv
+    assert (exact.bounds, exact.scores["a"]) == (None, pytest.approx([1.761752]))
 
 
 def test_bounds_that_overlap_name_no_winner():

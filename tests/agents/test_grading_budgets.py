@@ -149,7 +149,7 @@ def test_ctrl_c_ends_the_command_with_its_report_but_stops_a_comparison(
     monkeypatch.setitem(sys.modules, "mine", types.SimpleNamespace(policy=Counting(True, 300)))
     words = ("mine:policy", "--rule", "cleaners=4")
     status, output, errors = freakwave("eval", *words, "--html", tmp_path / "report.html")
-    assert (status, "fixed suite" in output, "grades so far" in errors) == (130, True, True)
+    assert (status, "fixed suite" in output, "was interrupted" in errors) == (130, True, True)
     assert "No results: interrupted." in (tmp_path / "report.html").read_text()
     assert freakwave("compare", "random", *words, "--games", 5, "--max-positions", 9)[:2] == (
         130,

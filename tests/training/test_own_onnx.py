@@ -67,6 +67,11 @@ def test_it_plays_by_the_chances_of_its_source(nodes, rows, tmp_path):
     assert_plays_by(write(tmp_path / "mine.onnx", *nodes, rows=rows), LOGITS)
 
 
+def test_drawn_actions_beside_the_scores_do_no_harm(tmp_path):
+    path = write(tmp_path / "mine.onnx", node("Multinomial", ["q"], ["y"]), outputs="y q")
+    assert_plays_by(path, LOGITS)
+
+
 @pytest.mark.parametrize(
     ("nodes", "options", "message"),
     [

@@ -141,7 +141,7 @@ def evaluate(
         _measure_all(graders, meter, is_timed=max_seconds is not None)
     except KeyboardInterrupt:
         interrupted = True
-        logging.getLogger("fw_agents").warning("Interrupted: these are the grades so far.")
+        logging.getLogger("fw_agents").warning("Grading was interrupted.")
     except IllegalAnswerError as error:
         hint = 'on_illegal="count" (--on-illegal count) grades a policy despite illegal answers'
         raise IllegalAnswerError(f"{error}; {hint}") from None

@@ -57,9 +57,7 @@ def varying(state: State) -> UngradableError:
     )
 
 
-def check_plays_by(
-    player: Player, probes: StateArray, chances: Doubles, optimal: Bools | None = None
-) -> None:
+def check_plays_by(player: Player, probes: StateArray, chances: Doubles, optimal: Bools) -> None:
     """Refuse probabilities under which the moves played are all but impossible."""
     earlier, later = _count_moves(player, probes), _count_moves(player, probes)
     both = earlier + later
@@ -67,8 +65,7 @@ def check_plays_by(
         raise _misreported("it plays moves to which they give 0")
     _check_share("the mean probability of its moves", chances, both, chances)
     _check_share("the share of moves that it played there before", earlier > 0, later, chances)
-    if optimal is not None:
-        _check_share("the share of optimal moves", optimal, both, chances)
+    _check_share("the share of optimal moves", optimal, both, chances)
 
 
 def check_most_likely(player: Player, probes: StateArray, claimed: Integers) -> None:

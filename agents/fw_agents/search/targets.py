@@ -25,6 +25,7 @@ from fw_env.rules import MAX_CLEANERS, Side
 ScoreMerging = Literal["none", "by construction", "claimed and spot-checked"]
 _PROBE_GAMES = 64
 _SPOT_CHECKS = 64
+_MOST_DRAWN_IN = 1000  # Positions, in each of which a policy that samples is asked several times.
 _ASKED_AT_ONCE = 1 << 16
 _ROUNDING = 1e-3  # Of a probability.
 
@@ -58,7 +59,8 @@ def make_target(player: Player, side: Side, budget: Budget) -> Target:
         fixed = functools.partial(_most_likely_moves, player)
         if (state := sampling.first_varying(fixed, probes)) is not None:
             raise sampling.varying(state)
-        sampling.check_most_likely(player, probes, ask(fixed, probes))
+        few = _for_draws(probes)
+        sampling.check_most_likely(player, few, ask(fixed, few))
     merging = _score_merging(player)
     if merging == "claimed and spot-checked":
         check_ignores_score(fixed, probes)
@@ -86,8 +88,8 @@ def action_probabilities(player: Player, side: Side, budget: Budget) -> ActionPr
     if samples:
         if (differs := _differ(asked(probes[::-1])[::-1], chances)).any():
             raise sampling.varying(probes[differs.argmax()])
-        optimal = oracle_for(player.rules).regrets(probes) == 0
-        sampling.check_plays_by(player, probes, chances, optimal)
+        few = _for_draws(probes)
+        sampling.check_plays_by(player, few, asked(few), oracle_for(player.rules).regrets(few) == 0)
 
     def of(states: StateArray) -> Doubles:
         if merging == "claimed and spot-checked":
@@ -113,6 +115,10 @@ def _affordable_probes(player: Player, side: Side, budget: Budget) -> StateArray
         return probes[np.linspace(0, len(probes) - 1, count, dtype=np.int64)]
 
     return spread(budget.rows_to_check(len(probes), lambda count: ask(policy, spread(count))))
+
+
+def _for_draws(probes: StateArray) -> StateArray:
+    return probes[:: len(probes) // _MOST_DRAWN_IN + 1]
 
 
 def _score_merging(player: Player) -> ScoreMerging:

@@ -109,7 +109,6 @@ class OnnxPolicy(SeededPolicy):
             )
         self._scores = "logits" if "logits" in wide else wide[0]
         unmasked = self._run(self._scores, observations, np.ones_like(masks), ACTIONS)
-        scores = self._run(self._scores, observations, masks, ACTIONS)
         if unmasked.min() >= 0 and unmasked.max() <= 1 + _ROUNDING:
             self._gives_probabilities = bool(abs(unmasked.sum(axis=1) - 1).max() < _ROUNDING)
             if not (self._gives_probabilities or self.deterministic or "logits" in wide):
@@ -117,11 +116,18 @@ class OnnxPolicy(SeededPolicy):
                     "its output lies between 0 and 1 but does not add up to 1, so it is unclear"
                     f" how to sample from it: {_EXPORT}"
                 )
-        if len(actions) == 1:
-            chosen = self._run(actions[0], observations, masks)[:, 0]
-            best = np.where(masks, scores, -np.inf).argmax(axis=1)
-            if ((chosen != best) & (chosen != scores.argmax(axis=1))).any():
-                raise InputError(f"its actions are not those that its scores rank first: {_EXPORT}")
+        if len(actions) == 1 and "logits" not in wide:
+            self._check_actions(actions[0])
+
+    def _check_actions(self, output: str) -> None:
+        """Unless they are drawn at random, the graph's own actions must follow its scores."""
+        observations, masks = _probes()
+        chosen, again = (self._run(output, observations, masks)[:, 0] for _ in range(2))
+        scores = self._run(self._scores, observations, masks, ACTIONS)
+        best_legal = np.where(masks, scores, -np.inf).argmax(axis=1)
+        follows = (chosen == best_legal) | (chosen == scores.argmax(axis=1))
+        if np.array_equal(chosen, again) and not follows.all():
+            raise InputError(f"its actions are not those that its scores rank first: {_EXPORT}")
 
     def _check_masks(self, has_values: bool) -> None:
         if len(self._inputs) == 1:
