@@ -56,7 +56,7 @@ def given_grades(grade):
 
 @settings(max_examples=25)
 @given(
-    st.sampled_from([1, 2, 7, 500, 2500, 9000, 40_000]),
+    st.sampled_from([1, 2, 7, 500, 2500, 9000, 90_000]),
     st.sampled_from([True, False, None]),
     st.sets(st.sampled_from(GRADES), min_size=1),
 )
@@ -85,15 +85,15 @@ def test_a_small_budget_all_goes_to_the_suite():
 
 def test_a_larger_budget_buys_every_grade():
     policy = Counting(False)
-    grade = evaluate(policy, side="waves", rules=RULES, max_calls=20_000).sides["waves"]
+    grade = evaluate(policy, side="waves", rules=RULES, max_calls=90_000).sides["waves"]
     assert (given_grades(grade), grade.missing) == (set(GRADES), {})
     assert 5 <= grade.results["perfect"].games < 1000
     assert grade.reduced["results"].startswith(f"{grade.results['perfect'].games} of 1,000 games")
-    assert policy.calls > 15_000
+    assert policy.calls > 50_000
 
 
-@pytest.mark.parametrize("deterministic", [True, False, None])
-@pytest.mark.parametrize(("name", "calls"), [("worst_case", 600), ("best_response", 2000)])
+@pytest.mark.parametrize("name", ["worst_case", "best_response"])
+@pytest.mark.parametrize(("deterministic", "calls"), [(True, 600), (False, 20_000), (None, 20_000)])
 def test_a_search_that_begins_also_ends_within_its_calls(name, calls, deterministic):
     result = evaluate(
         Counting(deterministic), side="waves", rules=RULES, grades=[name], max_calls=calls
@@ -110,7 +110,7 @@ def test_a_budget_that_suffices_changes_no_grade():
 
 
 @pytest.mark.parametrize("grades", [None, ["results"], ["worst_case"], ["best_response"]])
-@pytest.mark.parametrize(("pace", "seconds"), [(0.05, 1), (0.05, 600), (0.001, 30)])
+@pytest.mark.parametrize(("pace", "seconds"), [(0.05, 1), (0.05, 6000), (0.001, 100)])
 def test_max_seconds_limits_the_whole_grading(pace, seconds, grades, monkeypatch):
     policy = Counting(False)
     clock = types.SimpleNamespace(monotonic=lambda: pace * policy.calls)

@@ -101,7 +101,7 @@ def check_every_search(generated, width, positions, oracle):
     assert exact.value == pytest.approx(values["waves"] - values["cleaners"], abs=1e-9)
     assert_holds(nash_conv(policy, max_positions=positions, **options), exact.value)
     budgeted = evaluate(
-        policy, grades=["worst_case", "best_response"], games=5, max_calls=20_000, **options
+        policy, grades=["worst_case", "best_response"], games=5, max_calls=80_000, **options
     )
     for side, value in values.items():
         assert_holds(exact.sides[side], value)
@@ -134,6 +134,15 @@ def test_optimal_play_that_reports_uniform_chances_is_refused(side, members):
             search(liar, side=side, rules=TWO)
     honest = Drawing(optimal(TWO), probabilities=optimal(TWO), **members)
     assert nash_conv(honest, rules=TWO, exact=True, width=1).value == 0
+
+
+@pytest.mark.parametrize("calls", [600, 2000, 19_999, 20_000])
+@pytest.mark.parametrize("name", ["worst_case", "best_response"])
+@pytest.mark.parametrize("side", SIDES)
+def test_no_budget_lets_false_probabilities_pass(side, name, calls):
+    liar = Drawing(optimal(TWO), probabilities=uniform)
+    grade = evaluate(liar, side=side, rules=TWO, grades=[name], max_calls=calls).sides[side]
+    assert ("does not play by" if calls == 20_000 else "too small") in grade.missing[name]
 
 
 def test_one_fixed_optimal_move_is_graded_by_its_moves_whatever_it_reports():

@@ -28,7 +28,8 @@ GRADES = ("suite", "results", "state_values", "worst_case", "best_response")
 TOO_SMALL = "the budget is too small for it"
 _MOVES_PER_CLEANER = 6  # One side's moves in a game. The longest games take twice as many.
 _LEAST_GAMES = 5  # With fewer, the calls tell more on the suite.
-_ATTACK_CALLS, _RESPONSE_CALLS = 600, 2000  # With fewer, the spot checks leave no room.
+_SEARCH_CALLS = 600  # With fewer, the spot checks leave no room for a search.
+_TESTING_CALLS = 20_000  # With fewer, false probabilities could pass those checks.
 _SEARCH_SHARE = 0.7  # Of a grade's time. A game is still to be played after the search.
 
 
@@ -189,7 +190,7 @@ class Grader:
         self.worst_case = attack_within(
             self._player,
             self.side,
-            self._search_budget(_ATTACK_CALLS, calls_per_position=3),
+            self._search_budget(calls_per_position=3),
             exact=options.exact,
             width=options.width,
             seed=options.seed,
@@ -202,14 +203,18 @@ class Grader:
             self._player,
             self.side,
             width=min(options.width, DEFAULT_WIDTH),
-            budget=self._search_budget(_RESPONSE_CALLS, calls_per_position=1),
+            budget=self._search_budget(calls_per_position=1),
             progress=options.progress,
         )
         if games := self._affordable_games(1):
             self.against_responder = play_responder(self._player, found, games, options.seed)
 
-    def _search_budget(self, least_calls: int, calls_per_position: int) -> Budget:
+    def _search_budget(self, calls_per_position: int) -> Budget:
         meter, seconds = self._meter, self._options.max_seconds
+        traits, least_calls = self.traits, _SEARCH_CALLS
+        is_ours = traits.guarantees.same_in_any_batch
+        if traits.probabilities and not traits.deterministic and not is_ours:
+            least_calls = _TESTING_CALLS
         if meter.affordable(least_calls) < least_calls:
             raise OutOfBudgetError
         if seconds is not None:

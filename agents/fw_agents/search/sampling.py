@@ -11,6 +11,7 @@ from fw_env.arrays import Bools, Doubles, Integers
 
 _SINGLE_PROBES = 16
 _DRAWS = 4  # In each position, for each half of a test.
+_NARROWINGS, _SUSPECTS_DRAWS = 3, 12  # Each is that many times _DRAWS.
 _SURPRISE = 21  # A test refuses an honest policy once in e^21 / 2 times at the most.
 
 
@@ -69,9 +70,18 @@ def check_plays_by(player: Player, probes: StateArray, chances: Doubles, optimal
 
 
 def check_most_likely(player: Player, probes: StateArray, claimed: Integers) -> None:
-    """Refuse "most likely" moves if it plays others more often. This is a sign test."""
-    earlier, later = _count_moves(player, probes), _count_moves(player, probes)
-    rows = np.flatnonzero(earlier[np.arange(len(probes)), claimed] == 0)
+    """Refuse "most likely" moves if it plays others more often.
+
+    It keeps the positions in which the claimed move never comes, and makes a sign test there.
+    """
+    rows, earlier = np.arange(len(probes)), np.zeros(probes.masks().shape, np.int64)
+    for _ in range(_NARROWINGS):
+        earlier[rows] += _count_moves(player, probes[rows])
+        rows = rows[earlier[rows, claimed[rows]] == 0]
+    rows = rows[: len(probes) // _SUSPECTS_DRAWS + 1]
+    later = np.zeros_like(earlier)
+    for _ in range(_SUSPECTS_DRAWS):
+        later[rows] += _count_moves(player, probes[rows])
     rivals = int(later[rows, earlier[rows].argmax(axis=1)].sum())
     own = int(later[rows, claimed[rows]].sum())
     if rivals - own > math.sqrt(2 * _SURPRISE * (rivals + own)):
