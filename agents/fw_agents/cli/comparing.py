@@ -61,6 +61,7 @@ def compare(
     ] = None,
 ) -> None:
     """Compare methods of several seeds each."""
+    keywords = options.as_keywords(locals(), "policies", "plot", "csv", "latex")
     files = [path for path in (plot, csv, latex) if path is not None]
     if len({path.resolve() for path in files}) < len(files):
         raise InputError("--plot, --csv and --latex each need a file of their own")
@@ -72,20 +73,7 @@ def compare(
         check_choice("kind of picture", plot.suffix.lower(), _PICTURES)
         with needs_extra("plots"):
             from fw_agents.reports import plots
-    result = fw_agents.compare(
-        _methods_of(policies),
-        side=options.read_side(side),
-        rules=options.read_rules(rule),
-        games=games,
-        width=width,
-        exact=exact,
-        max_positions=max_positions,
-        curves=curves,
-        seed=seed,
-        allow_other_rules=allow_other_rules,
-        trust=trust,
-        progress=True,
-    )
+    result = fw_agents.compare(_methods_of(policies), **keywords, progress=True)
     if as_json:
         print_json(result.to_json())
     else:

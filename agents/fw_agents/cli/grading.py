@@ -37,17 +37,7 @@ def match(
     as_json: Json = False,
 ) -> None:
     """Play one policy as the cleaners against another as the waves."""
-    result = fw_agents.match(
-        cleaners,
-        waves,
-        games=games,
-        rules=options.read_rules(rule),
-        seed=seed,
-        opening_moves=opening_moves,
-        allow_other_rules=allow_other_rules,
-        trust=trust,
-    )
-    options.show(result, as_json=as_json)
+    options.show(fw_agents.match(**options.as_keywords(locals())), as_json=as_json)
 
 
 def evaluate(
@@ -84,24 +74,7 @@ def evaluate(
     options.check_report(html)
     if grades:
         grades = [name.strip().replace("-", "_") for name in ",".join(grades).split(",")]
-    result = fw_agents.evaluate(
-        policy,
-        side=options.read_side(side),
-        rules=options.read_rules(rule),
-        grades=grades or None,
-        games=games,
-        suite_size=suite_size,
-        seed=seed,
-        width=width,
-        exact=exact,
-        max_positions=max_positions,
-        max_calls=max_calls,
-        max_seconds=max_seconds,
-        on_illegal=on_illegal,
-        allow_other_rules=allow_other_rules,
-        trust=trust,
-        progress=True,
-    )
+    result = fw_agents.evaluate(**options.as_keywords(locals()), progress=True)
     options.show(result, as_json=as_json, html=html)
     if result.interrupted:
         raise typer.Abort
@@ -130,30 +103,12 @@ def attack(
 ) -> None:
     """Find the game in which a policy does worst."""
     options.check_report(html)
-    chosen = options.read_side(side)
+    keywords = options.as_keywords(locals(), "policy")
+    chosen, rules = keywords.pop("side"), keywords["rules"]
     player = load_player(
-        policy,
-        chosen,
-        options.read_rules(rule),
-        seed=seed,
-        allow_other_rules=allow_other_rules,
-        trust=trust,
+        policy, chosen, rules, seed=seed, allow_other_rules=allow_other_rules, trust=trust
     )
-    results = {
-        each: fw_agents.attack(
-            player,
-            side=each,
-            exact=exact,
-            threshold=threshold,
-            width=width,
-            seed=seed,
-            max_positions=max_positions,
-            max_seconds=max_seconds,
-            oracle=oracle,
-            progress=True,
-        )
-        for each in player.sides
-    }
+    results = {s: fw_agents.attack(player, side=s, **keywords, progress=True) for s in player.sides}
     options.show(results[chosen] if chosen else AttackResults(results), as_json=as_json, html=html)
 
 
@@ -174,18 +129,8 @@ def best_response(
 ) -> None:
     """Bound what a policy gets on average against its best opponent."""
     options.check_report(html)
-    result = fw_agents.best_response(
-        policy,
-        side=check_side(side.lower()),
-        rules=options.read_rules(rule),
-        exact=exact,
-        width=width,
-        max_positions=max_positions,
-        max_seconds=max_seconds,
-        allow_other_rules=allow_other_rules,
-        trust=trust,
-        progress=True,
-    )
+    check_side(side.lower())
+    result = fw_agents.best_response(**options.as_keywords(locals()), progress=True)
     options.show(result, as_json=as_json, html=html)
 
 
@@ -203,17 +148,7 @@ def nash_conv(
 ) -> None:
     """Bound how far a policy for both sides is from perfect play."""
     options.check_report(html)
-    result = fw_agents.nash_conv(
-        policy,
-        rules=options.read_rules(rule),
-        exact=exact,
-        width=width,
-        max_positions=max_positions,
-        max_seconds=max_seconds,
-        allow_other_rules=allow_other_rules,
-        trust=trust,
-        progress=True,
-    )
+    result = fw_agents.nash_conv(**options.as_keywords(locals()), progress=True)
     options.show(result, as_json=as_json, html=html)
 
 
@@ -230,14 +165,5 @@ def tournament(
 ) -> None:
     """Play a round robin, and rate the policies on each side."""
     options.check_report(html)
-    result = fw_agents.tournament(
-        policies,
-        openings=openings,
-        opening_moves=opening_moves,
-        rules=options.read_rules(rule),
-        seed=seed,
-        allow_other_rules=allow_other_rules,
-        trust=trust,
-        progress=True,
-    )
+    result = fw_agents.tournament(**options.as_keywords(locals()), progress=True)
     options.show(result, as_json=as_json, html=html)

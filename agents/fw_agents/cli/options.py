@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -60,6 +60,14 @@ def read_side(side: str) -> Side | None:
     """None for both."""
     chosen = check_choice("side", side.lower(), (*SIDES, "both"))
     return None if chosen == "both" else check_side(chosen)
+
+
+def as_keywords(flags: dict[str, Any], *own: str) -> dict[str, Any]:
+    """A command's parameters for its public function, less the `own` ones that it uses itself."""
+    keywords = {k: v for k, v in flags.items() if k not in (*own, "rule", "as_json", "html")}
+    if "side" in keywords:
+        keywords["side"] = read_side(flags["side"])
+    return keywords | {"rules": read_rules(flags["rule"])}
 
 
 def check_report(html: Path | None) -> None:

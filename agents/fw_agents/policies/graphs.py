@@ -1,5 +1,6 @@
 """ONNX graphs, run on the CPU. It needs the extra `onnx`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ class Graph:
 
     def __init__(self, content: bytes) -> None:
         self.content, self.model = content, onnx.load_from_string(content)
-        if _has_external_data(self.model):
+        if list(external_tensors(self.model)):
             raise InputError("its weights are in another file: export it with external_data=False")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # Its idle threads spin, and do not survive a fork.
@@ -38,16 +39,16 @@ class Graph:
         return Graph, (self.content,)
 
 
-def _has_external_data(message: Any) -> bool:
-    """Anywhere: a node's attribute or an inner graph can name a file too."""
+def external_tensors(message: Any) -> Iterator[onnx.TensorProto]:
+    """Those whose data is in another file. A node's attribute or an inner graph can hold one."""
     if isinstance(message, onnx.TensorProto):
-        return message.data_location == onnx.TensorProto.EXTERNAL
+        if message.data_location == onnx.TensorProto.EXTERNAL:
+            yield message
+        return
     for field, value in message.ListFields():
-        if field.message_type and any(
-            map(_has_external_data, value if field.is_repeated else [value])
-        ):
-            return True
-    return False
+        if field.message_type:
+            for part in value if field.is_repeated else [value]:
+                yield from external_tensors(part)
 
 
 class GraphNetwork(Network):

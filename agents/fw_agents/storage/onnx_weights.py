@@ -1,12 +1,11 @@
 """Reading an ONNX model whose weights may lie in files beside it. It needs the extra `onnx`."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import onnx
 
 from fw_agents.files import read_bytes
+from fw_agents.policies.graphs import external_tensors
 from fw_agents.storage.exports import MAX_FILE_BYTES
 from fw_env.errors import InputError, quote
 
@@ -15,9 +14,7 @@ def whole_model(content: bytes, folder: Path) -> onnx.ModelProto:
     """The model with all of its weights inside. No file outside `folder` is ever read."""
     model, size = onnx.load_from_string(content), len(content)
     files: dict[Path, bytes] = {}
-    for tensor in _tensors(model):
-        if tensor.data_location != onnx.TensorProto.EXTERNAL:
-            continue
+    for tensor in external_tensors(model):
         place = {entry.key: entry.value for entry in tensor.external_data}
         path = _file_in(folder, place.get("location", ""))
         if path not in files:
@@ -43,14 +40,3 @@ def _file_in(folder: Path, name: str) -> Path:
             " put that file there, or export it with external_data=False"
         )
     return path
-
-
-def _tensors(message: Any) -> Iterator[onnx.TensorProto]:
-    """Anywhere: a node's attribute or an inner graph can hold one too."""
-    if isinstance(message, onnx.TensorProto):
-        yield message
-        return
-    for field, value in message.ListFields():
-        if field.message_type:
-            for part in value if field.is_repeated else [value]:
-                yield from _tensors(part)
