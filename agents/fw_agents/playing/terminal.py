@@ -10,9 +10,9 @@ from fw_agents.drawing import board_text, events_of, read_record
 from fw_agents.playing.agents import next_move
 from fw_agents.playing.commentary import best_actions, narration
 from fw_agents.playing.lines import Line
-from fw_agents.playing.rulebook import rulebook
 from fw_agents.playing.solving import BackgroundTable
 from fw_agents.policies.lookahead import Lookahead
+from fw_agents.rulebook import rulebook
 from fw_env import FreakWaveError, Policy
 from fw_env.errors import InputError, listing, unknown
 from fw_env.rules import Side, rule_flags

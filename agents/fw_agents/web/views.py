@@ -7,8 +7,8 @@ from fw_agents.drawing import board_svg, clock_notes, events_of, headline
 from fw_agents.playing.commentary import Judgement, best_actions, judge
 from fw_agents.playing.lines import Line
 from fw_agents.playing.links import MAX_AGENTS, MAX_MOVES, Link
-from fw_agents.playing.rulebook import rulebook
 from fw_agents.playing.solving import BackgroundTable
+from fw_agents.rulebook import rulebook
 from fw_agents.search.attacks import AttackResult
 from fw_agents.web.agents import OfferedAgents
 from fw_env import State

@@ -1,0 +1,76 @@
+"""All that a language model is told."""
+
+from fw_agents.rulebook import rulebook
+from fw_agents.text.turns import check_unfinished, moves_left
+from fw_env import State
+
+# Scores compare only under the same prompt. Raise this with any change to the wording, here or in
+# the rulebook.
+PROMPT_VERSION = 1
+
+Messages = list[dict[str, str]]
+
+
+def prompt(state: State) -> Messages:
+    """Chat messages that ask for the rest of the mover's turn.
+
+    They hold the rules and the whole position, so no earlier turn needs to be sent with them.
+    A finished game is a ValueError.
+    """
+    check_unfinished(state)
+    parts = [
+        f"You play the {state.to_move} in Freak Wave, a board game for two.",
+        "\n".join(f"{heading}: {text}" for heading, text in rulebook(state.rules)),
+        _position(state),
+        f"{_task(state)} {_answer_form(state)}",
+    ]
+    # One user message, as some models' chat templates refuse a system message.
+    return [{"role": "user", "content": "\n\n".join(parts)}]
+
+
+def retry_prompt(state: State, reply: str, reason: str) -> Messages:
+    """The conversation after a faulty reply."""
+    complaint = f"That reply cannot be played: {reason}. Try once more. {_answer_form(state)}"
+    return [
+        *prompt(state),
+        {"role": "assistant", "content": reply},
+        {"role": "user", "content": complaint},
+    ]
+
+
+def _position(state: State) -> str:
+    lines = [
+        f"This is round {state.round}. Saved: {state.saved}. Swallowed: {state.swallowed}.",
+        f"Start: {_count(state.counts[0], 'cleaner')}",
+    ]
+    for section, phase in enumerate(state.waves, start=1):
+        lines.append(f"Section {section}: {_count(state.counts[section], 'cleaner')}, {phase}")
+    if state.rules.barrel:
+        # It throws on going from level 4 to level 5.
+        lines.append(f"The barrel next throws after round {state.round + (4 - state.barrel) % 5}.")
+    if state.rules.jet_ski:
+        lines.append(f"The jet-ski next rides after round {state.round + 5 - state.canisters}.")
+    return "\n".join(lines)
+
+
+def _task(state: State) -> str:
+    if state.to_move == "cleaners":
+        return (
+            f"It is your turn, with {_count(moves_left(state), 'step')} to take. For each step in"
+            " order, name the place that a cleaner leaves: 0 for the start, or its section."
+        )
+    sections = ", ".join(map(str, state.legal_actions()))
+    return (
+        f"It is your turn, with {_count(moves_left(state), 'wave')} to move. Name each by its"
+        f" section, out of {sections}."
+    )
+
+
+def _answer_form(state: State) -> str:
+    example = "0 1 2" if state.to_move == "cleaners" else "1 2 3"
+    numbers = " ".join(example.split()[: moves_left(state)])
+    return f'End your reply with your own choice, in a line such as "Answer: {numbers}".'
+
+
+def _count(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"

@@ -1,0 +1,116 @@
+"""Starts of turns at which the choice matters."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fw_agents.datasets.positions import held_out
+from fw_agents.policies.interface import load
+from fw_agents.rollouts import Rollout
+from fw_agents.text.difficulty import DIFFICULTIES, blunder_probabilities, difficulties
+from fw_agents.text.prompts import prompt
+from fw_env import Rules, StateArray
+from fw_env.errors import InputError, check_choice, check_int, check_seed
+from fw_env.rules import SIDES, Side, check_rules, check_side, describe_rules
+from fw_env.seeds import derive_seed, new_streams
+
+MAX_PUZZLES = 100_000
+SPLITS = ("train", "test")
+TEST_FRACTION = 0.1
+
+_PLAYERS = ("random", "perfect:error_rate=0.3")
+# A batch: games for each player, the positions examined, and those kept of each difficulty.
+# Under the default rules, even the rarest difficulty is about as common as that.
+_GAMES, _EXAMINED, _KEPT = 1000, 4000, 40
+
+Puzzle = dict[str, Any]
+
+
+def puzzles(
+    count: int,
+    *,
+    side: Side | None = None,
+    split: str = "test",
+    rules: Rules | None = None,
+    seed: int = 0,
+) -> list[Puzzle]:
+    """Different starts of turns at which some turn is not optimal, as rows of a dataset.
+
+    Sides and difficulties take turns, as far as the variant has them. A smaller `count` gives
+    the first rows of a larger one. Each row has these keys:
+
+    - `prompt`: the chat messages.
+    - `position`, `rules`: both as text, which `reward` reads.
+    - `side`: whose turn it is.
+    - `difficulty`: the least depth, 1 to 4, at which every turn that `lookahead` may play is
+      optimal, and 5 if there is none.
+    - `chance`: the probability of an optimal turn when each move is drawn uniformly.
+
+    Args:
+        count: At most 100,000. More than a small variant yields is a ValueError.
+        side: By default both.
+        split: "train" or "test". They share no position, whatever the seeds or the score.
+    """
+    count = check_int("the number of puzzles", count, 0, MAX_PUZZLES)
+    sides = SIDES if side is None else (check_side(side),)
+    split, rules, seed = check_choice("split", split, SPLITS), check_rules(rules), check_seed(seed)
+    streams = [_stream(each, split, rules, seed) for each in sides]
+    rows = list(itertools.islice(_in_turn(streams), count))
+    if len(rows) < count:
+        raise InputError(
+            f"only {len(rows):,} {split} puzzles were found under {describe_rules(rules)},"
+            f" not {count:,}: ask for fewer, or play with more cleaners"
+        )
+    return rows
+
+
+def _stream(side: Side, split: str, rules: Rules, seed: int) -> Iterator[Puzzle]:
+    """It ends with the first batch of games that holds no new puzzle."""
+    rules_text = ",".join(f"{name}={value}".lower() for name, value in vars(rules).items())
+    used: list[int] = []
+    for batch in itertools.count():
+        batch_seed = derive_seed(seed, SIDES.index(side), batch)
+        starts = _starts_of_turns(side, rules, batch_seed)
+        in_split = held_out(starts, TEST_FRACTION) == (split == "test")
+        starts = starts[in_split & ~np.isin(starts.codes_without_score, used)][:_EXAMINED]
+        blunders = blunder_probabilities("random", starts)
+        starts, blunders = starts[blunders > 0], blunders[blunders > 0]
+        if not len(starts):
+            return
+        levels = difficulties(starts)
+        by_level = [iter(np.flatnonzero(levels == level)[:_KEPT]) for level in DIFFICULTIES]
+        for row in _in_turn(by_level):
+            used.append(int(starts.codes_without_score[row]))
+            yield {
+                "prompt": prompt(starts[row]),
+                "position": str(starts[row]),
+                "rules": rules_text,
+                "side": side,
+                "difficulty": int(levels[row]),
+                "chance": round(1 - float(blunders[row]), 12),
+            }
+
+
+def _starts_of_turns(side: Side, rules: Rules, seed: int) -> StateArray:
+    """Those of some new games, shuffled, and different even without their scores."""
+    parts = []
+    for number, spec in enumerate(_PLAYERS):
+        player, games = load(spec, rules=rules), StateArray.initial(_GAMES, rules)
+        last_mover = None
+        for mover, moves in Rollout(player, player, games, derive_seed(seed, number)):
+            if mover == side and last_mover != side:
+                parts.append(moves.states)
+            last_mover = mover
+    starts = StateArray.concatenate(parts)
+    _, firsts = np.unique(starts.codes_without_score, return_index=True)
+    # Raw bits and a stable sort, as NumPy does not promise to keep its shuffles.
+    return starts[firsts[np.argsort(new_streams(seed, len(firsts)), kind="stable")]]
+
+
+def _in_turn(streams: list[Iterator[Any]]) -> Iterator[Any]:
+    for items in itertools.zip_longest(*streams):
+        for item in items:
+            if item is not None:
+                yield item

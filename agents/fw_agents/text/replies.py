@@ -1,0 +1,67 @@
+"""Reading a reply as a turn."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from fw_agents.text.answers import last_answer
+from fw_agents.text.turns import check_unfinished, moves_left
+from fw_env import State
+from fw_env.errors import listing
+
+MAX_REPLY = 1_000_000
+
+Fault = Literal["unreadable", "illegal"]
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What a reply plays.
+
+    Attributes:
+        actions: The moves, in order. A faulty reply has none.
+        fault: None, "unreadable" if no answer was found, or "illegal" if it breaks the rules.
+        reason: The fault in words, or None.
+    """
+
+    actions: tuple[int, ...]
+    fault: Fault | None = None
+    reason: str | None = None
+
+
+def read(state: State, reply: str) -> Turn:
+    """The rest of the mover's turn, as `reply` gives it. No reply makes this raise.
+
+    The last answer outside thinking tags counts. An answer is a list of numbers after a label
+    such as `Answer:`, in a LaTeX box, or alone in the reply. Moves named for after the game's
+    end are dropped. A reply of more than 1,000,000 characters, or one that is no text, is
+    unreadable.
+    """
+    check_unfinished(state)
+    return play_reply(state, reply)[0]
+
+
+def play_reply(state: State, reply: object) -> tuple[Turn, State]:
+    """The turn and the position after it, which is `state` itself after a fault."""
+    if not isinstance(reply, str):
+        return Turn((), "unreadable", "it is no text"), state
+    if len(reply) > MAX_REPLY:
+        return Turn((), "unreadable", f"it has more than {MAX_REPLY:,} characters"), state
+    numbers = last_answer(reply)
+    if not numbers:
+        return Turn((), "unreadable", "it does not end with a clear answer"), state
+
+    wanted = moves_left(state)
+    after, actions = state, []
+    for action in numbers[:wanted]:
+        legal = after.legal_actions()
+        if not legal:
+            break
+        if action not in legal:
+            reason = f"move {len(actions) + 1} is {action}, but must be one of {listing(legal)}"
+            return Turn((), "illegal", reason), state
+        after = after.play(action)
+        actions.append(action)
+    if len(numbers) > wanted or (len(numbers) < wanted and not after.is_over):
+        reason = f"the number of moves must be {wanted}, not {len(numbers)}"
+        return Turn((), "illegal", reason), state
+    return Turn(tuple(actions)), after
