@@ -1,18 +1,31 @@
 """The command that writes datasets."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from fw_agents.cli.options import SPEC_HELP, AllowOtherRules, RuleOptions, Seed, Trust, read_rules
+from fw_agents.cli.options import (
+    SPEC_HELP,
+    AllowOtherRules,
+    RuleOptions,
+    Seed,
+    Trust,
+    read_rules,
+    read_side,
+)
 from fw_agents.datasets.source import Source
+from fw_agents.files import new_folder
 from fw_agents.policies.interface import load_players
+from fw_agents.text.prompts import PROMPT_VERSION
+from fw_agents.text.puzzle_sets import MAX_PUZZLES, puzzles
+from fw_env import Rules
 from fw_env.errors import InputError, check_choice, check_int, check_number, needs_extra
-from fw_env.rules import check_side
+from fw_env.rules import check_rules, check_side
 
 MAX_ROWS, DEFAULT_ROWS = 100_000_000, 100_000
 MAX_EPISODES, DEFAULT_EPISODES = 100_000, 1000
+DEFAULT_PUZZLES = 2000
 DEFAULT_TEST_FRACTION = 0.1
 
 
@@ -21,18 +34,25 @@ def dataset(
     file_format: Annotated[
         str,
         typer.Option(
-            "--format", metavar="FORMAT", help="parquet (labelled positions) or minari (episodes)."
+            "--format",
+            metavar="FORMAT",
+            help="parquet (labelled positions), minari (episodes) or puzzles (prompts).",
         ),
     ] = "parquet",
     cleaners: Annotated[str, typer.Option(metavar="POLICY", help=SPEC_HELP)] = "random",
     waves: Annotated[str, typer.Option(metavar="POLICY", help="As for --cleaners.")] = "random",
     rows: Annotated[
         int | None,
-        typer.Option(help=f"Parquet: how many, up to {MAX_ROWS:,}.  [default: {DEFAULT_ROWS}]"),
+        typer.Option(
+            help=f"Parquet: how many, up to {MAX_ROWS:,}.  [default: {DEFAULT_ROWS}]"
+            f"  Puzzles: up to {MAX_PUZZLES:,}.  [default: {DEFAULT_PUZZLES}]"
+        ),
     ] = None,
     test_fraction: Annotated[
         float | None,
-        typer.Option(help=f"Parquet: the share held out.  [default: {DEFAULT_TEST_FRACTION}]"),
+        typer.Option(
+            help=f"Parquet, puzzles: the share held out.  [default: {DEFAULT_TEST_FRACTION}]"
+        ),
     ] = None,
     episodes: Annotated[
         int | None,
@@ -42,7 +62,11 @@ def dataset(
     ] = None,
     side: Annotated[
         str | None,
-        typer.Option("--side", metavar="SIDE", help="Minari: whose episodes.  [default: cleaners]"),
+        typer.Option(
+            "--side",
+            metavar="SIDE",
+            help="Minari: whose episodes.  [default: cleaners]  Puzzles: whose.  [default: both]",
+        ),
     ] = None,
     opening_moves: Annotated[int, typer.Option(help="Unrecorded random moves before a game.")] = 0,
     rule: RuleOptions = None,
@@ -50,8 +74,15 @@ def dataset(
     allow_other_rules: AllowOtherRules = False,
     trust: Trust = False,
 ) -> None:
-    """Write two policies' games as a dataset."""
+    """Write two policies' games as a dataset, or puzzles for language models."""
     output = output.expanduser()
+    file_format = check_choice("format", file_format.lower(), ("parquet", "minari", "puzzles"))
+    if file_format == "puzzles":
+        _refuse({"--episodes": episodes}, only_for="minari")
+        if (cleaners, waves, opening_moves) != ("random", "random", 0):
+            raise InputError("--format puzzles takes no --cleaners, --waves or --opening-moves")
+        _write_puzzles(output, rows, test_fraction, side, check_rules(read_rules(rule)), seed)
+        return
     first, second = load_players(
         [(cleaners, "cleaners"), (waves, "waves")],
         read_rules(rule),
@@ -66,7 +97,7 @@ def dataset(
         opening_moves=opening_moves,
         allow_other_rules=allow_other_rules,
     )
-    if check_choice("format", file_format.lower(), ("parquet", "minari")) == "parquet":
+    if file_format == "parquet":
         _refuse({"--episodes": episodes, "--side": side}, only_for="minari")
         _write_parquet(output, source, rows, test_fraction)
     else:
@@ -89,6 +120,33 @@ def _write_parquet(output: Path, source: Source, rows: int | None, fraction: flo
     test_rows = write_positions(output, source, rows, fraction)
     typer.echo(f"{output / 'train.parquet'}: {rows - test_rows:,} rows")
     typer.echo(f"{output / 'test.parquet'}: {test_rows:,} rows")
+
+
+def _write_puzzles(
+    output: Path,
+    rows: int | None,
+    fraction: float | None,
+    side: str | None,
+    rules: Rules,
+    seed: int,
+) -> None:
+    rows = check_int("rows", DEFAULT_PUZZLES if rows is None else rows, 1, MAX_PUZZLES)
+    fraction = DEFAULT_TEST_FRACTION if fraction is None else fraction
+    test_rows = round(rows * check_number("the test fraction", fraction, 0, 1))
+    # Hugging Face's `datasets` refuses a split without rows, so such a split gets no file.
+    counts = {"train": rows - test_rows, "test": test_rows}
+    counts = {split: count for split, count in counts.items() if count}
+    seat = read_side("both" if side is None else side)
+    with needs_extra("parquet"):
+        from fw_agents.datasets.puzzles import write_puzzles
+    with new_folder(output) as folder:
+        for split, count in counts.items():
+            options: dict[str, Any] = {"side": seat, "split": split, "seed": seed}
+            found = puzzles(count, rules=rules, **options)
+            path = folder / f"{split}.parquet"
+            write_puzzles(path, found, rules, prompt_version=PROMPT_VERSION, **options)
+    for split, count in counts.items():
+        typer.echo(f"{output / split}.parquet: {count:,} puzzles")
 
 
 def _write_minari(output: Path, source: Source, episodes: int | None, side: str | None) -> None:

@@ -51,7 +51,8 @@ def play_reply(state: State, reply: object) -> tuple[Turn, State]:
         return Turn((), "unreadable", "it does not end with a clear answer"), state
 
     wanted = moves_left(state)
-    after, actions = state, []
+    after = state
+    actions: list[int] = []
     for action in numbers[:wanted]:
         legal = after.legal_actions()
         if not legal:

@@ -1,0 +1,151 @@
+import collections
+import json
+
+import pyarrow.parquet as pq
+import pytest
+
+import fw_agents
+import text_players
+from fw_agents import text
+from fw_agents.datasets.puzzles import FORMAT
+from fw_agents.text.prompts import PROMPT_VERSION
+from fw_env import Rules, State, StateArray, solve
+from fw_env.rules import parse_rules
+from support import DATA, SIDES, inputs_for
+
+SMALL = Rules(cleaners=4)
+WRITE = ("--format", "puzzles", "--rule", "cleaners=4")
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return text.puzzles(40)
+
+
+def state_of(row):
+    return State.parse(row["position"], parse_rules(row["rules"]))
+
+
+def turn_ends(state, policy):
+    """Each way in which the policy may play the turn, one move at a time, with its probability."""
+    for action, probability in enumerate(policy.probabilities(*inputs_for([state]))[0]):
+        if not probability:
+            continue
+        after = state.play(action)
+        if after.is_over or after.to_move != state.to_move:
+            yield after, probability
+        else:
+            yield from ((end, probability * rest) for end, rest in turn_ends(after, policy))
+
+
+def share_of_optimal_turns(state, spec):
+    oracle, policy = solve(state.rules), fw_agents.load(spec, rules=state.rules)
+    value = oracle.value(state)
+    return sum(share for end, share in turn_ends(state, policy) if oracle.value(end) == value)
+
+
+def test_rows_are_plain_starts_of_turns(rows):
+    assert json.loads(json.dumps(rows)) == rows
+    for row in rows:
+        assert list(row) == ["prompt", "position", "rules", "side", "difficulty", "chance"]
+        assert row["position"].split()[2] == f"{row['side'][0]}1"
+        assert row["prompt"] == text.prompt(state_of(row))
+
+
+def test_sides_and_difficulties_are_even(rows):
+    counts = collections.Counter((row["side"], row["difficulty"]) for row in rows)
+    assert counts == {(side, level): 4 for side in SIDES for level in range(1, 6)}
+
+
+def test_chance_and_difficulty_agree_with_trying_every_turn(rows):
+    for row in [*rows[:20], *text.puzzles(20, rules=SMALL)]:
+        state = state_of(row)
+        assert 0 < row["chance"] < 1
+        assert row["chance"] == pytest.approx(share_of_optimal_turns(state, "random"))
+        for depth in range(1, min(row["difficulty"], 4) + 1):
+            share = share_of_optimal_turns(state, f"lookahead:depth={depth}")
+            assert (share == pytest.approx(1)) == (depth == row["difficulty"])
+
+
+def test_the_seed_decides_and_fewer_puzzles_are_the_first_of_more():
+    many = text.puzzles(500, rules=SMALL, seed=3)
+    assert text.puzzles(7, rules=SMALL, seed=3) == many[:7] != text.puzzles(7, rules=SMALL)
+    assert text.puzzles(5, side="waves", rules=SMALL, seed=3) == many[1:10:2]
+    assert len(set(StateArray.of(map(state_of, many)).codes_without_score)) == 500
+
+
+def test_the_splits_share_no_position_whatever_the_seed_or_the_score():
+    def boards(split, seed):
+        found = text.puzzles(300, split=split, rules=Rules(cleaners=3 + seed % 2), seed=seed)
+        return {row["position"].rsplit(" ", 2)[0] for row in found}
+
+    train, test = ([boards(split, seed) for seed in range(3)] for split in ("train", "test"))
+    assert test[0] & test[2] and train[0] & train[2]  # So the games are small enough to collide.
+    assert not set.union(*train) & set.union(*test)
+
+
+@pytest.mark.parametrize(
+    ("count", "options", "message"),
+    [
+        (-1, {}, "from 0 to 100,000"),
+        (5, {"split": "valid"}, "valid: train, test"),
+        (5, {"side": "wave"}, "did you mean 'waves'"),
+        (5, {"rules": "cleaners=3"}, "must be a fw_env.Rules"),
+        (1000, {"rules": Rules(cleaners=1)}, "test puzzles were found under the rules cleaners=1"),
+    ],
+)
+def test_bad_options(count, options, message):
+    with pytest.raises(ValueError, match=message):
+        text.puzzles(count, **options)
+
+
+def read_file(path):
+    table = pq.read_table(path)
+    return table.to_pylist(), json.loads(table.schema.metadata[b"freak_wave"])
+
+
+def test_the_command_writes_both_splits(freakwave, tmp_path):
+    status, output, _ = freakwave("dataset", tmp_path / "p", *WRITE, "--rows", 30, "--seed", 2)
+    assert status == 0 and "test.parquet: 3 puzzles" in output
+    for split, count in (("train", 27), ("test", 3)):
+        found, description = read_file(tmp_path / "p" / f"{split}.parquet")
+        assert found == text.puzzles(count, split=split, rules=SMALL, seed=2)
+        assert (description["split"], description["seed"]) == (split, 2)
+        assert description["prompt_version"] == PROMPT_VERSION
+
+
+def test_the_command_writes_no_empty_split(freakwave, tmp_path):
+    freakwave("dataset", tmp_path / "p", *WRITE, "--rows", 4, "--test-fraction", 1, "--side=waves")
+    (path,) = (tmp_path / "p").iterdir()
+    assert read_file(path)[0] == text.puzzles(4, side="waves", rules=SMALL)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--rows", 100_001], "rows must be from 1 to 100,000"),
+        (["--waves", "perfect"], "takes no --cleaners, --waves"),
+        (["--episodes", 3], "--episodes is an option of --format minari"),
+        (["--side", "sea"], "unknown side"),
+        (["--rule", "cleaners=1"], "ask for fewer"),
+    ],
+)
+def test_the_command_refuses_and_leaves_nothing(freakwave, tmp_path, options, message):
+    status, _, errors = freakwave("dataset", tmp_path / "p", "--format", "puzzles", *options)
+    assert status == 2 and message in errors
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_stored_dataset_still_opens_and_rewards():
+    stored, description = read_file(DATA / "datasets" / "puzzles-format-1" / "test.parquet")
+    assert (description["version"], description["kind"]) == (1, "puzzles")
+    columns = {name: [row[name] for row in stored] for name in stored[0]}
+    completions = [text_players.perfect(text.prompt(state_of(row))) for row in stored]
+    assert text.reward(completions=completions, **columns) == [1] * 10
+
+
+def test_the_test_puzzles_are_those_of_the_stored_dataset():
+    """Published scores are on these, so they may change only with the format."""
+    stored, _ = read_file(DATA / "datasets" / f"puzzles-format-{FORMAT}" / "test.parquet")
+    now = text.puzzles(len(stored))
+    assert [{**row, "prompt": None} for row in now] == [{**row, "prompt": None} for row in stored]
