@@ -2,7 +2,7 @@
 # RLlib pins an old gymnasium, so it has an environment of its own.
 
 INTEGRATIONS := tests/integrations
-EXTRAS_integrations := mctx,minari,openspiel,tianshou,torchrl,train,window
+EXTRAS_integrations := inspect,mctx,minari,openspiel,tianshou,torchrl,train,trl,window
 # SuperSuit, and what the libraries' video and conversion wrappers import.
 TOOLS_integrations := supersuit array-api-compat moviepy opencv-python-headless
 EXTRAS_rllib := rllib,window

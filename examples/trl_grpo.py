@@ -67,7 +67,7 @@ def main(
         num_generations=generations,
         per_device_train_batch_size=1,  # One reply at a time needs the least memory.
         gradient_accumulation_steps=generations,
-        gradient_checkpointing=False,
+        activation_checkpointing=False,
         max_completion_length=max_tokens,
         learning_rate=learning_rate,
         lr_scheduler_type="constant",

@@ -12,6 +12,10 @@ from support import ROOT
 from tiny import TINY, TINY_WORDS
 
 SMALL = ("--rule", "cleaners=3")
+TINY_GRPO = (
+    *("--model", "HuggingFaceTB/SmolLM2-135M-Instruct", "--no-bf16", "--steps", 1),
+    *("--generations", 2, "--max-tokens", 4, "--test-puzzles", 1),
+)
 
 
 def core(venv):
@@ -19,6 +23,8 @@ def core(venv):
     assert 'pip install ".[train]"' in venv.run("freakwave", "train", status=1)
     assert "saves 5 of 11" in venv.run("freakwave", "solve")
     assert "Round 2" in venv.run("freakwave", "play", typed="0\n0\n0\nquit\n")
+    code = "from fw_agents import text; print(text.grade(lambda _: '', puzzles=2).unreadable.mean)"
+    assert venv.python(code) == "1.0"
     champion, expert = (
         venv.json("eval", name, "--games", 100, "--width", 100)["sides"]
         for name in ("champion", "expert")
@@ -122,6 +128,24 @@ def sweep(venv):
 def minari(venv):
     venv.run("freakwave", "dataset", "games-v0", "--format", "minari", "--episodes", 3, *SMALL)
     assert venv.python("import minari; print(len(minari.MinariDataset('games-v0/data')))") == "3"
+
+
+def inspect(venv):
+    shutil.copy(ROOT / "tests" / "integrations" / "mock_models.py", venv.folder)
+    code = """
+import mock_models
+for task in ("fw_agents/puzzles", "fw_agents/games"):
+    log = mock_models.run(task, lambda messages: "No idea.", size=2, rules="cleaners=3")
+    assert log.eval.task == task
+print(mock_models.means(log)["unreadable"])
+"""
+    assert venv.python(code) == "1.0"
+
+
+def trl(venv):
+    shutil.copy(ROOT / "examples" / "trl_grpo.py", venv.folder)
+    venv.run("python", "trl_grpo.py", *TINY_GRPO)
+    assert json.loads((venv.folder / "runs" / "grpo" / "after.json").read_text())["puzzles"] == 1
 
 
 def torchrl(venv):

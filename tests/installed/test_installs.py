@@ -16,7 +16,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 # heavy one is not yet there to supply what a light one forgot to declare.
 EXTRAS = {
     "constraints.txt": "window web parquet onnx plots openspiel pgx mctx train sweep",
-    "tests/integrations/constraints-integrations.txt": "minari torchrl tianshou",
+    "tests/integrations/constraints-integrations.txt": "minari inspect torchrl tianshou trl",
     "tests/integrations/constraints-rllib.txt": "rllib",
 }
 # Their jobs are make targets, in a clone.
@@ -27,6 +27,7 @@ class Venv:
     def __init__(self, folder):
         self.folder = folder
         self.environment = {**os.environ, "PYTHONUNBUFFERED": "1", "RAY_ENABLE_AUTO_CONNECT": "0"}
+        self.environment["HF_HUB_DISABLE_TELEMETRY"] = "1"
         self.environment.pop("PYTHONPATH", None)
         subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
 
