@@ -1,6 +1,7 @@
 import dataclasses
 import itertools
 import json
+import re
 
 import pytest
 
@@ -146,4 +147,11 @@ def test_the_result_is_a_frozen_record_in_the_stored_format():
     assert keys(now) == keys(stored)
     assert (now["version"], now["kind"]) == (stored["version"], stored["kind"])
     assert now["prompt_version"] == PROMPT_VERSION
-    assert "optimal" in result._repr_html_() and len(repr(result)) < 1000
+
+
+def test_a_notebook_shows_the_scores_beside_chance():
+    result = grade(text_players.perfect, puzzles=4, games=1)
+    cells = re.sub(r"(\s*<[^>]*>\s*)+", "|", result._repr_html_())
+    assert f"|waves|2|100.0% [34.2, 100.0]|{result.by_side['waves'].chance:.1%}|" in cells
+    assert f"|cleaners|{result.games[0].saved}|0|" in cells
+    assert len(repr(result)) < 1000

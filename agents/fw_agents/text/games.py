@@ -3,7 +3,7 @@
 The caller asks the model, so that `grade` and Inspect's asynchronous task share this.
 """
 
-from fw_agents.policies.interface import Player, PolicySpec, ask, load, load_players, reseed
+from fw_agents.policies.interface import Player, PolicySpec, ask, load, load_player, reseed
 from fw_agents.text.prompts import Messages, prompt, retry_prompt
 from fw_agents.text.results import Reply, TextGame
 from fw_agents.text.rewards import judge, regrets
@@ -86,10 +86,7 @@ def load_opponent(
 ) -> Player:
     """`side` is the model's."""
     wanted = None if side is None else other_side(check_side(side))
-    players = load_players(
-        [(spec, wanted)], rules, allow_other_rules=allow_other_rules, trust=trust
-    )
-    return players[0]
+    return load_player(spec, wanted, rules, allow_other_rules=allow_other_rules, trust=trust)
 
 
 def new_game(number: int, opponent: Player, seed: int) -> Game:

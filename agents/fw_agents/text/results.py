@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fw_agents.evaluation.intervals import Estimate, mean_count, proportion
-from fw_agents.records import Record, Shown
+from fw_agents.records import DRAWERS, Record, Shown
 from fw_agents.text.replies import Fault
 from fw_env import Rules
 from fw_env.rules import Side
@@ -100,6 +100,9 @@ class TextGrade(PuzzleScores, Record):
     rules: Rules
     opponent: str | None
     seed: int
+
+    def _repr_html_(self) -> str:
+        return str(DRAWERS["text_grade"](self))
 
 
 def score_puzzles(replies: Sequence[Reply], chances: Sequence[float], rules: Rules) -> PuzzleScores:
