@@ -81,6 +81,15 @@ def test_a_fault_gets_one_retry_with_the_reason():
     assert "move 1 is 9, but must be one of 0" in retries[0][2]["content"]
 
 
+def test_a_retry_holds_no_empty_message():
+    def retry(messages):
+        assert all(message["content"] for message in messages)
+        return text_players.perfect(messages)
+
+    result = grade(in_turn(None, retry), games=1)
+    assert (result.error, result.games[0].random_turns) == (None, 0)
+
+
 def test_after_a_second_fault_a_random_turn_is_played_and_counted():
     first, again, other = (grade(in_turn("Hm."), games=2, seed=seed) for seed in (1, 1, 2))
     assert first == again and first.games != other.games

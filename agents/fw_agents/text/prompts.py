@@ -33,7 +33,8 @@ def retry_prompt(state: State, reply: str, reason: str) -> Messages:
     complaint = f"That reply cannot be played: {reason}. Try once more. {_answer_form(state)}"
     return [
         *prompt(state),
-        {"role": "assistant", "content": reply},
+        # Some providers refuse an empty message.
+        {"role": "assistant", "content": reply.strip() or "(no reply)"},
         {"role": "user", "content": complaint},
     ]
 
