@@ -10,6 +10,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
 from fw_agents import text
+from fw_env import Rules
 from support import ROOT
 
 # Whole replies are single tokens, so that a random model is sometimes right.
@@ -52,7 +53,8 @@ def test_grpo_teaches_a_model_to_answer():
 
 
 def test_datasets_opens_what_the_command_writes(freakwave):
-    assert freakwave("dataset", "p", "--format", "puzzles", "--rows", 20)[0] == 0
+    options = ("--format", "puzzles", "--rows", 20, "--rule", "cleaners=4")
+    assert freakwave("dataset", "p", *options)[0] == 0
     splits = datasets.load_dataset("p", cache_dir="cache")
-    assert splits["train"].to_list() == text.puzzles(18, split="train")
-    assert splits["test"].to_list() == text.puzzles(2)
+    assert splits["train"].to_list() == text.puzzles(18, split="train", rules=Rules(cleaners=4))
+    assert splits["test"].to_list() == text.puzzles(2, rules=Rules(cleaners=4))
