@@ -2,6 +2,7 @@
 
 from types import ModuleType
 
+from fw_agents import text
 from fw_agents.evaluation.comparison import compare
 from fw_agents.evaluation.grades import evaluate
 from fw_agents.evaluation.matches import match
@@ -37,6 +38,7 @@ __all__ = [
     "nash_conv",
     "save",
     "suite",
+    "text",
     "tournament",
     "train",
 ]
