@@ -15,7 +15,7 @@ test: setup
 	$(BIN)/python -m pytest --numprocesses 2 -m "not slow" $(ARGS)
 
 test-slow: setup
-	$(BIN)/python -m pytest --numprocesses 2 -m slow
+	$(BIN)/python -m pytest --numprocesses 2 -m "slow and not long"
 
 test-browser: setup
 	$(BIN)/python -m pytest tests/browser
@@ -31,6 +31,7 @@ proofs: setup
 
 # What a release must pass, besides .ci/run.
 test-release: test-integrations-slow test-extras test-lowest proofs
+	$(BIN)/python -m pytest -m long
 
 # It runs the tutorial. Open build/docs/index.html.
 docs: setup-docs

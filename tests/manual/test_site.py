@@ -13,8 +13,9 @@ from support import ROOT
 SITE = ROOT / "build" / "docs"
 PUBLIC = [
     (module, name)
-    for module in ("fw_env", "fw_env.pgx", "fw_agents", "fw_agents.sb3")
+    for module in ("fw_env", "fw_env.pgx", "fw_agents", "fw_agents.sb3", "fw_agents.text")
     for name in importlib.import_module(module).__all__
+    if (module, name) != ("fw_agents", "text")  # A module, whose own names are listed.
 ]
 
 
