@@ -87,7 +87,9 @@ def assert_holds(found, value):
     assert not found.exact or found.upper == pytest.approx(value, abs=1e-9)
 
 
-@pytest.mark.parametrize("examples", [10, pytest.param(100, marks=[pytest.mark.slow, pytest.mark.long])])
+@pytest.mark.parametrize(
+    "examples", [10, pytest.param(100, marks=[pytest.mark.slow, pytest.mark.long])]
+)
 def test_every_search_agrees_with_brute_force(examples):
     options = st.sampled_from([1, 20, 2000]), st.sampled_from([60, 3000]), st.booleans()
     settings(max_examples=examples)(given(policies(), *options)(check_every_search))()
