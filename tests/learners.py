@@ -1,5 +1,6 @@
 """Learners that take no time, and show what the trainer gave them."""
 
+import multiprocessing
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -90,6 +91,8 @@ class Declaring(Counting):
             raise KeyError("the real cause")
         if self.sides == ("waves",) and self.crash == "exit":
             os._exit(3)
+        if self.crash == "lock":  # As tqdm holds one, once torch has made a progress bar.
+            self.lock = multiprocessing.get_context("spawn").RLock()
         if self.crash == "sleep":
             Path(f"{self.sides[0]}.pid").write_text(f"{os.getpid()}\n")
             time.sleep(600)

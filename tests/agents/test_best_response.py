@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import fw_agents
 from fw_agents import NetworkPolicy, attack, best_response, nash_conv
-from fw_agents.search import budget, expectimax
+from fw_agents.search import expectimax
 from fw_env import Rules
 from networks import random_layers
 from plain_search import expected_saved
@@ -83,9 +83,9 @@ def test_bounds_hold_the_value_and_the_responder_reaches_its_own(
 @pytest.mark.parametrize("side", SIDES)
 def test_a_beam_that_drops_nothing_is_exact_as_is_a_search_in_parts(side, monkeypatch):
     policy = NetworkPolicy(random_layers(1), sample=True)
+    monkeypatch.setattr("fw_agents.search.best_response._EXACT_PER_WIDTH", 0)
     wide = best_response(policy, side=side, rules=TWO, width=100_000)
-    monkeypatch.setattr(budget, "LARGEST_PORTION", 300)
-    monkeypatch.setattr(expectimax, "_MOST_UNMERGED", 500)
+    monkeypatch.setattr(expectimax, "_ASKED_AT_ONCE", 700)
     in_parts = best_response(policy, side=side, rules=TWO, width=1, exact=True)
     assert [wide.value, in_parts.value] == pytest.approx([expected_saved(policy, side, TWO)] * 2)
 

@@ -48,13 +48,16 @@ def start_script(folder, **settings):
         cwd=folder,
         env={**os.environ, "PYTHONPATH": str(folder / "site")},
         stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
         text=True,
     )
 
 
-def test_it_starts_from_wherever_the_first_one_can(tmp_path):
-    with start_script(tmp_path) as script:
-        assert "2 processes\n" in script.communicate(timeout=300)[0]
+def test_it_starts_from_wherever_the_first_one_can_and_leaks_nothing(tmp_path):
+    with start_script(tmp_path, options={"crash": "lock"}) as script:
+        output = script.communicate(timeout=300)[0]
+    assert "2 processes\n" in output
+    assert "leaked" not in output
 
 
 def test_it_ends_with_its_parent_in_the_middle_of_a_phase(tmp_path):

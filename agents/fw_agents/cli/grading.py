@@ -22,6 +22,7 @@ Width = Annotated[int, typer.Option(help="The lines that the beam search keeps i
 ExactValue = Annotated[bool, typer.Option("--exact", help="Value every position that matters.")]
 BeamWidth = Annotated[int, typer.Option(help="The positions that the beams keep after each move.")]
 MaxPositions = Annotated[int, typer.Option(help="A search's budget, at ten bytes each.")]
+AnyPositions = Annotated[int | None, typer.Option(help="A search's budget in positions.")]
 MaxSeconds = Annotated[float | None, typer.Option(help="A search's budget in time.")]
 
 
@@ -119,7 +120,7 @@ def best_response(
     ],
     exact: ExactValue = False,
     width: BeamWidth = DEFAULT_WIDTH,
-    max_positions: MaxPositions = DEFAULT_POSITIONS,
+    max_positions: AnyPositions = None,
     max_seconds: MaxSeconds = None,
     rule: RuleOptions = None,
     allow_other_rules: AllowOtherRules = False,
@@ -127,7 +128,7 @@ def best_response(
     as_json: Json = False,
     html: Html = None,
 ) -> None:
-    """Bound what a policy gets on average against its best opponent."""
+    """Find what a policy gets on average against its best opponent."""
     options.check_report(html)
     check_side(side.lower())
     result = fw_agents.best_response(**options.as_keywords(locals()), progress=True)
@@ -138,7 +139,7 @@ def nash_conv(
     policy: PolicyArgument,
     exact: ExactValue = False,
     width: BeamWidth = DEFAULT_WIDTH,
-    max_positions: MaxPositions = DEFAULT_POSITIONS,
+    max_positions: AnyPositions = None,
     max_seconds: MaxSeconds = None,
     rule: RuleOptions = None,
     allow_other_rules: AllowOtherRules = False,
@@ -146,7 +147,7 @@ def nash_conv(
     as_json: Json = False,
     html: Html = None,
 ) -> None:
-    """Bound how far a policy for both sides is from perfect play."""
+    """Find how far a policy for both sides is from perfect play."""
     options.check_report(html)
     result = fw_agents.nash_conv(**options.as_keywords(locals()), progress=True)
     options.show(result, as_json=as_json, html=html)

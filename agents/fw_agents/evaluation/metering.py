@@ -109,6 +109,7 @@ def metered(player: Player, side: Side, meter: Meter) -> Player:
     traits = traits._replace(
         probabilities=counted(traits.probabilities),
         state_values=counted(traits.state_values),
+        thread_safe=False,  # The meter is not.
         guarantees=guarantees,
     )
     return player._replace(policy=policy, sides=(side,), traits=traits)

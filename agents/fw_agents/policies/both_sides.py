@@ -30,6 +30,7 @@ class BothSides:
         self.rules, self.reward = first.rules, first.reward
         claims = {first.deterministic, second.deterministic}
         self.deterministic = False if False in claims else None if None in claims else True
+        self.thread_safe = first.thread_safe and second.thread_safe
         self.ignores_score = first.ignores_score and second.ignores_score
         if first.probabilities and second.probabilities:
             self.probabilities = functools.partial(

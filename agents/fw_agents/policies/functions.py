@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fw_agents.policies.traits import Guarantees
 from fw_agents.tensors import Tensors, as_array
 from fw_env import OBSERVATION_LAYOUT
 from fw_env.arrays import Doubles, Floats, Masks, Observations
@@ -13,7 +14,6 @@ from fw_env.errors import InputError, quote
 ACTIONS = 7
 WITHOUT_SCORE = np.ones(OBSERVATION_LAYOUT.size, np.float32)  # A factor for observations.
 WITHOUT_SCORE[OBSERVATION_LAYOUT["score"]] = 0
-_ROWS_AT_ONCE = 2048
 
 
 class UnsavableError(InputError):
@@ -23,7 +23,8 @@ class UnsavableError(InputError):
 class Network:
     """With `hide_score`, the function gets zeros in place of the score."""
 
-    same_in_any_batch = False
+    same_in_any_batch = thread_safe = False
+    rows_at_once = 2048
 
     def __init__(
         self, function: Callable[[Observations], Any], outputs: int, *, hide_score: bool
@@ -33,8 +34,8 @@ class Network:
     def __call__(self, observations: Observations, /) -> Floats:
         """float32 [n, outputs]."""
         found = np.empty((len(observations), self.outputs), np.float32)
-        for start in range(0, len(found), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
+        for start in range(0, len(found), self.rows_at_once):
+            rows = slice(start, start + self.rows_at_once)
             part = np.array(observations[rows], np.float32)  # The function may write into it.
             if self.ignores_score:
                 part *= WITHOUT_SCORE
@@ -48,12 +49,21 @@ class Network:
             raise InputError("the network's output is not finite")
         return logits
 
+    def guarantees(self) -> Guarantees:
+        """Those of a policy that plays by it."""
+        return Guarantees(
+            self.same_in_any_batch,
+            self.ignores_score,
+            thread_safe=self.thread_safe,
+            weights=self.weights,
+        )
+
     def tensors(self) -> Tensors:
         """What a saved agent holds of it."""
         raise UnsavableError("a plain function cannot be saved: give layers or a torch module")
 
     def weights(self) -> Tensors:
-        """Those of the torch module that it is or was, by their names there."""
+        """By their names in the torch module that it is or was. A function has none."""
         return {}
 
     def _checked(self, answer: Any, rows: int) -> Floats:

@@ -54,6 +54,8 @@ def external_tensors(message: Any) -> Iterator[onnx.TensorProto]:
 class GraphNetwork(Network):
     """A torch module as it was saved: from the input `observations` to the output `outputs`."""
 
+    thread_safe = True
+
     def __init__(self, content: bytes, outputs: int, *, hide_score: bool) -> None:
         super().__init__(self._run, outputs, hide_score=hide_score)
         self.graph = Graph(content)

@@ -20,6 +20,8 @@ class Layer(NamedTuple):
 
 
 class Mlp(Network):
+    thread_safe = True
+
     def __init__(
         self, layers: Iterable[Any], outputs: int, activation: Activation, *, hide_score: bool
     ) -> None:
@@ -38,6 +40,8 @@ class Mlp(Network):
 
     def tensors(self) -> Tensors:
         return layer_tensors(self.layers)
+
+    weights = tensors
 
 
 def layers_of(network: Network | None) -> list[Layer] | None:

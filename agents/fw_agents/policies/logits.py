@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from fw_agents.policies.functions import ACTIONS
 from fw_agents.policies.layers import Activation, Layer, Mlp, activate
+from fw_agents.policies.sparse_product import layer_product
 from fw_env.arrays import Bools, Doubles, Masks, Observations
 from fw_env.errors import InputError
 
@@ -71,7 +72,10 @@ class _Pass:
     def __init__(
         self, layers: list[Layer], activation: Activation, growths: Doubles, kind: type[Any]
     ) -> None:
-        self.layers = [(weight.astype(kind), bias.astype(kind)) for weight, bias in layers]
+        self._products = [
+            layer_product(weight.astype(kind), bias, relu=activation == "relu" and n < len(layers))
+            for n, (weight, bias) in enumerate(layers, start=1)
+        ]
         self._activation, self._kind = activation, kind
         rounding, underflow = float(np.finfo(kind).eps) / 2, float(np.finfo(kind).tiny)
         # What a unit of each layer's input adds to the bound, and what is in it regardless.
@@ -92,13 +96,12 @@ class _Pass:
             for start in range(0, len(observations), _CHUNK):
                 rows = slice(start, start + _CHUNK)
                 hidden = np.asarray(observations[rows], self._kind)
-                for number, (weight, bias) in enumerate(self.layers):
-                    if number:
+                for number, product in enumerate(self._products):
+                    if number and self._activation != "relu":
                         activate(hidden, self._activation)
                     sizes = hidden if number and self._activation == "relu" else abs(hidden)
                     errors[rows] += sizes @ self._per_input[number]
-                    hidden = hidden @ weight
-                    hidden += bias
+                    hidden = product(hidden)
                 logits[rows] = hidden
         if not np.isfinite(logits).all():
             raise InputError("the network's output is not finite")

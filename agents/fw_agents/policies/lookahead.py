@@ -32,7 +32,9 @@ class Lookahead(SeededPolicy):
 
     @property
     def _guarantees(self) -> Guarantees:
-        return Guarantees(same_in_any_batch=True, ignores_score=True, depth=self.depth)
+        return Guarantees(
+            same_in_any_batch=True, ignores_score=True, depth=self.depth, thread_safe=True
+        )
 
     def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
         return self._choose(self._best(observations))

@@ -19,6 +19,7 @@ from fw_env.arrays import Observations
 from fw_env.errors import InputError, needs_extra
 
 _OPSET = 20
+_ROWS_ON_A_DEVICE = 16_384  # A GPU would spend smaller batches waiting for us.
 _TOLERANCE = 1e-3  # Of the largest output.
 _PROBED_MOVES = (1, 9, 23, 40, 56, 72)
 # An export takes seconds, so a module that trains on only puts new weights into its last one.
@@ -59,7 +60,9 @@ class ModuleNetwork(Network):
         super().__init__(self._run, outputs, hide_score=hide_score)
         self._module = copy_for_playing(module)
         tensors = [*module.parameters(), *module.buffers()]
-        self._device = tensors[0].device if tensors else "cpu"
+        self._device = tensors[0].device if tensors else torch.device("cpu")
+        if self._device.type != "cpu":
+            self.rows_at_once = _ROWS_ON_A_DEVICE
         self._exports = _last_exports.setdefault(module, {})
 
     def _run(self, observations: Observations) -> Any:

@@ -62,7 +62,7 @@ class NetworkPolicy(SeededPolicy):
 
     @property
     def _guarantees(self) -> Guarantees:
-        return Guarantees(self.network.same_in_any_batch, self.network.ignores_score)
+        return self.network.guarantees()
 
     def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
         logits = self.network.logits(*_checked(observations, masks), stable=self.deterministic)
@@ -90,6 +90,8 @@ def _checked(observations: Observations, masks: Masks) -> tuple[Observations, Ma
 
 
 def _softmax(logits: Doubles) -> Doubles:
-    weights: Doubles = np.exp(logits - logits.max(axis=1, keepdims=True))
-    weights /= weights.sum(axis=1, keepdims=True)
-    return weights
+    weights = logits.T.copy()  # Reductions along the long axis are several times as fast.
+    weights -= weights.max(axis=0)
+    np.exp(weights, out=weights)
+    weights /= weights.sum(axis=0)
+    return np.ascontiguousarray(weights.T)

@@ -17,7 +17,7 @@ class Perfect(SeededPolicy):
 
     deterministic = False
     ignores_score = True
-    _guarantees = Guarantees(same_in_any_batch=True, ignores_score=True)
+    _guarantees = Guarantees(same_in_any_batch=True, ignores_score=True, thread_safe=True)
 
     def __init__(
         self,

@@ -7,12 +7,14 @@ sums exactly, in any order. So a value depends on neither batch size, thread cou
 import functools
 import itertools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fw_agents.policies.layers import Mlp, activate
+from fw_agents.policies.sparse_product import layer_product
 from fw_env import Rules, StateArray
 from fw_env.arrays import Floats, Observations
 from fw_env.errors import InputError
@@ -62,12 +64,12 @@ class _Rounded:
         for start in range(0, len(found), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             hidden, largest = observations[rows].astype(self._kind), np.ones((1, 1), self._kind)
-            for number, (weight, unit, bias) in enumerate(self._layers):
+            for number, (product, unit, bias) in enumerate(self._layers):
                 if number:
                     activate(hidden, "relu")
                     largest = np.maximum(hidden.max(axis=1, keepdims=True), 1e-30)
                 hidden *= self._levels / largest
-                hidden = np.rint(hidden, out=hidden) @ weight
+                hidden = product(np.rint(hidden, out=hidden))
                 hidden *= unit
                 hidden *= largest / self._levels
                 hidden += bias
@@ -75,7 +77,9 @@ class _Rounded:
         return found
 
 
-def _round_weights(weight: NDArray[Any], weight_sum: int) -> tuple[NDArray[Any], NDArray[Any]]:
+def _round_weights(
+    weight: NDArray[Any], weight_sum: int
+) -> tuple[Callable[[NDArray[Any]], NDArray[Any]], NDArray[Any]]:
     """Whole numbers whose sizes add up to `weight_sum` at most, and what 1 stands for in each
     output."""
     if len(weight) > _MOST_INPUTS:
@@ -83,7 +87,7 @@ def _round_weights(weight: NDArray[Any], weight_sum: int) -> tuple[NDArray[Any],
     sizes = np.abs(weight).sum(axis=0, dtype=np.float64)
     # Rounding adds up to a half to each weight.
     unit = np.maximum(sizes / (weight_sum - len(weight)), 1e-30).astype(weight.dtype)
-    return np.rint(weight / unit), unit
+    return layer_product(np.rint(weight / unit)), unit
 
 
 def _unevenness(layers: Arrays) -> float:

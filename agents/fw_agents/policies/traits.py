@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from fw_agents.tensors import Tensors
 from fw_env import Policy, Rules, StateArray
 from fw_env.arrays import Actions, Doubles, Masks, Observations
 from fw_env.policy import RandomPolicy
@@ -19,6 +20,9 @@ class Guarantees(NamedTuple):
         more_saved: Its estimate of how many more get saved, at the starts of turns.
         agents: The policies that do its playing, by side.
         depth: How many turns it searches, if it does.
+        thread_safe: Several threads may ask it at once, for moves that it does not draw and for
+            probabilities.
+        weights: Those that it plays by, as far as they are known.
     """
 
     same_in_any_batch: bool = False
@@ -27,6 +31,8 @@ class Guarantees(NamedTuple):
     more_saved: Callable[[StateArray], Doubles] | None = None
     agents: Mapping[Side, Policy] = {}
     depth: int | None = None
+    thread_safe: bool = False
+    weights: Callable[[], Tensors] = dict
 
 
 class Traits(NamedTuple):
@@ -36,6 +42,7 @@ class Traits(NamedTuple):
     sides: tuple[Side, ...]
     deterministic: bool | None
     ignores_score: bool
+    thread_safe: bool
     probabilities: Callable[[Observations, Masks], Any] | None
     state_values: Callable[[Observations], Any] | None
     reward: Any
@@ -47,7 +54,7 @@ def traits_of(policy: Any) -> Traits:
     if "_guarantees" in vars(type(policy)):  # Not a subclass, which may play otherwise.
         guarantees = policy._guarantees
     elif type(policy) is RandomPolicy:
-        guarantees = Guarantees(same_in_any_batch=True, ignores_score=True)
+        guarantees = Guarantees(same_in_any_batch=True, ignores_score=True, thread_safe=True)
 
     def member(name: str, default: Any = None) -> Any:
         return getattr(policy, name, default)
@@ -57,6 +64,7 @@ def traits_of(policy: Any) -> Traits:
         sides=tuple(side for side in SIDES if side in (member("sides") or SIDES)),
         deterministic=None if member("deterministic") is None else bool(policy.deterministic),
         ignores_score=member("ignores_score") is True,
+        thread_safe=member("thread_safe") is True or guarantees.thread_safe,
         probabilities=member("probabilities"),
         state_values=member("state_values") if callable(member("state_values")) else None,
         reward=member("reward", "score"),

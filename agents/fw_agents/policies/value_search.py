@@ -16,7 +16,6 @@ from fw_env.rules import SIDES, Side, check_rules, check_side
 
 MAX_DEPTH = 4
 _POSITIONS_AT_ONCE = 1 << 17  # Each has up to 84 ends, and many of those are shared.
-_ROWS_AT_ONCE = 2048
 # Estimates have 24 bits, on this grid and up to this size, so that adding a score to one is exact.
 # Otherwise two ends of a turn could tie after its first move, though they did not before it.
 _GRID, _LARGEST_ESTIMATE = 2.0**-30, 2.0**50
@@ -59,13 +58,8 @@ class ValuePolicy:
 
     @property
     def _guarantees(self) -> Guarantees:
-        network = self.network
-        return Guarantees(
-            network.same_in_any_batch,
-            network.ignores_score,
-            self.turns,
-            self.more_saved,
-            depth=self.depth,
+        return self.network.guarantees()._replace(
+            turns=self.turns, more_saved=self.more_saved, depth=self.depth
         )
 
     def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
@@ -115,8 +109,8 @@ class ValuePolicy:
 
     def _estimate(self, starts: StateArray) -> Doubles:
         values: Doubles = self.per_cleaner * in_play(starts).astype(np.float64)
-        for start in range(0, len(starts), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
+        for start in range(0, len(starts), self.network.rows_at_once):
+            rows = slice(start, start + self.network.rows_at_once)
             values[rows] += self.network(starts[rows].observations())[:, 0]
         if not np.isfinite(values).all():
             raise InputError("the network's output is not finite")

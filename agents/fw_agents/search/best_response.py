@@ -1,15 +1,16 @@
 """Exploitability: what a policy gets, as it plays, against the opponent that is best against it."""
 
-import contextlib
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 
 from fw_agents.oracles import oracle_for
 from fw_agents.policies.interface import Player, PolicySpec, load_player
 from fw_agents.records import NOT_IN_JSON, Record
-from fw_agents.search.budget import BEAMS_SHARE, DEFAULT_POSITIONS, Budget, OutOfBudgetError
-from fw_agents.search.expectimax import expectimax
+from fw_agents.search.budget import BEAMS_SHARE, Budget, OutOfBudgetError
+from fw_agents.search.checkpoints import Checkpoint, Checkpoints
+from fw_agents.search.expectimax import Expectimax, most_positions
 from fw_agents.search.likely_lines import likely_lines
-from fw_agents.search.responder import Responder, ResponseGame
+from fw_agents.search.responder import ExactValues, Responder, ResponseGame, ValueTable
 from fw_agents.search.targets import ScoreMerging, action_probabilities
 from fw_env import Policy, Rules, State
 from fw_env.errors import InputError, check_flag, check_int
@@ -18,6 +19,7 @@ from fw_env.rules import SIDES, Side, check_side
 
 DEFAULT_WIDTH = 10_000
 MAX_WIDTH = 200_000  # A beam takes up to 25 kB for each.
+_EXACT_PER_WIDTH = 5000  # At the default width, this covers four cleaners.
 _ROUNDING = 1e-12
 
 
@@ -93,7 +95,7 @@ def best_response(
     rules: Rules | None = None,
     exact: bool = False,
     width: int = DEFAULT_WIDTH,
-    max_positions: int = DEFAULT_POSITIONS,
+    max_positions: int | None = None,
     max_seconds: float | None = None,
     allow_other_rules: bool = False,
     trust: bool = False,
@@ -104,16 +106,19 @@ def best_response(
     A policy that samples is taken by its `probabilities`, and any other by its moves.
 
     Args:
-        exact: After the beams, value every position that matters.
-        width: About how many positions the beams keep after each move.
-        max_positions: A budget for the whole search, which takes about ten bytes for each.
+        exact: Value every position that matters, however long that takes. A search that is
+            stopped keeps its work in the cache folder, and the same call goes on from there.
+            If memory is too small for it, the result holds bounds.
+        width: About how many positions the beams keep after each move. A game so small that the
+            exact search costs little more than the beams gets that search in any case.
+        max_positions: A budget for the whole search.
         max_seconds: A budget too. When either runs out, the result holds bounds.
     """
     player = load_player(
         policy, check_side(side), rules, allow_other_rules=allow_other_rules, trust=trust
     )
     budget = Budget(max_positions, max_seconds)
-    return respond_to(player, side, exact=exact, width=width, budget=budget, progress=progress)
+    return _respond_on(player, (side,), exact, width, budget, progress)[side]
 
 
 def nash_conv(
@@ -122,7 +127,7 @@ def nash_conv(
     rules: Rules | None = None,
     exact: bool = False,
     width: int = DEFAULT_WIDTH,
-    max_positions: int = DEFAULT_POSITIONS,
+    max_positions: int | None = None,
     max_seconds: float | None = None,
     allow_other_rules: bool = False,
     trust: bool = False,
@@ -138,13 +143,33 @@ def nash_conv(
             f"NashConv needs both sides, and {player.name} plays only the {player.sides[0]}:"
             " best_response (freakwave best-response) grades one"
         )
-    budget, sides = Budget(max_positions, max_seconds), {}
-    for number, side in enumerate(SIDES):
-        with budget.share(1 / (len(SIDES) - number)):
-            sides[side] = respond_to(
-                player, side, exact=exact, width=width, budget=budget, progress=progress
+    budget = Budget(max_positions, max_seconds)
+    return nash_conv_of(_respond_on(player, SIDES, exact, width, budget, progress))
+
+
+def _respond_on(
+    player: Player,
+    sides: tuple[Side, ...],
+    exact: bool,
+    width: int,
+    budget: Budget,
+    progress: Progress,
+) -> dict[Side, BestResponse]:
+    checkpoints, found = Checkpoints(), {}
+    for number, side in enumerate(sides):
+        with budget.share(1 / (len(sides) - number)):
+            found[side] = respond_to(
+                player,
+                side,
+                exact=exact,
+                width=width,
+                budget=budget,
+                checkpoints=checkpoints if exact else None,
+                progress=progress,
             )
-    return nash_conv_of(sides)
+    if all(each.exact for each in found.values()):
+        checkpoints.remove()
+    return found
 
 
 def nash_conv_of(sides: dict[Side, BestResponse]) -> NashConv:
@@ -169,6 +194,7 @@ def respond_to(
     exact: bool = False,
     width: int = DEFAULT_WIDTH,
     budget: Budget | None = None,
+    checkpoints: Checkpoints | None = None,
     progress: Progress = False,
 ) -> BestResponse:
     """`best_response` for a policy that is loaded already."""
@@ -178,18 +204,22 @@ def respond_to(
     chances = action_probabilities(player, side, budget)
     game = ResponseGame(side, oracle, merge_scores=chances.score_merging != "none")
     budget.begin()
+    size = most_positions(rules, side, merge_scores=game.merge_scores)
+    if size <= _EXACT_PER_WIDTH * width and budget.is_sure_to_cover(2 * size):
+        exact, beam_width = True, 1
+    else:
+        beam_width = width
     spent, label = budget.positions, f"Responding to the {side}"
+    known: ValueTable | ExactValues
     with (
         progress_bar(label, 1, shown=progress) as advance,
         budget.share(BEAMS_SHARE if exact else 1),
     ):
-        least, most, known = likely_lines(chances, game, width, budget, advance)
+        least, most, known = likely_lines(chances, game, beam_width, budget, advance)
     if exact and most - least > _ROUNDING:
-        with (
-            progress_bar(f"{label}, exactly", 1, shown=progress) as advance,
-            contextlib.suppress(OutOfBudgetError),
-        ):
-            least, known = expectimax(chances, game, budget, advance)
+        opened = checkpoints.open(chances, side) if checkpoints else nullcontext(Checkpoint())
+        with opened as checkpoint, suppress(OutOfBudgetError):
+            least, known = Expectimax(chances, game, budget, checkpoint, progress).run()
             most = least
     perfect_play = oracle.value(State.initial(rules))
     ceiling = perfect_play if side == "cleaners" else rules.cleaners - perfect_play

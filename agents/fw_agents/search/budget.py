@@ -29,13 +29,14 @@ class Budget:
     """
 
     def __init__(
-        self, max_positions: int = DEFAULT_POSITIONS, max_seconds: float | None = None
+        self, max_positions: int | None = DEFAULT_POSITIONS, max_seconds: float | None = None
     ) -> None:
-        self._max_positions: float = check_int("max_positions", max_positions, 1, MAX_POSITIONS)
-        self._max_seconds = (
-            math.inf if max_seconds is None else check_number("max_seconds", max_seconds, 0, 1e9)
-        )
-        self._max_calls = math.inf
+        self._max_positions: float = MAX_POSITIONS
+        self._max_seconds = self._max_calls = math.inf
+        if max_positions is not None:
+            self._max_positions = check_int("max_positions", max_positions, 1, MAX_POSITIONS)
+        if max_seconds is not None:
+            self._max_seconds = check_number("max_seconds", max_seconds, 0, 1e9)
         self._started: float | None = None
         self._last_look = 0.0, 0
         self.positions, self.ran_out = 0, False
@@ -89,16 +90,20 @@ class Budget:
         affordable = int(pace * _CHECKS_SHARE * (self._max_seconds - self._elapsed()))
         return min(count, max(affordable, _FIRST_PORTION))
 
-    def portions(self, count: int) -> Iterator[slice]:
-        """Split `count` rows, and check the clock before each part. Parts last about as long."""
-        done, size = 0, _FIRST_PORTION if self._max_seconds < math.inf else LARGEST_PORTION
-        while done < count:
+    def is_sure_to_cover(self, positions: int) -> bool:
+        return self._max_seconds == math.inf and self.positions + positions <= self._max_positions
+
+    def portions(self, stop: int, start: int = 0, largest: int | None = None) -> Iterator[slice]:
+        """Split a range of rows, and check the clock before each part. Parts last about as long."""
+        largest = largest or LARGEST_PORTION
+        size = _FIRST_PORTION if self._max_seconds < math.inf else largest
+        while start < stop:
             self.check()
             started = time.monotonic()
-            yield slice(done, done + size)
-            done += size
+            yield slice(start, min(start + size, stop))
+            start += size
             is_quick = time.monotonic() - started < max(_PORTION_SECONDS, self._max_seconds / 200)
-            size = min(2 * size, LARGEST_PORTION) if is_quick else max(size // 2, 1)
+            size = min(2 * size, largest) if is_quick else max(size // 2, 1)
 
     def check(self, positions: int = 0) -> None:
         """Raises unless there is time left, and room for as many more positions."""

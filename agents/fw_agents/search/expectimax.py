@@ -1,82 +1,244 @@
-"""A best response's exact value: list every position that matters, then value them backwards."""
+"""A best response's exact value: list every position that matters, then value them backwards.
 
+The lists take a few bits a position. Only two steps' values are needed at once, and the responder
+keeps those at the starts of the policy's turns.
+"""
+
+import itertools
+import logging
+import time
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
+import psutil
 
-from fw_agents.grouping import highest_by_parent
-from fw_agents.search.budget import Budget
-from fw_agents.search.responder import EMPTY_TABLE, ResponseGame, ValueTable
+from fw_agents.search import steps
+from fw_agents.search.budget import Budget, OutOfBudgetError
+from fw_agents.search.checkpoints import Checkpoint
+from fw_agents.search.position_sets import BYTES_PER_PLACE, Marks, PositionSet, most_members
+from fw_agents.search.responder import ExactValues, ResponseGame
 from fw_agents.search.targets import ActionProbabilities
-from fw_env import StateArray
-from fw_env.arrays import Doubles
+from fw_agents.search.threads import in_threads, thread_count
+from fw_env import Rules, StateArray
+from fw_env.arrays import Doubles, Integers
+from fw_env.machine import available_memory, megabytes
+from fw_env.progress import Progress, progress_bar
+from fw_env.rules import Side
 
-_MOST_UNMERGED = 1 << 22
+Result = TypeVar("Result")
 
-
-def expectimax(
-    chances: ActionProbabilities,
-    game: ResponseGame,
-    budget: Budget,
-    on_step: Callable[[float], None],
-) -> tuple[float, ValueTable]:
-    """The policy's expected gain in all, and at the starts of its turns.
-
-    A step is one move of the policy's, or a whole turn of the responder's. `on_step` is told
-    what share of the work is done.
-    """
-    start = StateArray.initial(1, game.oracle.rules)
-    steps, following = [], start
-    while len(following):
-        budget.check(len(following))
-        budget.positions += len(following)
-        steps.append(following)
-        following = _next_step(following, chances, game, budget)
-    total, known, turn_starts = sum(map(len, steps)), EMPTY_TABLE, []
-    while steps:
-        step = steps.pop()
-        values = [_values(part, known, chances, game) for part in _portions(step, budget)]
-        known = ValueTable(game.keys(step), np.concatenate(values))
-        if steps and not game.policy_moves(steps[-1]):
-            turn_starts.append(known)
-        on_step(len(step) / total)
-    return float(known.values[0]), ValueTable.merged(turn_starts[::-1])
+_ASKED_AT_ONCE = 1 << 15
+_WORTH_A_NOTE = 30.0  # Seconds.
+_TIMED_FROM = 10_000_000  # Positions. Timing the policy takes some thousands.
+_log = logging.getLogger("fw_agents")
 
 
-def _portions(step: StateArray, budget: Budget) -> Iterator[StateArray]:
-    return (step[rows] for rows in budget.portions(len(step)))
+def most_starts(rules: Rules, side: Side, *, merge_scores: bool) -> Integers:
+    """[rounds, steps of a round]: a bound on the positions from which each step starts."""
+    return most_members(rules, merge_scores=merge_scores)[:, _MOVES_BEFORE[side]]
 
 
-def _next_step(
-    step: StateArray, chances: ActionProbabilities, game: ResponseGame, budget: Budget
-) -> StateArray:
-    """What can follow, less the positions in which the policy has nothing left to gain."""
-    found = [step[:0]]
-    for part in _portions(step, budget):
-        if not game.policy_moves(step):
-            children = part.turn_ends().states
-        elif chances.plays_everything:  # Listing too much does no harm, and saves asking twice.
-            children = part.expand().states
+def most_positions(rules: Rules, side: Side, *, merge_scores: bool) -> int:
+    """A bound on the whole search's."""
+    starts = most_starts(rules, side, merge_scores=merge_scores)
+    return int(starts.sum() + (steps.MOST_ASKED[side] - 1) * starts[:, -1].sum())
+
+
+# For each step of a round, by the policy's side.
+_MOVES_BEFORE: dict[Side, list[int]] = {"cleaners": [0, 1, 2, 3], "waves": [0, 3]}
+
+
+class Expectimax:
+    def __init__(
+        self,
+        chances: ActionProbabilities,
+        game: ResponseGame,
+        budget: Budget,
+        checkpoint: Checkpoint,
+        progress: Progress,
+    ) -> None:
+        self._chances, self._game, self._budget = chances, game, budget
+        self._checkpoint, self._progress = checkpoint, progress
+        self._rules, self._side = game.oracle.rules, game.side
+        self._most = most_starts(self._rules, game.side, merge_scores=game.merge_scores)
+        self._starts: list[PositionSet] = []  # Of each step. The last set is empty.
+        self._threads = thread_count()
+
+    def run(self) -> tuple[float, ExactValues]:
+        """The policy's expected gain in all, and at the starts of its turns."""
+        self._announce()
+        label = f"Listing the positions of the {self._side}"
+        with progress_bar(label, self._most.sum(), shown=self._progress) as advance:
+            self._list_positions(advance)
+        sizes = [len(starts) for starts in self._starts]
+        self._check_memory(self._memory_for(np.array(sizes)))
+        numbers = range(len(sizes) - 1)
+        valued = [n for n in numbers if len(self._values(n)) == sizes[n]]
+        first = min(valued, default=len(numbers))
+        label, work = f"Responding to the {self._side}, exactly", self._work(np.array(sizes))
+        with progress_bar(label, work.sum(), shown=self._progress, done=work[first:].sum()) as bar:
+            for number in reversed(range(first)):
+                self._value_step(number, bar)
+        rounds = {
+            self._starts[n][:1].round[0]: (self._starts[n], self._entry("responder", n)["values"])
+            for n in numbers
+            if self._starts_policys_turn(n)
+        }
+        return float(self._values(0).sum()), ExactValues(rounds)
+
+    def _moves_before(self, number: int) -> int:
+        moves = _MOVES_BEFORE[self._side]
+        return moves[number % len(moves)]
+
+    def _policy_moves(self, number: int) -> bool:
+        return (self._moves_before(number) < 3) == (self._side == "cleaners")
+
+    def _starts_policys_turn(self, number: int) -> bool:
+        return self._policy_moves(number) and self._moves_before(number) in (0, 3)
+
+    def _entry(self, kind: str, number: int) -> dict[str, np.ndarray]:
+        return self._checkpoint.entries.get(f"{kind}-{number}", {})
+
+    def _values(self, number: int) -> Doubles:
+        """Those of a step's first starts, as far as they are known."""
+        return self._entry("values", number).get("values", np.empty(0))
+
+    def _list_positions(self, advance: Callable[[float], None]) -> None:
+        merge_scores = self._game.merge_scores
+        for number in itertools.count():
+            if entry := self._entry("starts", number):
+                self._spend(int(entry["positions"][0]))
+            else:
+                spent = self._budget.positions
+                found = self._find_starts(number)
+                positions = np.array([self._budget.positions - spent])
+                entry = {"bases": found.bases, "bits": found.bits, "positions": positions}
+                self._checkpoint.put(f"starts-{number}", entry)
+            starts = PositionSet(
+                entry["bases"], entry["bits"], self._rules, merge_scores=merge_scores
+            )
+            self._starts.append(starts)
+            if not len(starts):
+                return
+            advance(int(self._most.flat[number]))
+
+    def _find_starts(self, number: int) -> PositionSet:
+        """What the step before can lead to, less the turns from which the policy gains nothing."""
+        marks = Marks(self._rules, merge_scores=self._game.merge_scores)
+        if number == 0:
+            marks.set(StateArray.initial(1, self._rules))
         else:
-            moves = part.expand()
-            children = moves.states[chances.of(part)[moves.parents, moves.actions] > 0]
-        found.append(game.distinct(children)[0])
-        if sum(map(len, found[1:])) > max(_MOST_UNMERGED, len(found[0])):
-            found = [game.distinct(StateArray.concatenate(found))[0]]
-            budget.check(len(found[0]))
-    following = game.distinct(StateArray.concatenate(found))[0]
-    matter = [part[game.ceilings(part) > 0] for part in _portions(following, budget)]
-    return StateArray.concatenate([step[:0], *matter])
+            self._mark_ends(number - 1, marks)
+        if self._moves_before(number) in (0, 3):
+            found = marks.members()
 
+            def unmark(part: slice) -> None:
+                states = found[part]
+                marks.set(states[self._game.ceilings(states) == 0], marked=False)
 
-def _values(
-    states: StateArray, following: ValueTable, chances: ActionProbabilities, game: ResponseGame
-) -> Doubles:
-    policy_moves = game.policy_moves(states)
-    moves = states.expand() if policy_moves else states.turn_ends()
-    values = following.look_up(game, moves.states)
-    values += game.so_far(moves.states) - game.so_far(states)[moves.parents]
-    if not policy_moves:
-        return -highest_by_parent(-values, moves.parents)
-    values *= chances.of(states)[moves.parents, moves.actions]
-    return np.asarray(np.bincount(moves.parents, values), np.float64)
+            for _ in self._each(unmark, 0, len(found), asks=False):
+                pass
+        return marks.members()
+
+    def _mark_ends(self, number: int, marks: Marks) -> None:
+        starts, policy_moves = self._starts[number], self._policy_moves(number)
+        # Listing too much does no harm, and saves asking twice.
+        asks = policy_moves and not self._chances.plays_everything
+
+        def mark(part: slice) -> int:
+            states = starts[part]
+            if asks:
+                found = steps.outcomes(states, self._chances.of)
+                marks.set(found.ends)
+                return found.asked
+            if policy_moves and self._side == "cleaners":
+                marks.set(states.expand().states)
+            else:
+                steps.mark_turn_ends(states, marks)
+            return len(states) * self._positions_each(number)
+
+        if policy_moves:
+            self._checkpoint.note_answers(f"answers-{number}", starts)
+        for _, positions in self._each(mark, 0, len(starts), asks=asks):
+            self._spend(positions)
+
+    def _value_step(self, number: int, advance: Callable[[float], None]) -> None:
+        starts, following = self._starts[number : number + 2]
+        later, asks = self._values(number + 1), self._policy_moves(number)
+
+        def value(part: slice) -> Doubles:
+            states = starts[part]
+            if not asks:
+                return steps.least_values(states, following, later)
+            parents, ends, chances, _ = steps.outcomes(states, self._chances.of)
+            gains = self._game.so_far(ends) - self._game.so_far(states)[parents]
+            gains = gains + following.values_of(ends, later, absent=0)
+            return np.asarray(np.bincount(parents, chances * gains), np.float64)
+
+        values, known = np.empty(len(starts)), self._values(number)
+        values[: len(known)] = known
+        advance(len(known) * self._positions_each(number))
+        for part, found in self._each(value, len(known), len(starts), asks=asks):
+            values[part] = found
+            if part.stop == len(starts) and self._starts_policys_turn(number):
+                self._checkpoint.put(f"responder-{number}", {"values": values.astype(np.float32)})
+            self._checkpoint.put(f"values-{number}", {"values": values[: part.stop]})
+            advance(len(found) * self._positions_each(number))
+        self._checkpoint.drop(f"values-{number + 1}")
+
+    def _each(
+        self, work: Callable[[slice], Result], start: int, stop: int, *, asks: bool
+    ) -> Iterator[tuple[slice, Result]]:
+        """`work` for parts of a range. If it `asks` the policy, that decides about threads."""
+        largest = _ASKED_AT_ONCE // (steps.MOST_ASKED[self._side] if asks else 1)
+        threads = self._threads if self._chances.thread_safe or not asks else 1
+        if stop - start <= largest:
+            threads = 1
+        return in_threads(work, self._budget.portions(stop, start, largest), threads)
+
+    def _spend(self, positions: int) -> None:
+        self._budget.check(positions)
+        self._budget.positions += positions
+
+    def _positions_each(self, number: int) -> int:
+        return steps.MOST_ASKED[self._side] if self._policy_moves(number) else 1
+
+    def _work(self, sizes: Integers) -> Integers:
+        return np.array([size * self._positions_each(n) for n, size in enumerate(sizes)])
+
+    def _memory_for(self, sizes: Integers) -> float:
+        """For the responder's values, and for two steps' while one of them is saved."""
+        kept = sum(size for n, size in enumerate(sizes) if self._starts_policys_turn(n))
+        return float(4 * kept + 3 * 8 * sizes.max())
+
+    def _check_memory(self, needed: float) -> None:
+        held = sum(each.nbytes for e in self._checkpoint.entries.values() for each in e.values())
+        if needed - held > (free := available_memory()):
+            _log.warning(
+                "The exact search for the %s needs %s of memory, but %s are free.",
+                self._side,
+                megabytes(needed),
+                megabytes(free),
+            )
+            self._budget.ran_out = True
+            raise OutOfBudgetError
+
+    def _announce(self) -> None:
+        sizes = self._most.ravel()
+        if (positions := self._work(sizes).sum()) < _TIMED_FROM:
+            return
+        probes, started = self._chances.probes, time.monotonic()
+        self._chances.of(probes)
+        threads = self._threads if self._chances.thread_safe else 1
+        seconds = positions * (time.monotonic() - started) / len(probes) / threads
+        if seconds > _WORTH_A_NOTE:
+            held = self._memory_for(sizes) + BYTES_PER_PLACE * sizes.sum()
+            _log.warning(
+                "The exact search for the %s covers at most %s positions. At the policy's pace,"
+                " expect up to %s, and %s of memory. If you stop it, it can go on later.",
+                self._side,
+                f"{positions:,}",
+                f"{seconds / 60:,.0f} minutes" if seconds > 120 else f"{seconds:.0f} seconds",
+                megabytes(psutil.Process().memory_info().rss + held),
+            )

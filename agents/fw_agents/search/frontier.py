@@ -1,5 +1,6 @@
 """The lines of play that an attacker can force on a fixed policy, walked a round at a time."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from fw_agents.policies.interface import ask
 from fw_agents.search.budget import LARGEST_PORTION, Budget
 from fw_agents.search.targets import Target
+from fw_agents.search.threads import in_threads, thread_count
 from fw_env import State, StateArray
 from fw_env.arrays import Positions
 from fw_env.engine import game, stepping
@@ -20,6 +22,7 @@ from fw_env.state_array import unchecked_array
 Turns = NDArray[np.uint16]  # Three actions, three bits each, the first lowest.
 
 _MOST_UNMERGED = 1 << 24
+_WORTH_THREADS = 2048  # Positions.
 _SCORE_WIDTH = 8
 
 
@@ -42,6 +45,7 @@ class Walk:
         self._mover = SIDES.index(side)
         self._options = game.options_of(start.rules)
         self._merge_scores = target.score_merging != "none"
+        self._threads = thread_count() if target.thread_safe else 1
         self._layers: list[_Layer] = []
         self.frontier = StateArray.of([start])
 
@@ -55,12 +59,20 @@ class Walk:
             # With equal cleaners side by side, a chunk's turns share most of their ends.
             kept = kept[np.argsort(kept & game.COUNT_BITS, kind="stable")]
         turns = np.zeros(len(kept), np.uint16)
-        replies = np.empty(min(len(kept), LARGEST_PORTION) * MOST_TURN_ENDS, np.int64)
-        found = [np.empty(0, np.int64)]
-        for rows in (budget or Budget()).portions(len(kept)):
+
+        def play_round(rows: slice) -> Positions:
             after = self._play_turn(kept[rows], turns[rows])
+            replies = np.empty(len(after) * MOST_TURN_ENDS, np.int64)
             count = _write_replies(after, 1 - self._mover, self._options, replies)
-            found.append(self._distinct(replies[:count]))
+            return self._distinct(replies[:count])
+
+        threads = self._threads if len(kept) > _WORTH_THREADS else 1
+        # Equal parts, and as many for each thread.
+        parts = threads * math.ceil((len(kept) + 1) / (threads * LARGEST_PORTION))
+        portions = (budget or Budget()).portions(len(kept), largest=len(kept) // parts + 1)
+        found = [np.empty(0, np.int64)]
+        for _, replies in in_threads(play_round, portions, threads):
+            found.append(replies)
             if sum(map(len, found[1:])) > _MOST_UNMERGED:
                 found = [self._distinct(np.concatenate(found))]
         keys = self._distinct(np.concatenate(found))

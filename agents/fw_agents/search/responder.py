@@ -12,8 +12,9 @@ import numpy as np
 
 from fw_agents.grouping import best_rows, distinct_rows
 from fw_agents.policies.traits import Guarantees
+from fw_agents.search.position_sets import PositionSet
 from fw_env import Oracle, StateArray
-from fw_env.arrays import Actions, Doubles, Integers, Masks, Observations
+from fw_env.arrays import Actions, Doubles, Floats, Integers, Masks, Observations
 from fw_env.errors import InputError
 from fw_env.rules import SIDES, Side, other_side
 
@@ -74,6 +75,22 @@ class ValueTable(NamedTuple):
         return values
 
 
+class ExactValues(NamedTuple):
+    """By round: the starts of the policy's turns, and their gains in single precision."""
+
+    rounds: dict[int, tuple[PositionSet, Floats]]
+
+    def look_up(self, game: ResponseGame, states: StateArray) -> Doubles:
+        values, rounds = np.full(len(states), np.nan), states.round
+        for number in self.rounds.keys() & set(np.unique(rounds)):
+            starts, gains = self.rounds[number]
+            rows = rounds == number
+            values[rows] = starts.values_of(states[rows], gains, absent=np.nan)
+        missing = np.isnan(values)
+        values[missing] = game.ceilings(states[missing])
+        return values
+
+
 EMPTY_TABLE = ValueTable(np.empty(0, np.int64), np.empty(0))
 
 
@@ -83,7 +100,7 @@ class Responder:
     deterministic = True
     _guarantees = Guarantees(same_in_any_batch=True)
 
-    def __init__(self, game: ResponseGame, known: ValueTable) -> None:
+    def __init__(self, game: ResponseGame, known: ValueTable | ExactValues) -> None:
         self._game, self._known = game, known
         self.rules, self.sides = game.oracle.rules, (other_side(game.side),)
 
@@ -97,4 +114,4 @@ class Responder:
         return actions
 
     def __repr__(self) -> str:
-        return f"<Responder as the {self.sides[0]}, with {len(self._known.keys):,} positions>"
+        return f"<Responder as the {self.sides[0]}>"

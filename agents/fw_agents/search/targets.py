@@ -18,6 +18,7 @@ from fw_agents.policies.traits import Guarantees
 from fw_agents.rollouts import random_positions
 from fw_agents.search import sampling
 from fw_agents.search.budget import Budget
+from fw_agents.tensors import Tensors
 from fw_env import OBSERVATION_LAYOUT, Policy, Rules, StateArray
 from fw_env.arrays import Actions, Bools, Doubles, Masks, Observations
 from fw_env.rules import MAX_CLEANERS, Side
@@ -35,12 +36,13 @@ class Target(NamedTuple):
     most_likely_move: bool
     score_merging: ScoreMerging
     guarantees: Guarantees
+    thread_safe: bool
 
 
 class ActionProbabilities(NamedTuple):
     """A policy as it plays: `of` gives the probabilities of its actions, [n, 7].
 
-    `plays_everything` says that, where we looked, every legal action had a chance.
+    `plays_everything` says that every legal action had a chance in the `probes`.
     """
 
     of: Callable[[StateArray], Doubles]
@@ -48,6 +50,9 @@ class ActionProbabilities(NamedTuple):
     plays_everything: bool
     score_merging: ScoreMerging
     same_in_any_batch: bool
+    thread_safe: bool
+    weights: Callable[[], Tensors]
+    probes: StateArray
 
 
 def make_target(player: Player, side: Side, budget: Budget) -> Target:
@@ -64,12 +69,15 @@ def make_target(player: Player, side: Side, budget: Budget) -> Target:
     merging = _score_merging(player)
     if merging == "claimed and spot-checked":
         check_ignores_score(fixed, probes)
-    return Target(fixed, samples, merging, player.traits.guarantees)
+    return Target(fixed, samples, merging, player.traits.guarantees, player.traits.thread_safe)
 
 
 def unchecked_target(player: Player) -> Target:
     """For a search that proves nothing to the user."""
-    return Target(player.policy, False, _score_merging(player), player.traits.guarantees)
+    traits = player.traits
+    return Target(
+        player.policy, False, _score_merging(player), traits.guarantees, traits.thread_safe
+    )
 
 
 def _most_likely_moves(player: Player, observations: Observations, masks: Masks, /) -> Actions:
@@ -98,8 +106,17 @@ def action_probabilities(player: Player, side: Side, budget: Budget) -> ActionPr
         return np.concatenate([asked(states[at : at + _ASKED_AT_ONCE]) for at in parts])
 
     plays_everything = np.array_equal(chances > 0, probes.masks())
-    same_in_any_batch = player.traits.guarantees.same_in_any_batch
-    return ActionProbabilities(of, samples, plays_everything, merging, same_in_any_batch)
+    guarantees = player.traits.guarantees
+    return ActionProbabilities(
+        of,
+        samples,
+        plays_everything,
+        merging,
+        guarantees.same_in_any_batch,
+        player.traits.thread_safe,
+        guarantees.weights,
+        probes,
+    )
 
 
 @functools.lru_cache(maxsize=8)

@@ -44,6 +44,8 @@ class _Input(NamedTuple):
 class OnnxPolicy(SeededPolicy):
     """Plays the legal action with the largest logit or probability, or samples by them."""
 
+    thread_safe = True
+
     def __init__(self, model: onnx.ModelProto, *, sample: bool | None) -> None:
         super().__init__(0)
         self.deterministic, self._gives_probabilities = not sample, False

@@ -60,11 +60,12 @@ class Worker:
         with mock.patch.dict(os.environ, environment):
             self._executor = loky.ProcessPoolExecutor(1)
             self._started = self._executor.submit(_start, config, outside, os.getpid())
+        self._latest: Future[Any] = self._started
 
     def submit(self, method: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
         """Start a call on the runner. Returns a function that waits for its result."""
         try:
-            future = self._executor.submit(_call, method, *arguments)
+            future = self._latest = self._executor.submit(_call, method, *arguments)
         except loky.BrokenProcessPool as error:
             raise _ended(error) from error
         return lambda: self._result_of(future)
@@ -77,7 +78,9 @@ class Worker:
             raise _ended(error) from error
 
     def close(self) -> None:
-        self._executor.shutdown(kill_workers=True)
+        """An idle process ends by itself, which frees what a kill would leak, such as locks."""
+        is_busy = not self._latest.done()
+        self._executor.shutdown(wait=is_busy, kill_workers=is_busy)
 
 
 def _ended(error: Exception) -> ResourceError:

@@ -1,0 +1,43 @@
+"""Sharing a search's work among the cores."""
+
+import functools
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import threadpoolctl
+
+from fw_env.machine import usable_cores
+
+Result = TypeVar("Result")
+
+
+@functools.cache
+def _blas() -> threadpoolctl.ThreadpoolController:
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+def thread_count() -> int:
+    """No more than NumPy may use, so that `OMP_NUM_THREADS` and a run's `threads` hold for us."""
+    return min([usable_cores(), *(int(library["num_threads"]) for library in _blas().info())])
+
+
+def in_threads(
+    work: Callable[[slice], Result], parts: Iterable[slice], threads: int
+) -> Iterator[tuple[slice, Result]]:
+    """Yields each part with its result, in order. Only a few parts are taken ahead."""
+    if threads == 1:
+        for part in parts:
+            yield part, work(part)
+        return
+    begun: deque[tuple[slice, Future[Result]]] = deque()
+    # The threads of NumPy's matrix products would only compete with ours.
+    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        for part in parts:
+            begun.append((part, pool.submit(work, part)))
+            if len(begun) == 2 * threads:
+                first, future = begun.popleft()
+                yield first, future.result()
+        for part, future in begun:
+            yield part, future.result()

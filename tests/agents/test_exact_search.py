@@ -1,0 +1,210 @@
+"""The exact best response: its threads, its limits, and going on after it was stopped."""
+
+import signal
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from fw_agents import NetworkPolicy, attack, best_response, nash_conv, save
+from fw_agents.search import checkpoints, expectimax, frontier
+from fw_agents.search.position_sets import Marks
+from fw_env import Rules, StateArray
+from networks import random_layers
+from plain_search import expected_saved
+from support import SIDES, any_rules, seeds
+
+TWO = Rules(cleaners=2)
+KILLED = """
+import os, signal, sys
+import fw_agents
+from fw_agents.search import checkpoints
+checkpoints.SECONDS_APART = checkpoints.LEAST_SECONDS = 0
+def kill(task, done, total):
+    if task == "Responding to the waves, exactly" and done > total / 2:
+        os.kill(os.getpid(), signal.SIGKILL)
+fw_agents.nash_conv(sys.argv[1], exact=True, width=1, progress=kill)
+"""
+
+
+class Watched:
+    """A network behind a function, so that its weights are unknown."""
+
+    ignores_score = True
+
+    def __init__(self, seed=0, *, sample=True, thread_safe=False):
+        self.policy = NetworkPolicy(random_layers(seed), sample=sample)
+        self.deterministic, self.thread_safe = not sample, thread_safe
+        self.asked, self.threads = 0, set()
+
+    def __call__(self, observations, masks):
+        self.threads.add(threading.current_thread())
+        return self.policy(observations, masks)
+
+    def probabilities(self, observations, masks):
+        self.asked += len(masks)
+        self.threads.add(threading.current_thread())
+        return self.policy.probabilities(observations, masks)
+
+
+class ChangedInOneRound(Watched):
+    def probabilities(self, observations, masks):
+        chances = super().probabilities(observations, masks)
+        rows = StateArray.from_observations(observations, TWO).round == self.round
+        chances[rows] = masks[rows] / masks[rows].sum(axis=1, keepdims=True)
+        return chances
+
+    def __call__(self, observations, masks):
+        return self.policy._sample(self.probabilities(observations, masks))
+
+
+@pytest.fixture(autouse=True)
+def searches(tmp_path, monkeypatch):
+    """The folder of the checkpoints, which are written at every step."""
+    monkeypatch.setattr(checkpoints, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(checkpoints, "SECONDS_APART", 0)
+    monkeypatch.setattr(checkpoints, "LEAST_SECONDS", 0)
+    monkeypatch.setattr(expectimax, "_ASKED_AT_ONCE", 8192)
+    return tmp_path / "searches"
+
+
+def search(policy, side="waves", **options):
+    return best_response(policy, side=side, rules=TWO, exact=True, width=1, **options)
+
+
+def stop(policy, side="waves", task="exactly", share=0.8):
+    def interrupt(label, done, total):
+        if task in label and done >= share * total:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        search(policy, side, progress=interrupt)
+
+
+@settings(max_examples=6, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sampled_from(SIDES), st.sampled_from(["Listing", "exactly"]), st.floats(0, 1))
+def test_it_goes_on_from_any_moment_to_the_same_result(side, task, share):
+    policy = NetworkPolicy(random_layers(3), sample=True)
+    whole = search(policy, side)
+    stop(policy, side, task, 0.9 * share)
+    resumed = search(policy, side)
+    assert (resumed.value, resumed.positions) == (pytest.approx(whole.value), whole.positions)
+    assert expected_saved(policy, side, TWO, resumed.policy) == pytest.approx(whole.value)
+
+
+def test_it_does_not_ask_again_and_leaves_nothing_behind(searches, caplog):
+    whole, resumed = Watched(), Watched()
+    search(whole)
+    stop(Watched())
+    search(resumed)
+    assert resumed.asked < 0.4 * whole.asked
+    assert "Going on with the search" in caplog.text
+    assert not list(searches.rglob("*.safetensors"))
+
+
+@pytest.mark.slow
+def test_it_goes_on_after_a_kill_and_keeps_the_finished_side(tmp_path, monkeypatch, caplog):
+    policy = NetworkPolicy(random_layers(0), rules=TWO, sample=True)
+    save(policy, tmp_path / "agent")
+    monkeypatch.setenv("FW_CACHE_DIR", str(tmp_path))
+    ended = subprocess.run([sys.executable, "-c", KILLED, tmp_path / "agent"], check=False)
+    assert ended.returncode == -signal.SIGKILL
+    gap = nash_conv(tmp_path / "agent", exact=True, width=1)
+    assert caplog.text.count("Going on with the search") == 2
+    cleaners, waves = (expected_saved(policy, side, TWO) for side in SIDES)
+    assert gap.value == pytest.approx(waves - cleaners)
+
+
+def test_other_weights_start_anew_however_alike_they_play(caplog):
+    layers = random_layers(0)
+    stop(NetworkPolicy(layers, sample=True))
+    layers[0].weight[0, 0] += 1e-6
+    search(NetworkPolicy(layers, sample=True))
+    assert "Going on" not in caplog.text
+
+
+@pytest.mark.parametrize("round_", [1, 3, 5])
+def test_a_function_that_changed_in_one_round_starts_anew(round_, caplog):
+    stop(Watched())
+    changed = ChangedInOneRound()
+    changed.round = round_
+    assert search(changed).value == pytest.approx(expected_saved(changed, "waves", TWO))
+    assert "Going on" not in caplog.text
+
+
+@pytest.mark.parametrize("damage", [lambda b: b[:-9], lambda b: b[:-80] + bytes(8) + b[-72:]])
+def test_a_damaged_checkpoint_starts_anew(damage, searches, caplog):
+    stop(Watched())
+    for file in searches.rglob("values-*"):
+        file.write_bytes(damage(file.read_bytes()))
+    assert search(Watched()).value == pytest.approx(expected_saved(Watched(), "waves", TWO))
+    assert "anew" in caplog.text
+    assert "Going on" not in caplog.text
+
+
+@pytest.mark.parametrize("side", SIDES)
+@pytest.mark.parametrize("thread_safe", [False, True])
+def test_only_a_policy_that_allows_it_is_asked_from_threads(side, thread_safe, monkeypatch):
+    monkeypatch.setattr(expectimax, "thread_count", lambda: 3)
+    monkeypatch.setattr(expectimax, "_ASKED_AT_ONCE", 1024)
+    policy = Watched(thread_safe=thread_safe)
+    assert search(policy, side).value == pytest.approx(expected_saved(Watched(), side, TWO))
+    assert (len(policy.threads) > 1) == thread_safe
+
+
+@pytest.mark.parametrize("side", SIDES)
+def test_a_proof_is_the_same_on_any_number_of_threads(side, monkeypatch):
+    monkeypatch.setattr(frontier, "thread_count", lambda: 3)
+    monkeypatch.setattr(frontier, "_WORTH_THREADS", 10)
+    alone, shared = Watched(sample=False), Watched(sample=False, thread_safe=True)
+    options = {"side": side, "rules": Rules(cleaners=4), "exact": True, "width": 30}
+    assert attack(shared, **options) == attack(alone, **options)
+    assert len(alone.threads) == 1 < len(shared.threads)
+
+
+def test_too_little_memory_is_said_and_leaves_bounds(monkeypatch, caplog):
+    monkeypatch.setattr(expectimax, "available_memory", lambda: -(10**9))
+    found = search("random")
+    assert (found.exact, found.out_of_budget) == (False, True)
+    assert found.lower <= 1.80862734375 <= found.upper
+    assert "of memory" in caplog.text
+
+
+def test_a_long_search_says_beforehand_what_it_will_take(monkeypatch, caplog):
+    monkeypatch.setattr(expectimax, "_TIMED_FROM", 0)
+    monkeypatch.setattr(expectimax, "_WORTH_A_NOTE", 0)
+    stop("random", task="Listing", share=0)
+    assert "at most 1,191,936 positions" in caplog.text
+    assert "MB of memory" in caplog.text
+
+
+@pytest.mark.parametrize("side", SIDES)
+@pytest.mark.parametrize("sees_score", [False, True])
+def test_the_stated_size_is_a_bound(side, sees_score):
+    found = search(NetworkPolicy(random_layers(0, sees_score=sees_score), sample=True), side)
+    assert found.positions <= expectimax.most_positions(TWO, side, merge_scores=not sees_score)
+
+
+def test_a_small_game_gets_the_exact_value_unasked():
+    assert nash_conv("random", rules=TWO).value == pytest.approx(1.80862734375 - 0.046875)
+
+
+@settings(max_examples=20)
+@given(any_rules, st.integers(0, 5), st.integers(0, 3), st.booleans(), seeds)
+def test_a_set_numbers_each_of_its_positions_once(rules, rounds, steps, merge_scores, seed):
+    rules = Rules(**{**vars(rules), "cleaners": 4 + rules.cleaners % 4})
+    states = StateArray.initial(300, rules, opening_moves=6 * rounds + steps, seed=seed)
+    marks = Marks(rules, merge_scores=merge_scores)
+    marks.set(states)
+    members = marks.members()
+
+    def keys(array):
+        return array.codes_without_score if merge_scores else array.codes
+
+    assert sorted(keys(members[:])) == sorted(set(keys(states)))
+    numbers = members.values_of(states, np.arange(len(members)), absent=-1).astype(int)
+    assert (keys(members[:])[numbers] == keys(states)).all()
