@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import fw_agents
-from fw_agents.evaluation.intervals import Estimate
+from fw_agents.intervals import Estimate
 from fw_agents.reports.tables import percent
 from fw_env.rules import SIDES
 from measuring import markdown, timed

@@ -189,7 +189,7 @@ class SeededPolicy:
 
 def uniform_over(allowed: Masks) -> Doubles:
     weights = mask_array(allowed).astype(np.float64)
-    weights /= weights.sum(axis=1, keepdims=True)
+    weights /= (weights @ np.ones(game.ACTIONS))[:, None]  # Far quicker than a sum of short rows.
     return weights
 
 

@@ -83,8 +83,7 @@ def test_bounds_hold_the_value_and_the_responder_reaches_its_own(
 @pytest.mark.parametrize("side", SIDES)
 def test_a_beam_that_drops_nothing_is_exact_as_is_a_search_in_parts(side, monkeypatch):
     policy = NetworkPolicy(random_layers(1), sample=True)
-    monkeypatch.setattr("fw_agents.search.best_response._EXACT_PER_WIDTH", 0)
-    wide = best_response(policy, side=side, rules=TWO, width=100_000)
+    wide = best_response(policy, side=side, rules=TWO, width=100_000, games=0)
     monkeypatch.setattr(expectimax, "_ASKED_AT_ONCE", 700)
     in_parts = best_response(policy, side=side, rules=TWO, width=1, exact=True)
     assert [wide.value, in_parts.value] == pytest.approx([expected_saved(policy, side, TWO)] * 2)

@@ -19,8 +19,13 @@ PolicyArgument = Annotated[str, typer.Argument(help=options.SPEC_HELP)]
 OpeningMoves = Annotated[int, typer.Option(help="Start each game after this many random moves.")]
 Exact = Annotated[bool, typer.Option("--exact", help="Search exhaustively for the worst case.")]
 Width = Annotated[int, typer.Option(help="The lines that the beam search keeps in each round.")]
-ExactValue = Annotated[bool, typer.Option("--exact", help="Value every position that matters.")]
+ExactValue = Annotated[
+    bool, typer.Option("--exact", help="Find the exact value. The full game takes an hour or so.")
+]
 BeamWidth = Annotated[int, typer.Option(help="The positions that the beams keep after each move.")]
+LearningGames = Annotated[
+    int | None, typer.Option(help="How many the opponent learns from; by default 4 x --width.")
+]
 MaxPositions = Annotated[int, typer.Option(help="A search's budget, at ten bytes each.")]
 AnyPositions = Annotated[int | None, typer.Option(help="A search's budget in positions.")]
 MaxSeconds = Annotated[float | None, typer.Option(help="A search's budget in time.")]
@@ -120,6 +125,7 @@ def best_response(
     ],
     exact: ExactValue = False,
     width: BeamWidth = DEFAULT_WIDTH,
+    games: LearningGames = None,
     max_positions: AnyPositions = None,
     max_seconds: MaxSeconds = None,
     rule: RuleOptions = None,
@@ -139,6 +145,7 @@ def nash_conv(
     policy: PolicyArgument,
     exact: ExactValue = False,
     width: BeamWidth = DEFAULT_WIDTH,
+    games: LearningGames = None,
     max_positions: AnyPositions = None,
     max_seconds: MaxSeconds = None,
     rule: RuleOptions = None,

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fw_agents.evaluation.intervals import Estimate, rate_by_game
+from fw_agents.intervals import Estimate, rate_by_game
 from fw_agents.oracles import action_payoffs, choice_matters
 from fw_agents.records import NOT_IN_JSON, Shown
 from fw_agents.rollouts import Decisions

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from fw_agents.evaluation.grades import MAX_GAMES
-from fw_agents.evaluation.intervals import Estimate, interquartile_mean, probability_of_more
 from fw_agents.evaluation.run_paths import run_of, snapshots_of
 from fw_agents.evaluation.scores import (
     BEST_RESPONSE,
@@ -18,6 +17,7 @@ from fw_agents.evaluation.scores import (
     Scorer,
     way_of,
 )
+from fw_agents.intervals import Estimate, interquartile_mean, probability_of_more
 from fw_agents.policies.interface import Player, PolicySpec, load_players, name_of
 from fw_agents.records import DRAWERS, Record
 from fw_agents.search.best_response import MAX_WIDTH

@@ -16,8 +16,9 @@ from fw_agents.policies.answers import UngradableError
 from fw_agents.policies.interface import IllegalAnswerError, Player, ask, reseed
 from fw_agents.rollouts import Decisions
 from fw_agents.search.attacks import DEFAULT_WIDTH, AttackResult, attack_within
-from fw_agents.search.best_response import BestResponse, respond_to
+from fw_agents.search.best_response import respond_to
 from fw_agents.search.budget import Budget, OutOfBudgetError
+from fw_agents.search.exploitability import BestResponse
 from fw_env.arrays import Bools
 from fw_env.errors import InputError
 from fw_env.progress import Progress, progress_bar

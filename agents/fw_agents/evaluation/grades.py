@@ -14,8 +14,8 @@ from fw_agents.evaluation.value_errors import ValueReport
 from fw_agents.policies.interface import IllegalAnswerError, Player, PolicySpec, load_player
 from fw_agents.records import Record, Shown
 from fw_agents.search.attacks import DEFAULT_WIDTH, MAX_WIDTH, AttackResult
-from fw_agents.search.best_response import BestResponse, NashConv, nash_conv_of
 from fw_agents.search.budget import DEFAULT_POSITIONS, MAX_POSITIONS
+from fw_agents.search.exploitability import BestResponse, NashConv, nash_conv_of
 from fw_env import Rules
 from fw_env.errors import InputError, check_choice, check_flag, check_int, check_seed, listing
 from fw_env.progress import Progress

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fw_agents.evaluation.intervals import Estimate, mean_count, mean_of
+from fw_agents.intervals import Estimate, mean_count, mean_of
 from fw_agents.oracles import oracle_for
 from fw_agents.policies.interface import PolicySpec, load_players, name_of
 from fw_agents.records import Record

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fw_agents.evaluation.blunders import STAGES, stages_of
-from fw_agents.evaluation.intervals import Estimate, rate_by_game
 from fw_agents.evaluation.suite import Suite
+from fw_agents.intervals import Estimate, rate_by_game
 from fw_agents.policies.answers import ask_values, reward_of
 from fw_agents.policies.interface import Player
 from fw_agents.records import Shown

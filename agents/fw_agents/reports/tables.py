@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from fw_agents.evaluation.blunders import BlunderReport, Blunders
 from fw_agents.evaluation.grades import Evaluation, Grade
-from fw_agents.evaluation.intervals import Estimate
 from fw_agents.evaluation.matches import MatchResult
 from fw_agents.evaluation.tournaments import TournamentResult
 from fw_agents.evaluation.value_errors import ValueErrors, ValueReport
+from fw_agents.intervals import Estimate
 from fw_agents.records import Record, Shown
 from fw_agents.search.attacks import AttackResult, AttackResults
-from fw_agents.search.best_response import BestResponse, NashConv
+from fw_agents.search.exploitability import BestResponse, NashConv
 from fw_env.rules import describe_rules
 
 INTERVALS = "Brackets hold 95% intervals."
@@ -157,13 +157,10 @@ def _attack(result: AttackResult) -> Table:
 
 
 def _best_response(found: BestResponse, played: MatchResult | None = None) -> Table:
+    estimate = found.estimate or (played.saved if played else None)
     rows = [
         ["saved on average", bounds(found)],
-        *(
-            [["saved in a match against the opponent found", number(played.saved)]]
-            if played
-            else []
-        ),
+        *([["saved in a match against the opponent found", number(estimate)]] if estimate else []),
         ["saved in perfect play", str(found.perfect_play)],
         ["positions searched", f"{found.positions:,}"],
     ]
@@ -171,7 +168,7 @@ def _best_response(found: BestResponse, played: MatchResult | None = None) -> Ta
     if not found.exact:
         end = "upper" if found.side == "cleaners" else "lower"
         notes.append(f"Both bounds are proved. The opponent found gets the {end} one, or better.")
-        wider = "A larger --width narrows them, and best-response --exact settles small variants."
+        wider = "With best-response, more --games find a stronger opponent, and --exact the best."
         notes.append(_OUT_OF_BUDGET if found.out_of_budget else wider)
     if not found.same_in_any_batch:
         notes.append(_BATCH_CLAIM)
@@ -186,9 +183,10 @@ def _nash_conv(found: NashConv) -> Table:
         "The number saved against it as the waves minus that as the cleaners, each on average"
         " against a best response. It is 0 for perfect play."
     )
-    return Table(
-        f"{found.against}: NashConv", ["", ""], [["in cleaners", bounds(found)]], [meaning]
-    )
+    rows = [["in cleaners", bounds(found)]]
+    if found.estimate:
+        rows.append(["in matches against the opponents found", number(found.estimate)])
+    return Table(f"{found.against}: NashConv", ["", ""], rows, [meaning])
 
 
 def _state_values(title: str, report: ValueReport, details: bool) -> Table:

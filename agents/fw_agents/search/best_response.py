@@ -1,91 +1,35 @@
 """Exploitability: what a policy gets, as it plays, against the opponent that is best against it."""
 
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
+import math
+from contextlib import ExitStack, suppress
+from typing import Any
 
+from fw_agents.intervals import Estimate, mean_count
 from fw_agents.oracles import oracle_for
 from fw_agents.policies.interface import Player, PolicySpec, load_player
-from fw_agents.records import NOT_IN_JSON, Record
+from fw_agents.rollouts import draw_starts, rollout_as
 from fw_agents.search.budget import BEAMS_SHARE, Budget, OutOfBudgetError
 from fw_agents.search.checkpoints import Checkpoint, Checkpoints
 from fw_agents.search.expectimax import Expectimax, most_positions
+from fw_agents.search.exploitability import BestResponse, NashConv, nash_conv_of
+from fw_agents.search.learned_values import MOVES_PER_CLEANER, learn_values
 from fw_agents.search.likely_lines import likely_lines
-from fw_agents.search.responder import ExactValues, Responder, ResponseGame, ValueTable
-from fw_agents.search.targets import ScoreMerging, action_probabilities
-from fw_env import Policy, Rules, State
+from fw_agents.search.responder import EMPTY_TABLE, Responder, ResponseGame, ValueTable
+from fw_agents.search.targets import action_probabilities
+from fw_env import Rules, State
 from fw_env.errors import InputError, check_flag, check_int
 from fw_env.progress import Progress, progress_bar
 from fw_env.rules import SIDES, Side, check_side
 
 DEFAULT_WIDTH = 10_000
 MAX_WIDTH = 200_000  # A beam takes up to 25 kB for each.
-_EXACT_PER_WIDTH = 5000  # At the default width, this covers four cleaners.
-_ROUNDING = 1e-12
-
-
-@dataclass(frozen=True)
-class BestResponse(Record):
-    """The expected number saved when `against` plays `side` and its opponent a best response.
-
-    Attributes:
-        policy: The best opponent found, as a deterministic policy. It gets `reached`, or better.
-        lower: The expected number saved is at least this, and at most `upper`.
-        exact: Whether the bounds meet.
-        value: The expected number saved; None unless exact.
-        perfect_play: The number saved when both sides play perfectly.
-        samples: Whether the graded policy draws its moves.
-        out_of_budget: Whether a budget left the bounds wider than the search would have.
-        positions: How many the search expanded.
-        score_merging: On what grounds positions that differ only in score were merged.
-        same_in_any_batch: Whether the policy is of a kind in which rounding cannot tip a near tie.
-            For any other kind that is only spot-checked.
-    """
-
-    kind = "best response"
-    policy: Policy = field(compare=False, metadata=NOT_IN_JSON)
-    against: str
-    side: Side
-    rules: Rules
-    lower: float
-    upper: float
-    exact: bool
-    value: float | None
-    perfect_play: int
-    samples: bool
-    out_of_budget: bool
-    width: int
-    positions: int
-    score_merging: ScoreMerging
-    same_in_any_batch: bool
-
-    @property
-    def reached(self) -> float:
-        """The bound that `policy` gets: `upper` against the cleaners, `lower` against the waves."""
-        return self.upper if self.side == "cleaners" else self.lower
-
-
-@dataclass(frozen=True)
-class NashConv(Record):
-    """A policy's value as the waves minus its value as the cleaners, each against a best response.
-
-    It is in cleaners, and 0 for perfect play.
-
-    Attributes:
-        lower: NashConv is at least this, and at most `upper`.
-        exact: Whether the bounds meet.
-        value: NashConv; None unless exact.
-        sides: The `BestResponse` to the policy as each side.
-    """
-
-    kind = "nash conv"
-    against: str
-    rules: Rules
-    lower: float
-    upper: float
-    exact: bool
-    value: float | None
-    out_of_budget: bool
-    sides: dict[Side, BestResponse]
+MAX_GAMES = 100_000_000
+GAMES_PER_WIDTH = 4  # So that learning takes about as long as the beams.
+_EXACT_PER_GAME = 1250  # Positions that there could be. By default, this covers four cleaners.
+_LEAST_GAMES = 1000  # From fewer, the responder learns less than the beams find.
+_LEARNING_SHARE = 0.85  # Of what the beams leave of a budget. The rest is for the estimate.
+_GAMES_PER_TEST, _LEAST_TESTS, _MOST_TESTS = 20, 200, 10_000
+_ROUNDING = 2e-12
 
 
 def best_response(
@@ -95,6 +39,7 @@ def best_response(
     rules: Rules | None = None,
     exact: bool = False,
     width: int = DEFAULT_WIDTH,
+    games: int | None = None,
     max_positions: int | None = None,
     max_seconds: float | None = None,
     allow_other_rules: bool = False,
@@ -109,8 +54,10 @@ def best_response(
         exact: Value every position that matters, however long that takes. A search that is
             stopped keeps its work in the cache folder, and the same call goes on from there.
             If memory is too small for it, the result holds bounds.
-        width: About how many positions the beams keep after each move. A game so small that the
-            exact search costs little more than the beams gets that search in any case.
+        width: About how many positions the beams keep after each move. They give the bounds.
+        games: How many games the responder learns from, if the policy samples; by default four
+            times `width`. They give the estimate. Where the exact search takes about as long, as
+            it does by default with up to four cleaners, the result is exact instead.
         max_positions: A budget for the whole search.
         max_seconds: A budget too. When either runs out, the result holds bounds.
     """
@@ -118,7 +65,8 @@ def best_response(
         policy, check_side(side), rules, allow_other_rules=allow_other_rules, trust=trust
     )
     budget = Budget(max_positions, max_seconds)
-    return _respond_on(player, (side,), exact, width, budget, progress)[side]
+    options = {"exact": exact, "width": width, "games": games, "progress": progress}
+    return _respond_on(player, (side,), budget, options)[side]
 
 
 def nash_conv(
@@ -127,6 +75,7 @@ def nash_conv(
     rules: Rules | None = None,
     exact: bool = False,
     width: int = DEFAULT_WIDTH,
+    games: int | None = None,
     max_positions: int | None = None,
     max_seconds: float | None = None,
     allow_other_rules: bool = False,
@@ -144,47 +93,22 @@ def nash_conv(
             " best_response (freakwave best-response) grades one"
         )
     budget = Budget(max_positions, max_seconds)
-    return nash_conv_of(_respond_on(player, SIDES, exact, width, budget, progress))
+    options = {"exact": exact, "width": width, "games": games, "progress": progress}
+    return nash_conv_of(_respond_on(player, SIDES, budget, options))
 
 
 def _respond_on(
-    player: Player,
-    sides: tuple[Side, ...],
-    exact: bool,
-    width: int,
-    budget: Budget,
-    progress: Progress,
+    player: Player, sides: tuple[Side, ...], budget: Budget, options: dict[str, Any]
 ) -> dict[Side, BestResponse]:
     checkpoints, found = Checkpoints(), {}
     for number, side in enumerate(sides):
         with budget.share(1 / (len(sides) - number)):
             found[side] = respond_to(
-                player,
-                side,
-                exact=exact,
-                width=width,
-                budget=budget,
-                checkpoints=checkpoints if exact else None,
-                progress=progress,
+                player, side, budget=budget, checkpoints=checkpoints, **options
             )
     if all(each.exact for each in found.values()):
         checkpoints.remove()
     return found
-
-
-def nash_conv_of(sides: dict[Side, BestResponse]) -> NashConv:
-    cleaners, waves = sides["cleaners"], sides["waves"]
-    lower, exact = waves.lower - cleaners.upper, cleaners.exact and waves.exact
-    return NashConv(
-        against=cleaners.against,
-        rules=cleaners.rules,
-        lower=lower,
-        upper=waves.upper - cleaners.lower,
-        exact=exact,
-        value=lower if exact else None,
-        out_of_budget=cleaners.out_of_budget or waves.out_of_budget,
-        sides=sides,
-    )
 
 
 def respond_to(
@@ -193,57 +117,122 @@ def respond_to(
     *,
     exact: bool = False,
     width: int = DEFAULT_WIDTH,
+    games: int | None = None,
     budget: Budget | None = None,
     checkpoints: Checkpoints | None = None,
     progress: Progress = False,
 ) -> BestResponse:
     """`best_response` for a policy that is loaded already."""
     width, exact = check_int("width", width, 1, MAX_WIDTH), check_flag("exact", exact)
-    rules, budget = player.rules, budget or Budget()
-    oracle = oracle_for(rules)
-    chances = action_probabilities(player, side, budget)
-    game = ResponseGame(side, oracle, merge_scores=chances.score_merging != "none")
-    budget.begin()
-    size = most_positions(rules, side, merge_scores=game.merge_scores)
-    if size <= _EXACT_PER_WIDTH * width and budget.is_sure_to_cover(2 * size):
-        exact, beam_width = True, 1
-    else:
-        beam_width = width
-    spent, label = budget.positions, f"Responding to the {side}"
-    known: ValueTable | ExactValues
-    with (
-        progress_bar(label, 1, shown=progress) as advance,
-        budget.share(BEAMS_SHARE if exact else 1),
-    ):
-        least, most, known = likely_lines(chances, game, beam_width, budget, advance)
-    if exact and most - least > _ROUNDING:
-        opened = checkpoints.open(chances, side) if checkpoints else nullcontext(Checkpoint())
-        with opened as checkpoint, suppress(OutOfBudgetError):
-            least, known = Expectimax(chances, game, budget, checkpoint, progress).run()
-            most = least
-    perfect_play = oracle.value(State.initial(rules))
-    ceiling = perfect_play if side == "cleaners" else rules.cleaners - perfect_play
-    # Sums of probabilities round, which must not put anything beyond or just short of perfect.
-    most = float(ceiling) if most > ceiling - _ROUNDING else most
-    if is_exact := most - least <= 2 * _ROUNDING:
-        least = most
-    lower, upper = (
-        (least, most) if side == "cleaners" else (rules.cleaners - most, rules.cleaners - least)
-    )
-    return BestResponse(
-        policy=Responder(game, known),
-        against=player.name,
-        side=side,
-        rules=rules,
-        lower=lower,
-        upper=upper,
-        exact=is_exact,
-        value=lower if is_exact else None,
-        perfect_play=perfect_play,
-        samples=chances.samples,
-        out_of_budget=budget.ran_out and not is_exact,
-        width=width,
-        positions=budget.positions - spent,
-        score_merging=chances.score_merging,
-        same_in_any_batch=chances.same_in_any_batch,
-    )
+    games = GAMES_PER_WIDTH * width if games is None else check_int("games", games, 0, MAX_GAMES)
+    search = _Search(player, side, budget or Budget(), progress)
+    is_small = search.is_small(games)
+    exhaustive = exact or is_small
+    learns = not exhaustive and search.can_learn(games)
+    with search.budget.share(BEAMS_SHARE if exhaustive or learns else 1):
+        proved = search.run_beams(1 if is_small else width)
+    if exhaustive and not search.is_exact:
+        search.run_expectimax(checkpoints if exact else None)
+    if learns and not search.is_exact:
+        search.learn(proved, games)
+    return search.result(width)
+
+
+class _Search:
+    """Each step narrows the bounds on the policy's gain, or finds a better responder."""
+
+    def __init__(self, player: Player, side: Side, budget: Budget, progress: Progress) -> None:
+        self._player, self._side, self.budget, self._progress = player, side, budget, progress
+        self._rules, oracle = player.rules, oracle_for(player.rules)
+        self._chances = action_probabilities(player, side, budget)
+        self._game = ResponseGame(side, oracle, self._chances.score_merging != "none")
+        self._least, self._most = 0.0, math.inf
+        self._responder = Responder(self._game, EMPTY_TABLE)
+        self._estimate: Estimate | None = None
+        self._spent_before = budget.positions
+        budget.begin()
+
+    @property
+    def is_exact(self) -> bool:
+        return self._most - self._least <= _ROUNDING
+
+    def is_small(self, games: int) -> bool:
+        """Whether the exact search takes no longer than learning from so many games."""
+        size = most_positions(self._rules, self._side, merge_scores=self._game.merge_scores)
+        return size <= _EXACT_PER_GAME * games and self.budget.is_sure_to_cover(2 * size)
+
+    def can_learn(self, games: int) -> bool:
+        return self._chances.samples and self._affordable(games) >= _LEAST_GAMES
+
+    def run_beams(self, width: int) -> ValueTable:
+        with progress_bar(f"Responding to the {self._side}", 1, shown=self._progress) as advance:
+            found = likely_lines(self._chances, self._game, width, self.budget, advance)
+        self._least, self._most = found.least, found.most
+        self._responder = Responder(self._game, found.known)
+        return found.known
+
+    def run_expectimax(self, checkpoints: Checkpoints | None) -> None:
+        with ExitStack() as stack, suppress(OutOfBudgetError):
+            checkpoint = Checkpoint()
+            if checkpoints:
+                checkpoint = stack.enter_context(checkpoints.open(self._chances, self._side))
+            search = Expectimax(self._chances, self._game, self.budget, checkpoint, self._progress)
+            self._least, values = search.run()
+            self._most, self._responder = self._least, Responder(self._game, values)
+
+    def learn(self, proved: ValueTable, games: int) -> None:
+        label = f"Learning to respond to the {self._side}"
+        with (
+            progress_bar(label, 1, shown=self._progress) as advance,
+            self.budget.share(_LEARNING_SHARE),
+        ):
+            values = learn_values(self._chances, self._game, proved, games, self.budget, advance)
+        learned = Responder(self._game, values)
+        tests = min(max(games // _GAMES_PER_TEST, _LEAST_TESTS), _MOST_TESTS)
+        saved = self._saved_against(learned, tests)
+        # The beams' responder is sure to reach its bound, so this one must be seen to.
+        if saved and max(self._convert(saved.low), self._convert(saved.high)) < self._most:
+            self._responder, self._estimate = learned, saved
+        else:
+            self._estimate = self._saved_against(self._responder, tests)
+
+    def result(self, width: int) -> BestResponse:
+        perfect_play = self._game.oracle.value(State.initial(self._rules))
+        ceiling = self._convert(float(perfect_play))
+        # Sums of probabilities round, which must not put anything beyond or just short of perfect.
+        most = ceiling if self._most > ceiling - _ROUNDING else self._most
+        lower, upper = sorted(map(self._convert, (most if self.is_exact else self._least, most)))
+        return BestResponse(
+            policy=self._responder,
+            against=self._player.name,
+            side=self._side,
+            rules=self._rules,
+            lower=lower,
+            upper=upper,
+            exact=self.is_exact,
+            value=lower if self.is_exact else None,
+            estimate=self._estimate,
+            perfect_play=perfect_play,
+            samples=self._chances.samples,
+            out_of_budget=self.budget.ran_out and not self.is_exact,
+            width=width,
+            positions=self.budget.positions - self._spent_before,
+            score_merging=self._chances.score_merging,
+            same_in_any_batch=self._chances.same_in_any_batch,
+        )
+
+    def _convert(self, number: float) -> float:
+        """From the policy's gain to the number saved, or back."""
+        return number if self._side == "cleaners" else self._rules.cleaners - number
+
+    def _affordable(self, games: int) -> int:
+        """Even if they are among the longest, which take twice the usual number of moves."""
+        return int(min(games, self.budget.left() / (2 * MOVES_PER_CLEANER * self._rules.cleaners)))
+
+    def _saved_against(self, responder: Responder, games: int) -> Estimate | None:
+        if (games := self._affordable(games)) < 2:
+            return None
+        starts = draw_starts(self._rules, games, 0, 0)
+        played = rollout_as(self._side, self._player.policy, responder, starts, 0)
+        self.budget.positions += sum(len(each.games) for side, each in played if side == self._side)
+        return mean_count(played.finish(), 0, self._rules.cleaners)

@@ -64,12 +64,16 @@ class Budget:
         finally:
             self._max_positions, self._max_seconds = limits
 
-    def narrowed(self, width: int, reserve: int = 0) -> int:
-        """How many of `width` positions a beam can afford in its next step. It may be none."""
-        left = min(
+    def left(self, reserve: int = 0) -> float:
+        """How many more positions it allows, as far as the pace so far tells."""
+        return min(
             self._max_positions - self.positions - reserve,
             self._positions_in(self._max_seconds - self._elapsed()),
         )
+
+    def narrowed(self, width: int, reserve: int = 0) -> int:
+        """How many of `width` positions a beam can afford in its next step. It may be none."""
+        left = self.left(reserve)
         affordable = max(int(left / _STEPS_LEFT), int(left >= 1))
         self.ran_out |= affordable < width
         return min(width, affordable)

@@ -4,6 +4,7 @@ A set numbers its members, so that their values can stand in a plain array.
 """
 
 import functools
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -108,6 +109,19 @@ def most_members(rules: Rules, *, merge_scores: bool) -> Integers:
     scores = rules.cleaners + 1 - game.in_play(distributions(rules.cleaners))
     per_row = np.where(merge_scores, 1, scores) * COLUMNS
     return np.asarray(make_plan(rules).rows[:, : game.TURN + 1, 1:] @ per_row[1:])
+
+
+def code_bits(
+    *,
+    cleaners: Iterable[int] = (),
+    waves: Iterable[int] = (),
+    round_: bool = False,
+    score: bool = False,
+) -> int:
+    """The bits of a code that hold these things. The start field has no wave."""
+    bits = sum(15 << 4 * place for place in cleaners)
+    bits += sum(3 << game.LAYOUT_AT + 2 * (place - 1) for place in waves if place)
+    return bits + round_ * (63 << game.ROUND_AT) + score * (255 << game.SAVED_AT)
 
 
 def _scores(rules: Rules, merge_scores: bool) -> int:

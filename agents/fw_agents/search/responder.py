@@ -6,7 +6,7 @@ against a best response never above what perfect play gains, which is its ceilin
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -47,6 +47,11 @@ class ResponseGame:
         """One position for each key, in their order, and the row there of each of `states`."""
         rows, places = distinct_rows(self.keys(states))
         return states[rows], places
+
+
+class Values(Protocol):
+    def look_up(self, game: ResponseGame, states: StateArray) -> Doubles:
+        """The policy's gains, at the starts of its turns."""
 
 
 class ValueTable(NamedTuple):
@@ -95,12 +100,12 @@ EMPTY_TABLE = ValueTable(np.empty(0, np.int64), np.empty(0))
 
 
 class Responder:
-    """Exploits one policy on the lines that a search has valued, and plays perfectly elsewhere."""
+    """Takes the turn that leaves one policy the least gain, by the values that a search found."""
 
     deterministic = True
     _guarantees = Guarantees(same_in_any_batch=True)
 
-    def __init__(self, game: ResponseGame, known: ValueTable | ExactValues) -> None:
+    def __init__(self, game: ResponseGame, known: Values) -> None:
         self._game, self._known = game, known
         self.rules, self.sides = game.oracle.rules, (other_side(game.side),)
 

@@ -158,13 +158,14 @@ def _check_ignores_score(
     asked: Callable[[StateArray], Doubles | Actions], states: StateArray
 ) -> None:
     """Ask in each position again, with the cleaners that are gone split in every other way."""
-    answers, gone = asked(states), states.saved + states.swallowed
-    for saved in range(int(gone.max(initial=-1)) + 1):
-        rows = gone >= saved
-        observations = states[rows].observations()
-        scores = np.column_stack([np.full(rows.sum(), saved), gone[rows] - saved])
-        observations[:, OBSERVATION_LAYOUT["score"]] = scores / MAX_CLEANERS
-        rescored = StateArray.from_observations(observations, states.rules)
-        if (differs := _differ(asked(rescored), answers[rows])).any():
-            cause = "it claims ignores_score, but plays otherwise there at another score"
-            raise ungradable(states[rows][differs.argmax()], cause)
+    gone = states.saved + states.swallowed
+    rows, saved = np.nonzero(np.arange(MAX_CLEANERS + 1) <= gone[:, None])
+    if not len(rows):
+        return
+    observations = states[rows].observations()
+    scores = np.column_stack([saved, gone[rows] - saved])
+    observations[:, OBSERVATION_LAYOUT["score"]] = scores / MAX_CLEANERS
+    rescored = StateArray.from_observations(observations, states.rules)
+    if (differs := _differ(asked(rescored), asked(states)[rows])).any():
+        cause = "it claims ignores_score, but plays otherwise there at another score"
+        raise ungradable(states[rows[differs.argmax()]], cause)

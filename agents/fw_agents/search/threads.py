@@ -10,6 +10,7 @@ import threadpoolctl
 
 from fw_env.machine import usable_cores
 
+Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 
@@ -24,14 +25,14 @@ def thread_count() -> int:
 
 
 def in_threads(
-    work: Callable[[slice], Result], parts: Iterable[slice], threads: int
-) -> Iterator[tuple[slice, Result]]:
+    work: Callable[[Part], Result], parts: Iterable[Part], threads: int
+) -> Iterator[tuple[Part, Result]]:
     """Yields each part with its result, in order. Only a few parts are taken ahead."""
     if threads == 1:
         for part in parts:
             yield part, work(part)
         return
-    begun: deque[tuple[slice, Future[Result]]] = deque()
+    begun: deque[tuple[Part, Future[Result]]] = deque()
     # The threads of NumPy's matrix products would only compete with ours.
     with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
         for part in parts:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fw_agents.evaluation.intervals import Estimate, mean_count, proportion
+from fw_agents.intervals import Estimate, mean_count, proportion
 from fw_agents.records import DRAWERS, Record, Shown
 from fw_agents.text.replies import Fault
 from fw_env import Rules

@@ -15,7 +15,7 @@ from fw_agents.policies.answers import UngradableError
 from fw_agents.policies.interface import load, player_of
 from fw_agents.rollouts import draw_starts, rollout_as
 from fw_agents.search.attacks import AttackResult, attack
-from fw_agents.search.best_response import respond_to
+from fw_agents.search.best_response import GAMES_PER_WIDTH, respond_to
 from fw_agents.storage.agents import Agent
 from fw_env.progress import Progress
 from fw_env.rules import Side, sign_of
@@ -29,6 +29,7 @@ CURVES = {
     "blunder_rate": "blunder rate on validation positions",
     "attack_bound": "saved in the worst game found (a bound)",
     "best_response_bound": "saved when sampling, against a best response (a bound)",
+    "saved_against_responder": "saved when sampling, against the best opponent found",
 }
 QUICK_GRADES = (*CURVES, SELECTION_SCORE)
 _ATTACK_WEIGHT = 0.1  # A narrow beam is noisy, so a whole cleaner of its bound counts little.
@@ -58,8 +59,11 @@ def quick_grades(agent: Agent, side: Side, config: Config) -> dict[str, float]:
     sampling = player_of(agent.restore(sample=True, device=config.device), side, rules)
     if config.oracle and sampling.traits.deterministic is False:
         with suppress(UngradableError):  # It gives no probabilities.
-            found = respond_to(sampling, side, width=math.ceil(width / 10))
+            beams, games = math.ceil(width / 10), GAMES_PER_WIDTH * width
+            found = respond_to(sampling, side, width=beams, games=games)
             figures["best_response_bound"] = found.reached
+            estimate = found.estimate.mean if found.estimate else found.reached
+            figures["saved_against_responder"] = estimate
     return {**figures, SELECTION_SCORE: score}
 
 

@@ -1,0 +1,156 @@
+"""A responder's values, learnt by value iteration in games against the fixed policy.
+
+They prove nothing. But they carry over to lines that no beam has room for.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fw_agents.rollouts import replaced, waiting_for
+from fw_agents.search.budget import Budget
+from fw_agents.search.n_tuples import NTuples
+from fw_agents.search.responder import ResponseGame, ValueTable
+from fw_agents.search.targets import ActionProbabilities
+from fw_agents.search.threads import in_threads, thread_count
+from fw_env import StateArray
+from fw_env.arrays import Doubles, Integers
+from fw_env.engine.compiling import kernel
+
+MOVES_PER_CLEANER = 6  # The policy's moves in a game, about.
+_RATE, _LAST_RATE = 0.7, 0.03
+_TEMPERATURE = 0.08  # In cleaners, at first and on average over the games.
+_LEAST_FITS = 150
+_ROUNDS_PER_FIT = 2
+_GAMES_IN_A_PART, _MOST_PARTS = 1024, 4
+_LEAST_BITS, _MOST_BITS = 18, 24
+
+
+class LearnedValues:
+    """Gains at the starts of the policy's turns. It learns how far they are below their ceilings,
+    and never exceeds what the beams have `proved`."""
+
+    def __init__(self, proved: ValueTable, bits: int) -> None:
+        self._proved, self._network = proved, NTuples(bits)
+
+    def look_up(self, game: ResponseGame, states: StateArray) -> Doubles:
+        learned = self.estimates(game, states, game.ceilings(states))
+        return np.minimum(learned, self._proved.look_up(game, states))
+
+    def estimates(self, game: ResponseGame, states: StateArray, ceilings: Integers) -> Doubles:
+        return (ceilings + self._network(*_inputs(game, states, ceilings))) * (ceilings > 0)
+
+    def fit(self, game: ResponseGame, labels: "_Labels", rate: float) -> None:
+        states, ceilings, gains = labels
+        self._network.fit(*_inputs(game, states, ceilings), gains - ceilings, rate)
+
+
+def _inputs(
+    game: ResponseGame, states: StateArray, ceilings: Integers
+) -> tuple[Integers, Integers]:
+    return game.keys(states), ceilings << 4 | states.saved + states.swallowed
+
+
+class _Labels(NamedTuple):
+    states: StateArray
+    ceilings: Integers
+    gains: Doubles
+
+
+def learn_values(
+    chances: ActionProbabilities,
+    game: ResponseGame,
+    proved: ValueTable,
+    games: int,
+    budget: Budget,
+    advance: Callable[[float], None],
+) -> LearnedValues:
+    """From about `games` games, or as many as the budget allows. `advance` gets shares of 1."""
+    wanted = games * MOVES_PER_CLEANER * game.oracle.rules.cleaners
+    moves = int(min(wanted, budget.left()))
+    budget.ran_out |= moves < wanted
+    values = LearnedValues(proved, min(max(moves.bit_length(), _LEAST_BITS), _MOST_BITS))
+    at_once = max(moves // (3 * _ROUNDS_PER_FIT * _LEAST_FITS), 1)
+    # Parts do not depend on the number of cores, so neither does the result.
+    count = min(1 << (at_once // _GAMES_IN_A_PART).bit_length() >> 1 or 1, _MOST_PARTS)
+    size = min(at_once // count, _GAMES_IN_A_PART)
+    parts = [_Games(chances, game, values, size, seed) for seed in range(count)]
+    threads = min(thread_count(), count) if chances.thread_safe else 1
+    done, left, each = 0, moves, 3 * _ROUNDS_PER_FIT * size * count
+    while (left := int(min(left, budget.left()))) >= each:
+        share = left / (done + left)
+
+        def play(part: _Games, temperature: float = _TEMPERATURE * share) -> list[_Labels]:
+            return [part.play_round(temperature) for _ in range(_ROUNDS_PER_FIT)]
+
+        for _, rounds in list(in_threads(play, parts, threads)):
+            for labels in reversed(rounds):
+                values.fit(game, labels, _LAST_RATE + (_RATE - _LAST_RATE) * share)
+        budget.positions += each
+        done, left = done + each, left - each
+        advance(each / moves)
+    return values
+
+
+class _Games:
+    """They stand at the start of the policy's turn. One starts again once nothing is at stake."""
+
+    def __init__(
+        self,
+        chances: ActionProbabilities,
+        game: ResponseGame,
+        values: LearnedValues,
+        size: int,
+        seed: int,
+    ) -> None:
+        self._chances, self._game, self._values = chances, game, values
+        self._random = np.random.default_rng(seed)
+        self._states = StateArray.initial(size, game.oracle.rules)
+        self._ceilings = game.ceilings(self._states)
+        self._boldness = 3 * self._random.random(size) ** 2  # Most games explore little.
+
+    def play_round(self, temperature: float) -> _Labels:
+        game, starts, ceilings = self._game, self._states, self._ceilings
+        moving, states = waiting_for(starts, game.side), starts
+        for _ in range(3):
+            if len(rows := waiting_for(states, game.side)):
+                limits = self._chances.of(states[rows]).cumsum(axis=1)
+                drawn = self._random.random((len(rows), 1)) * limits[:, -1:]
+                states = replaced(states, rows, states[rows].play((limits > drawn).argmax(axis=1)))
+        gains = (game.so_far(states) - game.so_far(starts)).astype(np.float64)
+        rows, ends = np.flatnonzero(~states.is_over), states.turn_ends()
+        at_ends = game.ceilings(ends.states)
+        least, chosen = _choose(
+            self._values.estimates(game, ends.states, at_ends),
+            ends.parents,
+            temperature * self._boldness,
+            self._random.random(len(states)),
+        )
+        gains[rows] += least[rows]
+        rows = rows[at_ends[chosen[rows]] > 0]
+        anew = StateArray.initial(len(states), states.rules)
+        self._states = replaced(anew, rows, ends.states[chosen[rows]])
+        self._ceilings = game.ceilings(self._states)
+        return _Labels(starts[moving], ceilings[moving], gains[moving])
+
+
+@kernel
+def _choose(
+    values: Doubles, parents: Integers, temperatures: Doubles, draws: Doubles
+) -> tuple[Doubles, Integers]:
+    """For each parent, the least of its values, and a row from the softmax that favours it."""
+    least, totals = np.full(len(draws), np.inf), np.zeros(len(draws))
+    for row, parent in enumerate(parents):
+        least[parent] = min(least[parent], values[row])
+    limits = np.empty(len(values))
+    for row, parent in enumerate(parents):
+        excess = (values[row] - least[parent]) / (temperatures[parent] + 1e-9)
+        if excess < 10:
+            totals[parent] += np.exp(-excess)
+        limits[row] = totals[parent]
+    chosen = np.zeros(len(draws), np.int64)
+    for row in range(len(values) - 1, -1, -1):
+        if limits[row] > draws[parents[row]] * totals[parents[row]]:
+            chosen[parents[row]] = row
+    return least, chosen
