@@ -1,4 +1,4 @@
-# Self-play PPO for both sides. These are the defaults; docs/training.md explains every key.
+# Self-play PPO for both sides. These are the defaults: see docs/training.md.
 method: ppo
 side: both
 opponent: self

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import tomllib
 from pathlib import Path
 from typing import Generic, NewType, TypeVar
@@ -61,5 +62,11 @@ def _link_to_included_pages(app, name, source):
     )
 
 
+def _list_settings(app, name, source):
+    if name == "reference/settings":
+        source[0] += "\n" + runpy.run_path(str(_ROOT / "docs" / "settings_tables.py"))["as_rst"]()
+
+
 def setup(app):
+    app.connect("source-read", _list_settings)
     app.connect("source-read", _link_to_included_pages)

@@ -65,7 +65,11 @@ class Batch:
     """`size` games of both sides. Each `step` overwrites the arrays below: copy what you keep.
 
     Without `autoreset`, a finished game waits for `reset`: it ignores its action, earns nothing,
-    stays `terminated`, and its mask allows action 1 alone.
+    stays `terminated`, and its mask allows action 1 alone. Threads are safe after a `fork`.
+
+    A batch that would not fit in memory is a RuntimeError, as are a vector environment, `tabular`
+    and `solve`. On Linux that check sees `ulimit -v`, `ulimit -d` and every cgroup of the process,
+    and so the limit of a container or a Slurm job.
 
     Args:
         size: The number of games, n.

@@ -54,7 +54,10 @@ class State:
 
     @classmethod
     def parse(cls, text: str, rules: Rules | None = None) -> "State":
-        """The position that `str(state)` wrote."""
+        """The position that `str(state)` wrote.
+
+        No game need reach it, but its cleaners must add up, and its game must end by round 57.
+        """
         rules = check_rules(rules)
         return cls(rules, notation.read_position(text, rules))
 

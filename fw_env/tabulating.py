@@ -40,7 +40,11 @@ class TabularGame:
 
 @enough_memory("a table of the whole game")
 def tabular(rules: Rules | None = None, *, reward: Reward = "score") -> TabularGame:
-    """The whole game under `rules`. One that is too large for memory is refused, with its size."""
+    """The whole game under `rules`. One that is too large for memory is refused, with its size.
+
+    A position takes 64 bytes. Two cleaners have 240,175 unfinished ones, three have 4,304,643 and
+    four 25,441,786.
+    """
     rules, win_only = check_rules(rules), pays_wins_only(reward)
     most = most_positions(rules)
     _check_room(rules, most * _PLANNED_SHARE, most)

@@ -1,6 +1,8 @@
 """Reading files within a size limit, and writing them whole or not at all."""
 
 import os
+import platform
+import shlex
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -105,3 +107,8 @@ def new_folder(path: Path) -> Iterator[Path]:
         yield unfinished
         check_new_file(path)  # Another writer may have come first.
         unfinished.rename(path)
+
+
+def shell_word(path: str) -> str:
+    """For a command to paste. cmd.exe knows only double quotes, which no path there can hold."""
+    return f'"{path}"' if platform.system() == "Windows" else shlex.quote(path)

@@ -268,11 +268,17 @@ def env(
 ) -> FreakWaveEnv:
     """The game as a PettingZoo AEC environment.
 
+    The mask is all zero for the side that is not to move, and at the end. `state()` gives the bare
+    observation. Summing the rewards of `last()` and those of `rewards` gives the same total. If a
+    wrapper ends the game for one side, it is truncated for the other. An action outside the space
+    is always a ValueError, and changes nothing. The metadata name it "freak_wave_v0", and give 4 as
+    its `render_fps`.
+
     Args:
         reward: "score" pays +1 and -1 for each cleaner; "win" pays them once, at the end.
         on_illegal: A masked action is replaced by the lowest legal one, or raises.
         opening_moves: Each game starts after this many seeded random actions.
-        render_mode: "ansi", "rgb_array", "human" or None.
+        render_mode: "ansi", "rgb_array" (768 x 480), "human" (needs the extra `window`) or None.
         mask_in: "observation" gives a dict of "observation" and "action_mask". "info" gives the
             bare float32 [84], which observation wrappers need, and `info["action_mask"]`.
         max_cycles: Truncate a game after this many rounds of six moves.

@@ -42,7 +42,12 @@ def _game_type(*, win_only: bool) -> pyspiel.GameType:
 
 
 class SpielGame(pyspiel.Game):  # type: ignore[misc]
-    """Player 0 is the cleaners. The parameters are the fields of `Rules`, and `reward`."""
+    """Player 0 is the cleaners. The parameters are the fields of `Rules`, and `reward`.
+
+    There is no `opening_moves`: start from a position's text, which is also its information state.
+    Under the score reward, the score that such a text starts with is the first state's reward.
+    `undo_action` works from Python only, as OpenSpiel's C++ cannot undo a move of a Python game.
+    """
 
     def __init__(self, parameters: dict[str, Any] | None = None) -> None:
         parameters = {**_DEFAULTS, **(parameters or {})}

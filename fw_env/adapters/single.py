@@ -14,7 +14,17 @@ from fw_env.state import State, action_number, illegal_action
 
 
 class SingleEnv(GymnasiumView, gymnasium.Env[Floats, Any]):
-    """`gymnasium.make("fw_env/FreakWave-v0")`. It takes the keywords of `OneSidedGames`."""
+    """`gymnasium.make("fw_env/FreakWave-v0")`: one side of one game.
+
+    It takes `side`, `opponent` and `allow_other_rules`, and the keywords of `fw_env.env` except
+    `mask_in` and `max_cycles`. The mask is in `action_masks()` and `info["action_mask"]`. A
+    finished game allows action 1 alone, as a softmax over nothing would be NaN. An opponent's
+    illegal action is always a ValueError, and changes no game.
+
+    Without a seed, the first `reset` takes one from `np_random`, as does the first after you assign
+    another generator. So `np_random_seed` replays an unseeded run. Drawing from `np_random`, as
+    wrappers do, changes no game.
+    """
 
     metadata = render_metadata()
 

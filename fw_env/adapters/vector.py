@@ -22,9 +22,15 @@ _VECTOR_KEYWORDS = ("num_envs", "vectorization_mode", "autoreset_mode")
 
 
 class VectorEnv(GymnasiumView, gymnasium.vector.VectorEnv[Observations, Any, Any]):
-    """`gymnasium.make_vec("fw_env/FreakWave-v0")`. It takes the keywords of `OneSidedGames` too.
+    """`gymnasium.make_vec("fw_env/FreakWave-v0")`. It takes the keywords of `SingleEnv` too.
+
+    Each game goes as the single environment would with its seed. There is one exception, for
+    speed: under a single seed, all games share one copy of your own opponent that has `reseeded`.
+    `get_attr` gives each game's `position`, `moves` and `np_random_seed`.
 
     Args:
+        autoreset_mode: `NEXT_STEP` ignores the action after a game's end, and restarts it then.
+            `SAME_STEP` and `DISABLED` work too.
         max_episode_steps: Truncate a game after this many steps, as `TimeLimit` does.
         disable_env_checker: Has no effect, as no checker is applied.
     """
@@ -71,7 +77,7 @@ class VectorEnv(GymnasiumView, gymnasium.vector.VectorEnv[Observations, Any, Any
         Args:
             seed: One for each game, or the first of consecutive ones.
             options: "reset_mask" chooses the games. "state" is one `State` for all, or a list or
-                `StateArray` with one for each.
+                `StateArray` with one for each. None in a list asks for a new game.
         """
         chosen = chosen_games(contract.start_option(options, "reset_mask"), self.num_envs)
         self._seed(seed, chosen)

@@ -153,10 +153,20 @@ def make(
 ) -> PgxEnv:
     """The game as a `pgx.Env`. Player 0 is always the cleaners.
 
+    An illegal action, or one outside 0 to 6, ends the game where it stood. The mover gets -1, or
+    under "score" minus the number of cleaners, so that it never pays. The other side gets the
+    opposite. A finished game has an all-true mask, ignores its action and earns nothing.
+    `truncated` is never set. A state knows its rules, and another variant refuses it.
+
+    `pgx.make` and `pgx.api_test` accept only Pgx's own ids. Pgx has no way to register pictures, so
+    importing this module wraps its `Visualizer.get_dwg`. `pgx.save_svg` and `save_svg_animation`
+    then draw up to 1,024 games, a notebook shows the first 64, and other games are drawn as before.
+
     Args:
         reward: `"win"` pays ±1 at the end, as Pgx's board games do. `"score"` pays ±1 for each
             cleaner saved or swallowed.
-        opening_moves: `init` plays this many random actions, drawn from its key.
+        opening_moves: `init` plays this many random actions, drawn from its key. Under `vmap`,
+            `auto_reset` calls `init` at every step, so long openings slow every move.
         rules: The variant, which is then the environment's `rules`.
         **fields: Fields of `Rules`, such as `cleaners=5`, which replace those of `rules`.
     """

@@ -31,6 +31,10 @@ def solve(
 ) -> Oracle:
     """The oracle for `rules`: computed once, then opened from the cache.
 
+    Processes share a table by memory mapping. It gets its name only when it is whole, and a lock
+    lets one process solve while others wait. Each round's checksum is verified at its first use.
+    Rules that need more memory or disk than is free are refused before the work starts.
+
     Args:
         force: Solve again even if a table is there.
         threads: By default, one for each core.

@@ -1,4 +1,4 @@
-"""The libraries' keywords and metadata are as docs/wrappers.md says."""
+"""The libraries' keywords are as docs/wrappers.md says, and the metadata as they expect."""
 
 import functools
 import inspect
@@ -85,14 +85,19 @@ def test_frames_are_collected_in_a_list():
     assert [len(frames) for frames in (env.render(), *envs.render())] == [2, 2, 2]
 
 
-def test_the_metadata_is_as_documented():
+def test_the_metadata():
     envs = {
         "single": gymnasium.make(ID),
         "vector": gymnasium.make_vec(ID),
         "AEC": fw_env.env(),
         "parallel": fw_env.parallel_env(),
     }
-    rows = documented_rows("wrappers.md", "Metadata")
+    own = {
+        "single": {},
+        "vector": {"autoreset_mode": gymnasium.vector.AutoresetMode.NEXT_STEP},
+        "AEC": {"name": "freak_wave_v0", "is_parallelizable": False},
+        "parallel": {"name": "freak_wave_v0", "is_parallelizable": True},
+    }
+    rendering = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 4}
     for view, env in envs.items():
-        documented = {key: row[view].strip("`") for key, row in rows.items() if row[view]}
-        assert {key: str(value) for key, value in env.metadata.items()} == documented
+        assert env.metadata == rendering | own[view]

@@ -1,5 +1,6 @@
 import json
 import re
+import runpy
 import shlex
 import tomllib
 
@@ -82,12 +83,16 @@ def test_the_version_is_the_same_everywhere():
     assert re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1] == version
 
 
-def test_every_config_key_is_documented():
-    text = (ROOT / "docs" / "training.md").read_text()
-    for name, value in every_setting().items():
-        keys = [f"{name}.{key}" for key in value] if isinstance(value, dict) else [name]
-        assert name == "rules" or f"`{name}" in text
-        assert name == "rules" or all(f"`{key}`" in text for key in keys), keys
+def test_every_config_key_has_a_description():
+    groups = runpy.run_path(ROOT / "docs" / "settings_tables.py")["groups"]()
+    described = {group.section: {key for key, _, _ in group.rows} for group in groups}
+    settings = every_setting()
+    assert described.pop("") == settings.keys() - described.keys()
+    assert described == {section: set(settings[section]) for section in described}
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text().split()) for page in PAGES) <= 20_000
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -74,7 +74,18 @@ def dataset(
     allow_other_rules: AllowOtherRules = False,
     trust: Trust = False,
 ) -> None:
-    """Write two policies' games as a dataset, or puzzles for language models."""
+    """Write two policies' games as a dataset, or puzzles for language models.
+
+    The folder gets its name only when the dataset is whole. A process that is killed outright
+    leaves a hidden folder .partial-* beside it, which you can delete.
+
+    Minari: the id has a namespace, as in mine/waves-v0, if the folders around it lie in Minari's
+    own folder, are marked as a namespace, or are the part of a relative path that does not exist
+    yet. The opponent is stored as its spec, which must resolve wherever you call
+    recover_environment().
+
+    Puzzles come from games of their own, so --cleaners, --waves and --opening-moves do not apply.
+    """
     output = output.expanduser()
     file_format = check_choice("format", file_format.lower(), ("parquet", "minari", "puzzles"))
     if file_format == "puzzles":

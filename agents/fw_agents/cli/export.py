@@ -32,7 +32,15 @@ def export(
         ),
     ] = None,
 ) -> None:
-    """Write an agent as safetensors, ONNX or a MaskablePPO zip."""
+    """Write an agent as safetensors, ONNX or a MaskablePPO zip.
+
+    A zip holds plain layers only. That of a PPO run also has its critic, its steps and its `ppo`
+    settings, with the first learning rate as a constant, but no optimiser state. An agent without
+    a critic gets an untrained one. The source may be a plain MaskablePPO zip too.
+
+    A value network plays by search, so only safetensors can hold it. For the other formats, train
+    with value_iteration.distil=true. An agent that is a learner's state cannot be exported.
+    """
     check_new_file(output)
     choices: tuple[exporting.Checkpoint, ...] = get_args(exporting.Checkpoint)
     which = None if checkpoint is None else check_choice("checkpoint", checkpoint.lower(), choices)

@@ -11,6 +11,7 @@ from fw_agents.files import check_new_file, write_atomically
 from fw_agents.records import Record
 from fw_agents.reports.tables import tables_of
 from fw_agents.reports.terminal import print_tables
+from fw_agents.reports.verdicts import verdicts
 from fw_env import Rules
 from fw_env.errors import check_choice, import_extra
 from fw_env.rules import RULE_NAMES, SIDES, Side, check_side, parse_rules
@@ -83,7 +84,7 @@ def show(result: Record, *, as_json: bool, html: Path | None = None) -> None:
         if as_json:
             print_json(result.to_json())
         else:
-            print_tables(tables_of(result))
+            print_tables([*verdicts(result), *tables_of(result)])
     finally:
         if html is not None:
             from fw_agents.reports.page import report_page

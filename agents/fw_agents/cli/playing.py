@@ -45,7 +45,18 @@ def serve(
     allow_other_rules: AllowOtherRules = False,
     trust: Trust = False,
 ) -> None:
-    """Play and analyse games on a local web page."""
+    """Play and analyse games on a local web page.
+
+    It also offers lookahead, random and perfect, and under the default rules champion and expert.
+    The first agent that you name, or else lookahead, starts as your opponent and under analysis.
+
+    A missing table is solved in the background while you play. For one that is larger than the
+    default, the page shows the command, and notices when you have run it.
+
+    The server keeps no game. It runs one attack at a time, and keeps the results until it stops.
+    It refuses any Host but 127.0.0.1 and localhost, and a request can only pick an agent from
+    the list. The page loads nothing from elsewhere. Its routes under /api/ are internal.
+    """
     with needs_extra("web"):
         from fw_agents.web import server
     port, width = check_int("port", port, 0, 65_535), check_int("width", width, 1, MAX_WIDTH)
@@ -93,7 +104,11 @@ def play(
     allow_other_rules: AllowOtherRules = False,
     trust: Trust = False,
 ) -> None:
-    """Play in the terminal, with hints and undo."""
+    """Play in the terminal, with hints and undo.
+
+    A line with an illegal move is refused as a whole. If the table is missing, the first hint
+    starts solving it, and until then a hint is the guess of lookahead:depth=3.
+    """
     text, yours = read_argument(start), options.read_side(side)
     seed = secrets.randbits(63) if seed is None else check_seed(seed)
     rules = options.read_rules(rule) or linked_rules(text)
@@ -126,7 +141,11 @@ def replay(
     ] = True,
     rule: RuleOptions = None,
 ) -> None:
-    """Show a game with its blunders, as text or as an animated GIF."""
+    """Show a game with its blunders, as text or as an animated GIF.
+
+    It solves a missing table first. If that is too large to solve unasked, or the position cannot
+    arise in play, it shows no values and says why. A link brings its rules and the line it shows.
+    """
     line = read_line(read_argument(record), options.read_rules(rule))
     if gif is not None:
         check_new_file(gif)

@@ -12,6 +12,7 @@ from fw_agents.config.files import read_overrides
 from fw_agents.records import Record
 from fw_agents.reports.tables import tables_of
 from fw_agents.reports.terminal import print_tables
+from fw_agents.reports.verdicts import verdicts
 from fw_agents.sweeps.plan import read_sweep
 from fw_agents.training.run_folder import RunFolder
 from fw_env.errors import InputError, needs_extra
@@ -33,7 +34,10 @@ def train(
     trust: Trust = False,
     as_json: Json = False,
 ) -> None:
-    """Train an agent for each side, and grade them."""
+    """Train an agent for each side, and grade them.
+
+    The run's config.yaml shows every setting, and the manual's reference explains each.
+    """
     words, config = words or [], None
     if words and ("=" not in words[0] or words[0].endswith((".yaml", ".yml"))):
         config, *words = words
@@ -54,7 +58,7 @@ def train(
         return
     plain: list[Record] = [*result.matches, *result.worst_cases.values()]
     for graded in [result.grades] if result.grades else plain:
-        print_tables(tables_of(graded, details=False))
+        print_tables([*verdicts(graded), *tables_of(graded, details=False)])
     kept = "agents, their learning curves and their grades" if grade else "agents"
     typer.echo(f"The {kept} are in {result.folder}")
     if result.stopped_early:
@@ -72,7 +76,15 @@ def sweep(
     ] = None,
     trust: Trust = False,
 ) -> None:
-    """Train a grid of settings times seeds, and summarise it."""
+    """Train a grid of settings times seeds, and summarise it.
+
+    A rerun skips the trials whose every setting, defaults included, is the same. The grid's key
+    `config` lists config files, which go over the base.
+
+    Local workers listen on 127.0.0.1, with no dashboard. A scheduler's workers need Freak Wave and
+    any path or module that the settings name, but no shared disk. Give each one thread, as it
+    trains one trial at a time.
+    """
     folder = (output or Path("sweeps", config.stem)).expanduser()
     with needs_extra("sweep"):
         from fw_agents.sweeps import cluster, summary

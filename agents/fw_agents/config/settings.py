@@ -53,6 +53,15 @@ AnyCase = BeforeValidator(_lowered)
 
 
 class NetworkSection(Section):
+    """The network that our methods train.
+
+    Attributes:
+        width: The number of units in each hidden ReLU layer.
+        depth: The number of hidden layers.
+        module: A torch module of your own in their place, as `module:Class`.
+        options: The keyword arguments of that module.
+    """
+
     width: Count = Field(default=128, ge=1, le=2048)
     depth: Count = Field(default=2, ge=1, le=8)
     module: Code | None = None
@@ -60,17 +69,49 @@ class NetworkSection(Section):
 
 
 class LeagueSection(Section):
+    """With `opponent: league`, three quarters of the games are against past agents. Those that
+    still do well against the learner are drawn more often.
+
+    Attributes:
+        size: How many past agents are kept.
+        games: How many games rate each of them before each phase.
+    """
+
     size: Count = Field(default=16, ge=1, le=256)
     games: Count = Field(default=64, ge=1, le=10_000)
 
 
 class StartsSection(Section):
+    """Where training games begin.
+
+    Attributes:
+        kind: `random` begins some games in the middle of a random game, and `adversarial` where an
+            attack on the learner went. The attack uses the oracle.
+        share: The share of the games that begin there.
+        width: How many random games a phase draws its starts from, or the width of the attack.
+    """
+
     kind: Annotated[Literal["initial", "random", "adversarial"], AnyCase] = "initial"
     share: Share = 0.5
     width: Count = Field(default=500, ge=1, le=100_000)
 
 
 class MonitorSection(Section):
+    """The quick grades during training, which make the curves and choose the best checkpoint.
+
+    Attributes:
+        every: The number of phases between quick grades; 8 for value iteration.
+        games: How many games are played against each opponent; 200 for value iteration.
+        width: The width of the attack; 200 for value iteration. For a policy that samples, the
+            best response gets a tenth of it, and learns from four times as many games.
+        keep: Whether the `best` or the `last` checkpoints become the run's agents; `last` for
+            value iteration. The best one has the highest `merit` in the logs. That is its score
+            against `perfect`, minus its mean regret, plus a tenth of its attack bound, each signed
+            for its side. Without the oracle, `lookahead` is the opponent and regret is left out.
+            A proved checkpoint is always the best. The seeds and positions are other ones than
+            those of the final grades.
+    """
+
     every: Count = Field(default=2, ge=1, le=MAX_PHASES)
     games: Count = Field(default=1000, ge=2, le=100_000)
     width: Count = Field(default=1000, ge=1, le=1_000_000)
@@ -78,7 +119,41 @@ class MonitorSection(Section):
 
 
 class Config(Section):
-    """docs/training.md explains every key. Any further one is a section named after a method."""
+    """What every run has. Any further key is a section that is named after a method.
+
+    A count may be written as `1e6` or `1_000_000`, and a choice in any letter case. A setting that
+    the method ignores gets a warning.
+
+    Attributes:
+        format: The version of the config's format. With 1, unset keys have release 1.0's defaults.
+        method: `ppo`, `imitation`, `value_iteration`, or your own as `module:Class`.
+        options: The settings of your own method.
+        side: The side whose agent you want. Self-play still trains the other side as an opponent.
+        opponent: `self`, `league`, a policy spec or, from Python, any policy.
+        allow_other_rules: Accept an opponent that was made for other rules or the other side.
+        init: A run or saved agent to start from. It needs the same network, but may be for another
+            number of cleaners.
+        seed: The same seed gives the same weights on the same machine and library versions.
+        steps: How long each side trains, rounded up to whole phases. PPO counts its decisions,
+            and value iteration the turns of both sides. Imitation counts the examples that it
+            fits, by default 1,048,576.
+        phase_steps: The steps between two checkpoints, rounded up to whole rollouts or batches.
+        cpu_seconds: Train for this much processor time instead, over all sides and cores. The
+            learning rate is fitted to it, so such a run is not exactly repeatable.
+        snapshot_steps: Keep the agents at the first checkpoint after each multiple of this.
+        reward: `score` or `win`. Only PPO under `win` shows its networks the score.
+        oracle: With `false`, the run never solves, opens or asks a table, and a setting that would
+            is refused. The guard covers the learner, the import of its module and new threads. It
+            cannot see callbacks, earlier threads or imports, other programs that the learner
+            starts, or code that reads a table's file itself.
+        device: For torch, such as `cuda:0`. Only `cpu` has been tested.
+        threads: How many threads torch and NumPy may use in each process.
+        simultaneous: With `false`, the waves' phase waits for the cleaners' and meets its result.
+        processes: With 2, a second process trains the waves in longer runs on the CPU. That
+            changes no result.
+        output: The run folder, which must be empty or new. By default it is `runs/CONFIG-TIME`.
+        rules: The variant, with the fields of `fw_env.Rules`.
+    """
 
     model_config = ConfigDict(extra="allow")
 

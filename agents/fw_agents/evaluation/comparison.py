@@ -127,6 +127,10 @@ def compare(
 ) -> Comparison:
     """Compare methods, each given as its name and a policy for each of its training seeds.
 
+    Each seed's score is the one that `evaluate` gives with the same `games`, `width` and `seed`.
+    A figure that one policy cannot be given is left out for all, and `missing` says why. Two
+    agents of one run, such as `RUN` and `RUN/last`, are refused as seeds of one method.
+
     Args:
         side: By default, each side that all the policies play.
         games: How many each policy plays against each opponent.

@@ -101,15 +101,18 @@ def evaluate(
 ) -> Evaluation:
     """Grade `policy` as `side`, or as every side that it plays.
 
-    A budget goes to the suite first, and the other grades share the rest. After Ctrl-C it returns
-    the grades so far. Each side's `missing` and `reduced` say what was left out.
+    A budget goes to the suite first, up to 1,000 positions a side, and the other grades share the
+    rest. To search a policy that samples takes a share of 20,000 calls, as its probabilities must
+    be checked. After Ctrl-C it returns the grades so far. Each side's `missing` and `reduced` say
+    what was left out.
 
     Args:
         grades: Some of "results", "suite", "worst_case", "best_response" and "state_values". By
             default, all that apply.
         games: How many are played against each opponent.
         suite_size: How many of the fixed suite's positions are used, from its start.
-        width: That of the searches. The one for a best response takes 10,000 at most.
+        width: That of the searches. The one for a best response takes 10,000 at most, and its
+            responder learns from four times as many games.
         exact: Whether the search for the worst case is exhaustive.
         max_positions: The budget of each search.
         max_calls: How many positions the policy may be asked about in all, for moves,

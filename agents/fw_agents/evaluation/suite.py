@@ -48,7 +48,9 @@ class FixedSuite(Record):
 def suite(side: Side, *, rules: Rules | None = None, size: int = SUITE_SIZE) -> FixedSuite:
     """The first `size` positions on which `evaluate` counts blunders. Small games have fewer.
 
-    Their order is a fixed shuffle, so every first part is a fair sample of the whole.
+    Their order is a fixed shuffle, so every first part is a fair sample of the whole. They come
+    from 400 games of each of the nine pairings of `random`, `lookahead` and
+    `perfect:error_rate=0.1`, and are taken from each round in turn.
     """
     side, rules = check_side(side), check_rules(rules)
     size = check_int("size", size, 1, SUITE_SIZE)

@@ -57,7 +57,9 @@ def tournament(
 ) -> TournamentResult:
     """Every cleaners player meets every waves player, itself included, on the same openings.
 
-    A policy plays each side that it declares. A mapping gives the players' names.
+    A policy plays each side that it declares. A mapping gives the players' names. Ratings compare
+    only within one tournament and side. `perfect` need not come first, as it does not exploit weak
+    play. In the intervals, all games from one opening make one sample.
     """
     seed, named = check_seed(seed), _named(policies)
     wanted = [(spec, None) for spec in named.values()]

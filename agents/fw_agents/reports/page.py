@@ -14,6 +14,7 @@ from fw_agents.records import Record
 from fw_agents.reports import plots
 from fw_agents.reports.html import render
 from fw_agents.reports.tables import Table, blunder_groups, grade_tables, summary_tables, tables_of
+from fw_agents.reports.verdicts import verdicts
 from fw_agents.search.attacks import AttackResult, AttackResults
 from fw_env import State
 from fw_env.errors import listing
@@ -45,6 +46,7 @@ def report_page(result: Record) -> str:
 def _sections(result: Record) -> Iterator[_Section]:
     match result:
         case Evaluation():
+            yield from map(_Section, verdicts(result))
             for grade in result.sides.values():
                 yield from _grade(grade)
             yield from map(_Section, summary_tables(result))

@@ -37,7 +37,14 @@ def as_policy(
 ) -> Policy:
     """A MaskablePPO, PPO, A2C or DQN model as it plays in our environments. It is not copied.
 
-    Where a model without masks picks a masked action, the lowest legal one is played.
+    Where a model without masks picks a masked action, the lowest legal one is played. Of a `Dict`
+    observation, the entry of 84 numbers gets the observation, and one of 7 the mask. A value head
+    is graded with `VecNormalize`'s scaling of rewards undone. The truth is undiscounted, so a
+    `gamma` below 1 counts as error.
+
+    We check whether the model was trained on unchanged observations, using the last ones that SB3
+    stored with it. If it has none, you get a warning. The check cannot see a wrapper that changes
+    actions, or that turns each position into another one.
 
     Args:
         normalizer: A `VecNormalize` or its saved file; by default the one around the model's

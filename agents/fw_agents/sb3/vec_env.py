@@ -183,6 +183,10 @@ def make_vec_env(num_envs: int = 512, *, seed: int | None = None, **keywords: An
     It takes the keywords of the Gymnasium view: `side`, `opponent`, `reward`, `on_illegal`,
     `opening_moves`, `render_mode` ("rgb_array" by default, as in SB3), `max_episode_steps`,
     `allow_other_rules`, and `rules` or its fields. Game i has the seed `seed + i`.
+
+    An ended game restarts in the same step, with `terminal_observation` and `episode` in its info.
+    `set_attr` keeps a value for `get_attr`, and refuses the game's settings. For a wrapper around
+    each single environment, use SB3's own `make_vec_env`.
     """
     env = FreakWaveVecEnv(num_envs, **{"render_mode": "rgb_array", **keywords})
     if seed is not None:

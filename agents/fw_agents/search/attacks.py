@@ -121,8 +121,9 @@ def attack(
         threshold: Instead, prove or refute only that no game is worse than this number saved.
         width: The lines that the beam keeps in each round.
         max_positions: A budget for the whole search, which takes ten bytes for each.
-        max_seconds: A budget too. When either runs out, the result holds bounds. One game is
-            always played to its end, which takes fewer than 60 positions.
+        max_seconds: A budget too, with the spot checks but without solving a table. When
+            either runs out, the result holds bounds. One game is always played to its end, which
+            takes fewer than 60 positions.
         oracle: Whether the solved table orders the lines. A proof holds just the same without.
     """
     player = load_player(

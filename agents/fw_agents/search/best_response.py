@@ -48,7 +48,8 @@ def best_response(
 ) -> BestResponse:
     """Find the opponent that does best on average against `policy` as `side`.
 
-    A policy that samples is taken by its `probabilities`, and any other by its moves.
+    A policy with `probabilities` is taken by them, unless it declares `deterministic = True`. If it
+    does not play by them it is refused, or taken by its moves if those never vary.
 
     Args:
         exact: Value every position that matters, however long that takes. A search that is

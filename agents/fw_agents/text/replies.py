@@ -32,9 +32,10 @@ def read(state: State, reply: str) -> Turn:
     """The rest of the mover's turn, as `reply` gives it. No reply makes this raise.
 
     The last answer outside thinking tags counts. An answer is a list of numbers after a label
-    such as `Answer:`, in a LaTeX box, or alone in the reply. Moves named for after the game's
-    end are dropped. A reply of more than 1,000,000 characters, or one that is no text, is
-    unreadable.
+    such as `Answer:` or "the answer is", in a LaTeX box or `<answer>` tags, or alone in the reply.
+    Markdown and LaTeX around it do no harm, and no move is guessed from other numbers. Moves named
+    for after the game's end are dropped. A reply of more than 1,000,000 characters, or one that is
+    no text, is unreadable.
     """
     check_unfinished(state)
     return play_reply(state, reply)[0]

@@ -3,7 +3,6 @@
 import itertools
 import json
 import platform
-import shlex
 import shutil
 import sys
 import time
@@ -18,7 +17,7 @@ import yaml
 from fw_agents.config.loading import read_config
 from fw_agents.config.methods import named_methods, outside_method
 from fw_agents.config.settings import Config
-from fw_agents.files import PATIENCE_SECONDS, patiently, write_atomically
+from fw_agents.files import PATIENCE_SECONDS, patiently, shell_word, write_atomically
 from fw_agents.learner import code_of_learner
 from fw_agents.policies.interface import outside_code
 from fw_agents.storage.agents import Agent
@@ -111,13 +110,13 @@ class RunFolder:
     def resume_command(self, *, trust: bool) -> str:
         """To paste into a shell, in which the environment may not be active."""
         script = shutil.which("freakwave", path=Path(sys.executable).parent)
-        program = _quoted(script) if script and not shutil.which("freakwave") else "freakwave"
+        program = shell_word(script) if script and not shutil.which("freakwave") else "freakwave"
         return f"{program} train {self._resume_flags(trust)}"
 
     def _resume_flags(self, trust: bool) -> str:
         with suppress(InputError):
             trust = trust or bool(code_of_run(self.config()))
-        return f"--resume {_quoted(str(self.path))}{' --trust' if trust else ''}"
+        return f"--resume {shell_word(str(self.path))}{' --trust' if trust else ''}"
 
 
 def code_of_run(config: Config) -> list[str]:
@@ -125,11 +124,6 @@ def code_of_run(config: Config) -> list[str]:
     specs = [outside_code(spec) for spec in (config.opponent, config.init) if spec]
     others = [outside_method(name) for name in config.sections if name in named_methods()]
     return list(dict.fromkeys([*code_of_learner(config), *filter(None, specs + others)]))
-
-
-def _quoted(word: str) -> str:
-    """cmd.exe knows only double quotes, which no path on Windows can hold."""
-    return f'"{word}"' if platform.system() == "Windows" else shlex.quote(word)
 
 
 def new_run_folder(name: str) -> RunFolder:

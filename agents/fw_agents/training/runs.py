@@ -72,9 +72,12 @@ def train(
 
     Args:
         config: A YAML file or a mapping; by default, the settings of configs/quick.yaml.
-        resume: Instead, the folder of a run to go on with. More `steps` extend a finished one.
+        resume: Instead, the folder of a run to go on with. More `steps` or `cpu_seconds` extend a
+            finished one, and its learning rate goes back up to the longer schedule. Of the other
+            settings, only `device`, `threads` and `processes` may change.
         callbacks: Functions that get a `PhaseReport` after each phase.
         max_seconds: End after the round of phases in which this time runs out, saved and graded.
+            The schedule stays that of `steps`.
         grade: Whether to end with the final grades and the plots, which a short trial may skip.
         trust: Let a resumed run, `init` or `opponent` import the outside code that it names.
         progress: Whether to show bars, or a function of a task's name, the work done and in all.

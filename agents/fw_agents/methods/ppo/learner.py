@@ -25,6 +25,20 @@ _LOGGED = ("entropy_loss", "value_loss", "approx_kl", "explained_variance", "lea
 
 @dataclass(eq=False)
 class PpoLearner:
+    """MaskablePPO for one side, with the opponent's turn folded into its reward.
+
+    Attributes:
+        games: How many games are played at once.
+        n_steps: The steps of each game in one rollout.
+        batch_size: The steps in one minibatch.
+        epochs: How often each rollout is fitted.
+        gamma: The discount.
+        gae_lambda: The λ of generalised advantage estimation.
+        entropy: The weight of the entropy bonus.
+        clip_range: How far an update may change a probability's ratio from 1.
+        learning_rate: Adam's, at the start. It falls linearly to 0.
+    """
+
     setup: Setup
     _: KW_ONLY
     games: Annotated[Count, Field(ge=1, le=2**18)] = 512

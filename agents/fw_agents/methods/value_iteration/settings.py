@@ -10,6 +10,26 @@ from fw_agents.config.fields import Count, Flag, Rate, Share
 
 @dataclass(kw_only=True, eq=False)
 class ValueIterationSettings:
+    """Fitted minimax value iteration, with one network for both sides.
+
+    Attributes:
+        games: How many games are played at once.
+        turns: How many turns each game plays between two fits.
+        exploration: How much self-play explores. Each side of each game draws its own rate of
+            random turns, between 0 and this; low rates are likelier.
+        temperature: That of the softmax which chooses all other turns, in cleaners.
+        td_lambda: The λ of the labels' λ-returns, which are cut at random turns. It falls
+            linearly to 0.
+        replay: How many labels are kept.
+        reuse: How often each label is fitted, on average.
+        batch_size: The labels in one minibatch.
+        learning_rate: That of the optimiser Muon, at the start. It falls linearly to 0.
+        weight_decay: Muon's, for each step and unit of learning rate.
+        bfloat16: Compute in bfloat16. That is quicker on processors that have it, else slower.
+        distil: After each phase, teach a policy network the search's moves. That network is then
+            the run's agent.
+    """
+
     games: Annotated[Count, Field(ge=1, le=2**16)] = 256
     turns: Annotated[Count, Field(ge=1, le=1024)] = 16
     exploration: Share = 1.0
