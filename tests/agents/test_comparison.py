@@ -127,7 +127,8 @@ def test_bounds_that_overlap_name_no_winner():
     assert (row["figure"], row["iqm"], float(row["upper_bound"])) == ("nash_conv", "", upper)
 
 
-def test_bounds_that_are_apart_name_one():
+def test_bounds_that_are_apart_name_one(monkeypatch):
+    monkeypatch.setattr("fw_agents.search.best_response._EXACT_PER_GAME", 0)
     methods = {"random": "random", "careful": "perfect:error_rate=0.01"}
     result = fw_agents.compare(methods, rules=TWO, games=10, width=1000, max_positions=10)
     assert result.nash_conv.bounds is not None

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from fw_agents import NetworkPolicy, attack, best_response, nash_conv, save
+from fw_agents.search import best_response as module
 from fw_agents.search import checkpoints, expectimax, frontier
 from fw_agents.search.position_sets import Marks
 from fw_env import Rules, StateArray
@@ -187,6 +189,21 @@ def test_a_long_search_says_beforehand_what_it_will_take(monkeypatch, caplog):
 def test_the_stated_size_is_a_bound(side, sees_score):
     found = search(NetworkPolicy(random_layers(0, sees_score=sees_score), sample=True), side)
     assert found.positions <= expectimax.most_positions(TWO, side, merge_scores=not sees_score)
+
+
+@pytest.mark.parametrize(
+    ("flags", "budget"),
+    [
+        ([], 250_000_000),
+        (["--exact"], None),
+        (["--exact", "--max-positions", 250_000_000], 250_000_000),
+    ],
+)
+def test_only_a_budget_that_is_given_stops_an_exact_search(flags, budget, freakwave, monkeypatch):
+    made = mock.Mock(wraps=module.Budget)
+    monkeypatch.setattr(module, "Budget", made)
+    assert freakwave("nash-conv", "random", "--rule", "cleaners=1", *flags)[0] == 0
+    made.assert_called_once_with(budget, None)
 
 
 def test_a_small_game_gets_the_exact_value_unasked():

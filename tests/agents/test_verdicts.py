@@ -29,9 +29,10 @@ def test_they_come_first_in_the_terminal_and_in_the_report(freakwave, tmp_path):
 
 @pytest.mark.parametrize("sample", [False, True])
 def test_a_bound_is_not_called_sure_and_the_command_settles_it(sample, freakwave, tmp_path):
-    policy = fw_agents.NetworkPolicy(random_layers(4), rules=THREE, sample=sample)
+    layers = fw_agents.load("champion").agents["waves"].layers
+    policy = fw_agents.NetworkPolicy(layers, rules=THREE, sample=sample)
     path = fw_agents.save(policy, tmp_path / "my agent; $HOME")
-    _, lines = lines_of(path, "waves", width=1, max_positions=1 if sample else 10**6)
+    _, lines = lines_of(path, "waves", width=1, max_positions=1)
     assert len(lines) == 4
     assert lines[2].endswith("may exist.")
     status, output, _ = freakwave(*shlex.split(lines[3].partition(": freakwave ")[2]))

@@ -104,12 +104,13 @@ def test_ppo_learns_and_leaves_the_global_generators_alone(tmp_path):
 
 @pytest.mark.slow
 def test_the_monitor_bounds_the_best_response_to_a_policy_that_samples(tmp_path):
-    train(tmp_path, steps=128)
+    train(tmp_path, steps=128, monitor={"games": 20, "width": 1000})
     for row in metrics(tmp_path):
         sampling, side = f"{tmp_path}:sample=true", row["side"]
         exact = fw_agents.best_response(sampling, side=side, rules=RULES, exact=True).value
         gap = (float(row["best_response_bound"]) - exact) * (1 if side == "cleaners" else -1)
         assert 0 <= gap < 2
+        assert abs(float(row["saved_against_responder"]) - exact) < 0.15
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ from fw_agents.evaluation.grader import GRADES
 from fw_agents.evaluation.suite import SUITE_SIZE
 from fw_agents.policies.interface import load_player
 from fw_agents.search.attacks import DEFAULT_WIDTH, AttackResults
+from fw_agents.search.best_response import UNLESS_EXACT
 from fw_agents.search.budget import DEFAULT_POSITIONS
 from fw_env.errors import listing
 from fw_env.rules import check_side
@@ -27,8 +28,17 @@ LearningGames = Annotated[
     int | None, typer.Option(help="How many the opponent learns from; by default 4 x --width.")
 ]
 MaxPositions = Annotated[int, typer.Option(help="A search's budget, at ten bytes each.")]
-AnyPositions = Annotated[int | None, typer.Option(help="A search's budget in positions.")]
 MaxSeconds = Annotated[float | None, typer.Option(help="A search's budget in time.")]
+
+
+def _mark_default(context: typer.Context, positions: int) -> int:
+    source = context.get_parameter_source("max_positions")
+    return UNLESS_EXACT if source and source.name == "DEFAULT" else positions
+
+
+PositionsUnlessExact = Annotated[
+    int, typer.Option(callback=_mark_default, help="A budget. With --exact, none by default.")
+]
 
 
 def match(
@@ -126,7 +136,7 @@ def best_response(
     exact: ExactValue = False,
     width: BeamWidth = DEFAULT_WIDTH,
     games: LearningGames = None,
-    max_positions: AnyPositions = None,
+    max_positions: PositionsUnlessExact = DEFAULT_POSITIONS,
     max_seconds: MaxSeconds = None,
     rule: RuleOptions = None,
     allow_other_rules: AllowOtherRules = False,
@@ -146,7 +156,7 @@ def nash_conv(
     exact: ExactValue = False,
     width: BeamWidth = DEFAULT_WIDTH,
     games: LearningGames = None,
-    max_positions: AnyPositions = None,
+    max_positions: PositionsUnlessExact = DEFAULT_POSITIONS,
     max_seconds: MaxSeconds = None,
     rule: RuleOptions = None,
     allow_other_rules: AllowOtherRules = False,

@@ -8,7 +8,7 @@ from fw_agents.intervals import Estimate, mean_count
 from fw_agents.oracles import oracle_for
 from fw_agents.policies.interface import Player, PolicySpec, load_player
 from fw_agents.rollouts import draw_starts, rollout_as
-from fw_agents.search.budget import BEAMS_SHARE, Budget, OutOfBudgetError
+from fw_agents.search.budget import BEAMS_SHARE, DEFAULT_POSITIONS, Budget, OutOfBudgetError
 from fw_agents.search.checkpoints import Checkpoint, Checkpoints
 from fw_agents.search.expectimax import Expectimax, most_positions
 from fw_agents.search.exploitability import BestResponse, NashConv, nash_conv_of
@@ -32,6 +32,13 @@ _GAMES_PER_TEST, _LEAST_TESTS, _MOST_TESTS = 20, 200, 10_000
 _ROUNDING = 2e-12
 
 
+class _Default(int):
+    """Tells a default from the same number given on purpose."""
+
+
+UNLESS_EXACT = _Default(DEFAULT_POSITIONS)
+
+
 def best_response(
     policy: PolicySpec,
     *,
@@ -40,7 +47,7 @@ def best_response(
     exact: bool = False,
     width: int = DEFAULT_WIDTH,
     games: int | None = None,
-    max_positions: int | None = None,
+    max_positions: int | None = UNLESS_EXACT,
     max_seconds: float | None = None,
     allow_other_rules: bool = False,
     trust: bool = False,
@@ -59,13 +66,13 @@ def best_response(
         games: How many games the responder learns from, if the policy samples; by default four
             times `width`. They give the estimate. Where the exact search takes about as long, as
             it does by default with up to four cleaners, the result is exact instead.
-        max_positions: A budget for the whole search.
+        max_positions: A budget for the whole search. With `exact`, only one that you give counts.
         max_seconds: A budget too. When either runs out, the result holds bounds.
     """
     player = load_player(
         policy, check_side(side), rules, allow_other_rules=allow_other_rules, trust=trust
     )
-    budget = Budget(max_positions, max_seconds)
+    budget = _budget(exact, max_positions, max_seconds)
     options = {"exact": exact, "width": width, "games": games, "progress": progress}
     return _respond_on(player, (side,), budget, options)[side]
 
@@ -77,7 +84,7 @@ def nash_conv(
     exact: bool = False,
     width: int = DEFAULT_WIDTH,
     games: int | None = None,
-    max_positions: int | None = None,
+    max_positions: int | None = UNLESS_EXACT,
     max_seconds: float | None = None,
     allow_other_rules: bool = False,
     trust: bool = False,
@@ -93,9 +100,15 @@ def nash_conv(
             f"NashConv needs both sides, and {player.name} plays only the {player.sides[0]}:"
             " best_response (freakwave best-response) grades one"
         )
-    budget = Budget(max_positions, max_seconds)
+    budget = _budget(exact, max_positions, max_seconds)
     options = {"exact": exact, "width": width, "games": games, "progress": progress}
     return nash_conv_of(_respond_on(player, SIDES, budget, options))
+
+
+def _budget(exact: bool, max_positions: int | None, max_seconds: float | None) -> Budget:
+    if check_flag("exact", exact) and max_positions is UNLESS_EXACT:
+        max_positions = None
+    return Budget(max_positions, max_seconds)
 
 
 def _respond_on(

@@ -236,7 +236,8 @@ class Expectimax:
             held = self._memory_for(sizes) + BYTES_PER_PLACE * sizes.sum()
             _log.warning(
                 "The exact search for the %s covers at most %s positions. At the policy's pace,"
-                " expect up to %s, and %s of memory. If you stop it, it can go on later.",
+                " expect up to %s, and %s of memory and of disk."
+                " If you stop it, it can go on later.",
                 self._side,
                 f"{positions:,}",
                 f"{seconds / 60:,.0f} minutes" if seconds > 120 else f"{seconds:.0f} seconds",

@@ -62,8 +62,9 @@ def quick_grades(agent: Agent, side: Side, config: Config) -> dict[str, float]:
             beams, games = math.ceil(width / 10), GAMES_PER_WIDTH * width
             found = respond_to(sampling, side, width=beams, games=games)
             figures["best_response_bound"] = found.reached
-            estimate = found.estimate.mean if found.estimate else found.reached
-            figures["saved_against_responder"] = estimate
+            saved = found.estimate.mean if found.estimate else found.value
+            if saved is not None:
+                figures["saved_against_responder"] = saved
     return {**figures, SELECTION_SCORE: score}
 
 
