@@ -73,7 +73,9 @@ def learn_values(
     values = LearnedValues(proved, min(max(moves.bit_length(), _LEAST_BITS), _MOST_BITS))
     at_once = max(moves // (3 * _ROUNDS_PER_FIT * _LEAST_FITS), 1)
     # Parts do not depend on the number of cores, so neither does the result.
-    count = min(1 << (at_once // _GAMES_IN_A_PART).bit_length() >> 1 or 1, _MOST_PARTS)
+    count = 1
+    while count < _MOST_PARTS and 2 * count * _GAMES_IN_A_PART <= at_once:
+        count *= 2
     size = min(at_once // count, _GAMES_IN_A_PART)
     parts = [_Games(chances, game, values, size, seed) for seed in range(count)]
     threads = min(thread_count(), count) if chances.thread_safe else 1
