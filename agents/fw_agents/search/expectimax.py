@@ -29,7 +29,7 @@ from fw_env.rules import Side
 Result = TypeVar("Result")
 
 _ASKED_AT_ONCE = 1 << 15
-_WORTH_A_NOTE = 30.0  # Seconds.
+_WORTH_A_NOTE = 120.0  # Seconds.
 _TIMED_FROM = 10_000_000  # Positions. Timing the policy takes some thousands.
 _log = logging.getLogger("fw_agents")
 
@@ -64,6 +64,9 @@ class Expectimax:
         self._most = most_starts(self._rules, game.side, merge_scores=game.merge_scores)
         self._starts: list[PositionSet] = []  # Of each step. The last set is empty.
         self._threads = thread_count()
+        self._most_asked = steps.MOST_ASKED[game.side]
+        if not chances.samples:
+            self._most_asked = min(self._most_asked, 3)
 
     def run(self) -> tuple[float, ExactValues]:
         """The policy's expected gain in all, and at the starts of its turns."""
@@ -191,7 +194,7 @@ class Expectimax:
         self, work: Callable[[slice], Result], start: int, stop: int, *, asks: bool
     ) -> Iterator[tuple[slice, Result]]:
         """`work` for parts of a range. If it `asks` the policy, that decides about threads."""
-        largest = _ASKED_AT_ONCE // (steps.MOST_ASKED[self._side] if asks else 1)
+        largest = _ASKED_AT_ONCE // (self._most_asked if asks else 1)
         threads = self._threads if self._chances.thread_safe or not asks else 1
         if stop - start <= largest:
             threads = 1
@@ -202,7 +205,7 @@ class Expectimax:
         self._budget.positions += positions
 
     def _positions_each(self, number: int) -> int:
-        return steps.MOST_ASKED[self._side] if self._policy_moves(number) else 1
+        return self._most_asked if self._policy_moves(number) else 1
 
     def _work(self, sizes: Integers) -> Integers:
         return np.array([size * self._positions_each(n) for n, size in enumerate(sizes)])
@@ -236,10 +239,10 @@ class Expectimax:
             held = self._memory_for(sizes) + BYTES_PER_PLACE * sizes.sum()
             _log.warning(
                 "The exact search for the %s covers at most %s positions. At the policy's pace,"
-                " expect up to %s, and %s of memory and of disk."
+                " expect up to %s minutes, and %s of memory and of disk."
                 " If you stop it, it can go on later.",
                 self._side,
                 f"{positions:,}",
-                f"{seconds / 60:,.0f} minutes" if seconds > 120 else f"{seconds:.0f} seconds",
+                f"{seconds / 60:,.0f}",
                 megabytes(psutil.Process().memory_info().rss + held),
             )
