@@ -30,6 +30,7 @@ Result = TypeVar("Result")
 
 _ASKED_AT_ONCE = 1 << 15
 _WORTH_A_NOTE = 120.0  # Seconds.
+_OWN_SECONDS = 2.5e-7  # The search's own work on one core, for each position of its bound.
 _TIMED_FROM = 10_000_000  # Positions. Timing the policy takes some thousands.
 _log = logging.getLogger("fw_agents")
 
@@ -234,7 +235,8 @@ class Expectimax:
         probes, started = self._chances.probes, time.monotonic()
         self._chances.of(probes)
         threads = self._threads if self._chances.thread_safe else 1
-        seconds = positions * (time.monotonic() - started) / len(probes) / threads
+        asking = (time.monotonic() - started) / len(probes) / threads
+        seconds = positions * (asking + _OWN_SECONDS / self._threads)
         if seconds > _WORTH_A_NOTE:
             held = self._memory_for(sizes) + BYTES_PER_PLACE * sizes.sum()
             _log.warning(
