@@ -13,6 +13,7 @@ from fw_env.rules import SIDES, Side
 from fw_env.seeds import derive_seed
 
 MAX_GAMES = 10_000_000
+MOVES_PER_CLEANER = 6  # One side's moves in a game. The longest games take twice as many.
 _CHUNK = 1 << 15
 _HASH_FACTOR = 0x5851F42D4C957F2D
 

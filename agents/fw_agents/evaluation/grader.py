@@ -14,7 +14,7 @@ from fw_agents.evaluation.value_errors import ValueReport, grade_values
 from fw_agents.oracles import oracle_for
 from fw_agents.policies.answers import UngradableError
 from fw_agents.policies.interface import IllegalAnswerError, Player, ask, reseed
-from fw_agents.rollouts import Decisions
+from fw_agents.rollouts import MOVES_PER_CLEANER, Decisions
 from fw_agents.search.attacks import DEFAULT_WIDTH, AttackResult, attack_within
 from fw_agents.search.best_response import respond_to
 from fw_agents.search.budget import Budget, OutOfBudgetError
@@ -27,7 +27,6 @@ from fw_env.rules import Side
 # In the order of what one call tells.
 GRADES = ("suite", "results", "state_values", "worst_case", "best_response")
 TOO_SMALL = "the budget is too small for it"
-_MOVES_PER_CLEANER = 6  # One side's moves in a game. The longest games take twice as many.
 _LEAST_GAMES = 5  # With fewer, the calls tell more on the suite.
 _SEARCH_CALLS = 600  # With fewer, the spot checks leave no room for a search.
 _TESTING_CALLS = 20_000  # With fewer, false probabilities could pass those checks.
@@ -156,7 +155,7 @@ class Grader:
         self.ask_suite(len(self.order))
 
     def _affordable_games(self, matches: int) -> int:
-        moves = _MOVES_PER_CLEANER * self._oracle.rules.cleaners
+        moves = MOVES_PER_CLEANER * self._oracle.rules.cleaners
         return self._meter.affordable(self._options.games, matches * moves)
 
     def _play(self) -> None:

@@ -68,8 +68,8 @@ def _next_step(grade: Grade) -> str:
     policy, search = shell_word(grade.policy), grade.best_response or grade.worst_case
     if search is None:
         return f"To look for the game that beats it: freakwave attack {policy} --side {grade.side}"
-    samples = grade.best_response or (grade.worst_case and grade.worst_case.most_likely_move)
-    if search.exact and (grade.best_response or not samples):
+    is_another_policy = isinstance(search, AttackResult) and search.most_likely_move
+    if search.exact and not is_another_policy:
         return f"To step through its mistakes: freakwave serve {policy}"
-    command = "best-response" if samples else "attack"
+    command = "best-response" if grade.best_response or is_another_policy else "attack"
     return f"To find out for sure: freakwave {command} {policy} --side {grade.side} --exact"

@@ -7,12 +7,12 @@ from typing import Any
 from fw_agents.intervals import Estimate, mean_count
 from fw_agents.oracles import oracle_for
 from fw_agents.policies.interface import Player, PolicySpec, load_player
-from fw_agents.rollouts import draw_starts, rollout_as
+from fw_agents.rollouts import MOVES_PER_CLEANER, draw_starts, rollout_as
 from fw_agents.search.budget import BEAMS_SHARE, DEFAULT_POSITIONS, Budget, OutOfBudgetError
 from fw_agents.search.checkpoints import Checkpoint, Checkpoints
 from fw_agents.search.expectimax import Expectimax, most_positions
 from fw_agents.search.exploitability import BestResponse, NashConv, nash_conv_of
-from fw_agents.search.learned_values import MOVES_PER_CLEANER, learn_values
+from fw_agents.search.learned_values import learn_values
 from fw_agents.search.likely_lines import likely_lines
 from fw_agents.search.responder import EMPTY_TABLE, Responder, ResponseGame, ValueTable
 from fw_agents.search.targets import action_probabilities

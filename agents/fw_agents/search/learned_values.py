@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fw_agents.rollouts import replaced, waiting_for
+from fw_agents.rollouts import MOVES_PER_CLEANER, replaced, waiting_for
 from fw_agents.search.budget import Budget
 from fw_agents.search.n_tuples import NTuples
 from fw_agents.search.responder import ResponseGame, ValueTable
@@ -18,7 +18,6 @@ from fw_env import StateArray
 from fw_env.arrays import Doubles, Integers
 from fw_env.engine.compiling import kernel
 
-MOVES_PER_CLEANER = 6  # The policy's moves in a game, about.
 _RATE, _LAST_RATE = 0.7, 0.03
 _TEMPERATURE = 0.08  # In cleaners, at first and on average over the games.
 _LEAST_FITS = 150
@@ -109,11 +108,10 @@ class _Games:
         self._chances, self._game, self._values = chances, game, values
         self._random = np.random.default_rng(seed)
         self._states = StateArray.initial(size, game.oracle.rules)
-        self._ceilings = game.ceilings(self._states)
         self._boldness = 3 * self._random.random(size) ** 2  # Most games explore little.
 
     def play_round(self, temperature: float) -> _Labels:
-        game, starts, ceilings = self._game, self._states, self._ceilings
+        game, starts = self._game, self._states
         moving, states = waiting_for(starts, game.side), starts
         for _ in range(3):
             if len(rows := waiting_for(states, game.side)):
@@ -133,8 +131,7 @@ class _Games:
         rows = rows[at_ends[chosen[rows]] > 0]
         anew = StateArray.initial(len(states), states.rules)
         self._states = replaced(anew, rows, ends.states[chosen[rows]])
-        self._ceilings = game.ceilings(self._states)
-        return _Labels(starts[moving], ceilings[moving], gains[moving])
+        return _Labels(starts[moving], game.ceilings(starts)[moving], gains[moving])
 
 
 @kernel
