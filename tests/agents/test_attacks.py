@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fw_agents import NetworkPolicy, attack
-from fw_agents.search import budget, frontier
+from fw_agents.search import frontier
 from fw_env import OBSERVATION_LAYOUT, Rules, State, solve
 from networks import random_layers
 from plain_search import expected_saved
@@ -73,7 +73,7 @@ def test_exact_attacks_agree_with_plain_minimax(number, side):
 @pytest.mark.parametrize("sees_score", [False, True])
 @pytest.mark.slow
 def test_exact_attacks_find_what_a_beam_misses(side, cleaners, sees_score, monkeypatch):
-    monkeypatch.setattr(budget, "LARGEST_PORTION", 500)
+    monkeypatch.setattr(frontier, "_LARGEST_PORTION", 500)
     monkeypatch.setattr(frontier, "_MOST_UNMERGED", 2000)
     rules = Rules(cleaners=cleaners)
     policies = (Hashing(salt, sees_score=sees_score, oracle=solve(rules)) for salt in range(30))

@@ -14,7 +14,7 @@ _CHECKS_SHARE = 0.01  # Of the budget, for each of the twenty times that the spo
 _SEARCH_SHARE = 0.7  # Of the calls. The rest is for those checks, and for replaying a game.
 _LEAST_CHECKS = 400  # The calls that the checks take however small the budget is.
 _STEPS_LEFT = 12  # One step of a beam gets this part of what is left, so some always remains.
-_FIRST_PORTION, LARGEST_PORTION = 16, 1 << 16
+_FIRST_PORTION = 16
 _PORTION_SECONDS, _TICK = 0.05, 0.001
 
 
@@ -97,9 +97,8 @@ class Budget:
     def is_sure_to_cover(self, positions: int) -> bool:
         return self._max_seconds == math.inf and self.positions + positions <= self._max_positions
 
-    def portions(self, stop: int, start: int = 0, largest: int | None = None) -> Iterator[slice]:
+    def portions(self, stop: int, start: int = 0, *, largest: int) -> Iterator[slice]:
         """Split a range of rows, and check the clock before each part. Parts last about as long."""
-        largest = largest or LARGEST_PORTION
         size = _FIRST_PORTION if self._max_seconds < math.inf else largest
         while start < stop:
             self.check()

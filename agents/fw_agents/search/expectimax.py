@@ -199,7 +199,7 @@ class Expectimax:
         threads = self._threads if self._chances.thread_safe or not asks else 1
         if stop - start <= largest:
             threads = 1
-        return in_threads(work, self._budget.portions(stop, start, largest), threads)
+        return in_threads(work, self._budget.portions(stop, start, largest=largest), threads)
 
     def _spend(self, positions: int) -> None:
         self._budget.check(positions)

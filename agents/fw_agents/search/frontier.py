@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fw_agents.policies.interface import ask
-from fw_agents.search.budget import LARGEST_PORTION, Budget
+from fw_agents.search.budget import Budget
 from fw_agents.search.targets import Target
 from fw_agents.search.threads import in_threads, thread_count
 from fw_env import State, StateArray
@@ -21,6 +21,7 @@ from fw_env.state_array import unchecked_array
 
 Turns = NDArray[np.uint16]  # Three actions, three bits each, the first lowest.
 
+_LARGEST_PORTION = 1 << 16
 _MOST_UNMERGED = 1 << 24
 _WORTH_THREADS = 2048  # Positions.
 _SCORE_WIDTH = 8
@@ -68,7 +69,7 @@ class Walk:
 
         threads = self._threads if len(kept) > _WORTH_THREADS else 1
         # Equal parts, and as many for each thread.
-        parts = threads * math.ceil((len(kept) + 1) / (threads * LARGEST_PORTION))
+        parts = threads * math.ceil((len(kept) + 1) / (threads * _LARGEST_PORTION))
         portions = (budget or Budget()).portions(len(kept), largest=len(kept) // parts + 1)
         found = [np.empty(0, np.int64)]
         for _, replies in in_threads(play_round, portions, threads):
