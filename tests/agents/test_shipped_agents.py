@@ -4,7 +4,7 @@ import pytest
 
 import fw_agents
 from fw_agents import policies
-from fw_agents.config.loading import read_config
+from fw_agents.config.loading import flattened, load_config
 from fw_agents.storage.folders import read_agent
 from fw_env import Rules
 from support import ROOT, SIDES
@@ -42,14 +42,21 @@ def test_expert_is_small_and_plays_without_a_table(tmp_path, monkeypatch):
     assert (Path(policies.__file__).parent / "expert/weights.safetensors").stat().st_size < 2e6
 
 
-def test_expert_is_the_last_checkpoint_of_its_config_which_forbids_the_oracle():
-    config = read_config(ROOT / "configs" / "expert.yaml")
-    agent = read_agent(Path(policies.__file__).parent / "expert")
-    assert not config.oracle
-    assert agent.description.trained == {
-        "method": config.method,
-        "seed": config.seed,
-        "steps": config.steps,
-    }
-    widths = [len(bias) for _, bias in fw_agents.load("expert").layers]
-    assert widths == [config.network.width] * config.network.depth + [1]
+@pytest.mark.parametrize(
+    ("folder", "config"),
+    [
+        ("champions/cleaners", "champion-cleaners"),
+        ("champions/waves", "champion-waves"),
+        ("expert", "expert"),
+    ],
+)
+def test_the_committed_config_is_the_one_that_the_agent_carries(folder, config):
+    agent = read_agent(Path(policies.__file__).parent / folder)
+    carried = flattened(load_config(agent.description.settings))
+    committed = flattened(load_config(ROOT / "configs" / f"{config}.yaml"))
+    for key in ("threads", "processes"):  # They change no result.
+        del carried[key], committed[key]
+    assert carried == committed
+    assert committed["oracle"] == config.startswith("champion")
+    widths = [len(bias) for _, bias in agent.restore().layers[:-1]]
+    assert widths == [committed["network.width"]] * committed["network.depth"]

@@ -193,10 +193,13 @@ class PhaseRunner:
     def _agent(self, side: Side, state: Tensors, steps: int) -> Agent:
         """Its network if that can be saved whole, and else the learner's state."""
         config, policy = self._config, self._learner.policy(side)
-        trained = {"method": config.method, "seed": config.seed, "steps": steps}
+        origin = {
+            "trained": {"method": config.method, "seed": config.seed, "steps": steps},
+            "settings": config.model_dump(exclude={"output"}),
+        }
         if self._saves_networks and is_network_policy(policy):
             try:
-                return store_network(policy, config.rules, side).changed(trained=trained)
+                return store_network(policy, config.rules, side).changed(**origin)
             except UnsavableError as error:
                 self._saves_networks = False
                 warnings.warn(
@@ -207,9 +210,8 @@ class PhaseRunner:
         own = {name: array for name, array in state.items() if not name.startswith(TRAINING)}
         if steps:  # An untrained policy may not be able to play yet.
             own |= LearnerPolicy(config, side, own, sample=None).answers()
-        settings = config.model_dump(exclude={"output", "init"})
-        made = Description(kind="learner", rules=config.rules, sides=[side], settings=settings)
-        return Agent(made.changed(trained=trained), own)
+        made = Description(kind="learner", rules=config.rules, sides=[side])
+        return Agent(made.changed(**origin), own)
 
     def _overlap_with(self, seen: list[StateArray]) -> Tensors:
         for side, trained_on in self._trained_on.items():
