@@ -11,7 +11,7 @@ from fw_agents.search.budget import Budget
 from fw_agents.search.targets import Target
 from fw_agents.search.threads import in_threads, thread_count
 from fw_env import State, StateArray
-from fw_env.arrays import Positions
+from fw_env.arrays import Integers, Positions
 from fw_env.engine import game, stepping
 from fw_env.engine.compiling import kernel
 from fw_env.engine.turns import MOST_TURN_ENDS, turn_ends, turn_is_done
@@ -101,12 +101,20 @@ class Walk:
         ignored_bits = _SCORE_WIDTH if self._merge_scores else 0
         return keys[: _drop_repeats(keys, ignored_bits, self._mover == game.CLEANERS)].copy()
 
+    def parents(self, advances: int, children: StateArray) -> StateArray:
+        """The positions that led to `children`, which were in the frontier after so many
+        `advances`."""
+        starts, turns = self._layers[advances - 1]
+        wanted = np.sort(children.codes)
+        rows = _parents(starts, turns, self._mover, self._options, wanted, len(starts))
+        return unchecked_array(starts[rows], self._rules)
+
     def actions_to(self, state: State) -> list[int]:
         """The actions from `start` to a position of the frontier."""
         actions: list[int] = []
         position = position_of(state)
         for starts, turns in reversed(self._layers):
-            index = _find_parent(starts, turns, self._mover, self._options, position)
+            (index,) = _parents(starts, turns, self._mover, self._options, np.array([position]), 1)
             parent = current = int(starts[index])
             own = []
             for move in range(game.TURN):
@@ -162,14 +170,23 @@ def _drop_repeats(keys: Positions, ignored_bits: int, keep_last: bool) -> int:
 
 
 @kernel
-def _find_parent(starts: Positions, turns: Turns, mover: int, options: int, child: int) -> int:
-    ends = np.empty(MOST_TURN_ENDS, np.int64)
-    for index in range(len(starts)):
-        position = starts[index]
+def _parents(
+    starts: Positions, turns: Turns, mover: int, options: int, children: Positions, most: int
+) -> Integers:
+    """The first `most` rows from which a round leads to one of the sorted `children`."""
+    ends, rows = np.empty(MOST_TURN_ENDS, np.int64), np.empty(most, np.int64)
+    found = 0
+    for row in range(len(starts)):
+        position = starts[row]
         for move in range(game.TURN):
             if not turn_is_done(position, mover):
-                position = game.play(position, turns[index] >> 3 * move & 7, options)
-        for end in range(turn_ends(position, 1 - mover, options, ends)):
-            if ends[end] == child:
-                return index
-    raise AssertionError("every position of a frontier has a parent")
+                position = game.play(position, turns[row] >> 3 * move & 7, options)
+        for end in ends[: turn_ends(position, 1 - mover, options, ends)]:
+            place = np.searchsorted(children, end)
+            if place < len(children) and children[place] == end:
+                rows[found] = row
+                found += 1
+                break
+        if found == most:
+            break
+    return rows[:found]

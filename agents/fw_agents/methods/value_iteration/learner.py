@@ -1,7 +1,7 @@
 """Fitted minimax value iteration: one network values the start of either side's turn."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,22 +9,19 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from fw_agents import NetworkPolicy, Phase, Setup, ValuePolicy
+from fw_agents import NetworkPolicy, Phase, Setup
 from fw_agents.methods.muon_network import MuonNetwork
 from fw_agents.methods.value_iteration.distillation import distil
-from fw_agents.methods.value_iteration.self_play import Labels, SelfPlay, Values
+from fw_agents.methods.value_iteration.mending import Mending
+from fw_agents.methods.value_iteration.network import COUNT_SCALE, ValueNetwork
+from fw_agents.methods.value_iteration.self_play import Labels, SelfPlay
 from fw_agents.methods.value_iteration.settings import ValueIterationSettings
-from fw_agents.policies.value_search import in_play
 from fw_agents.tensors import Tensors, prefixed, under
 from fw_env import Policy, StateArray
-from fw_env.arrays import Floats, Observations
 from fw_env.errors import InputError
 from fw_env.rules import Side
 
-_PER_CLEANER = 0.45  # About the share that gets saved, so the network learns only the rest.
-_COUNT_SCALE = 5
 _ADAM_SHARE = 0.15  # Of Muon's learning rate.
-_ROWS_AT_ONCE = 2048
 
 
 @dataclass(eq=False)
@@ -43,32 +40,48 @@ class ValueIterationLearner(ValueIterationSettings):
     config_ignored = ("reward", "simultaneous")
 
     def __post_init__(self) -> None:
-        self._rules, self.steps_multiple = self.setup.rules, self.games * self.turns
-        self._network = self._new_network(1)
-        self._student = self._new_network(7) if self.distil else None
+        config, self._rules = self.setup.config, self.setup.rules
+        if self.mending and (config.network.module or self.distil):
+            raise InputError(
+                "value_iteration.mending corrects only our own value network,"
+                " so it goes with neither network.module nor value_iteration.distil"
+            )
+        self.steps_multiple, self.extra_phases = self.games * self.turns, self.mending
+        self._network = ValueNetwork(config, weight_decay=self.weight_decay, bfloat16=self.bfloat16)
+        self._student = None
+        if self.distil:
+            self._student = MuonNetwork(
+                config,
+                7,
+                count_scale=COUNT_SCALE,
+                weight_decay=self.weight_decay,
+                bfloat16=self.bfloat16,
+            )
         self._games = SelfPlay(self._rules, self.games, self.exploration, self.temperature)
         self._replay = Labels(StateArray.initial(0, self._rules), np.empty(0, np.float32))
-
-    def _new_network(self, outputs: int) -> MuonNetwork:
-        return MuonNetwork(
-            self.setup.config,
-            outputs,
-            count_scale=_COUNT_SCALE,
-            weight_decay=self.weight_decay,
-            bfloat16=self.bfloat16,
-        )
+        self._mending: Mending | None = None
 
     def warm_start(self, policy: Policy) -> None:
         self._network.warm_start(policy)
 
     def learn(self, phase: Phase) -> dict[str, float]:
+        if phase.share_done() < 1:
+            self._mending = None  # A run that was given more steps mends afresh after them.
+            return self._iterate(phase)
+        self._mending = self._mending or Mending(self._network, self._rules)
+        figures = self._mending.mend(np.random.default_rng(phase.seed))
+        if self._mending.is_proved():
+            phase.finish()
+        return figures
+
+    def _iterate(self, phase: Phase) -> dict[str, float]:
         playing, fitting = np.random.default_rng(phase.seed).spawn(2)
         size, losses = self.games * self.turns, []
         batches = max(size * self.reuse // self.batch_size, 1)
         with ThreadPoolExecutor(1) as player, _denormals_flushed():
             for steps in range(0, phase.steps, size):
                 left = 1 - phase.share_done(steps)
-                values = _values_by(self._network.frozen())
+                values = self._network.values()
                 play = functools.partial(
                     self._games.play, values, self.turns, self.td_lambda * left, playing
                 )
@@ -81,17 +94,14 @@ class ValueIterationLearner(ValueIterationSettings):
                 phase.advance(size, labels.states)
             figures = {"loss": float(np.mean(losses))} if losses else {}
             if self._student:
-                teacher, starts = _values_by(self._network.frozen()), self._replay.states
+                teacher, starts = self._network.values(), self._replay.states
                 regret = distil(self._student, teacher, starts, phase, self, fitting)
                 figures["distilled_regret"] = regret
         return figures
 
     def _fit(self, left: float, random: np.random.Generator) -> float:
         rows = random.integers(len(self._replay.states), size=self.batch_size)
-        states = self._replay.states[rows]
-        outputs = self._network(states.observations())[:, 0]
-        wanted = torch.from_numpy(self._replay.more_saved[rows] - _expected_share(states))
-        loss = torch.nn.functional.mse_loss(outputs, wanted.to(outputs.device))
+        loss = self._network.loss(Labels(self._replay.states[rows], self._replay.more_saved[rows]))
         rate = self.learning_rate * left
         self._network.descend(loss, rate, _ADAM_SHARE * rate)
         return loss.item()
@@ -106,13 +116,13 @@ class ValueIterationLearner(ValueIterationSettings):
     def policy(self, side: Side) -> Policy:
         if self._student:
             return NetworkPolicy(self._student.for_playing(), hide_score=True)
-        network = self._network.for_playing()
-        return ValuePolicy(network, rules=self._rules, per_cleaner=_PER_CLEANER, hide_score=True)
+        return self._mending.policy(side) if self._mending else self._network.policy()
 
     def state_dict(self) -> Tensors:
         return {
             **prefixed("values", self._network.state_dict()),
             **prefixed("student", self._student.state_dict() if self._student else {}),
+            **prefixed("mending", self._mending.state_dict() if self._mending else {}),
             "replay/codes": self._replay.states.codes,
             "replay/more_saved": self._replay.more_saved,
             "games/codes": self._games.states.codes,
@@ -123,26 +133,13 @@ class ValueIterationLearner(ValueIterationSettings):
         self._network.load_state_dict(under("values", state))
         if self._student:
             self._student.load_state_dict(under("student", state))
+        if mended := under("mending", state):
+            self._mending = Mending(self._network, self._rules)
+            self._mending.load_state_dict(mended)
         remembered = StateArray.from_codes(state["replay/codes"], self._rules)
         self._replay = Labels(remembered, state["replay/more_saved"])
         self._games.states = StateArray.from_codes(state["games/codes"], self._rules)
         self._games.random_rates = state["games/random_rates"]
-
-
-def _expected_share(states: StateArray) -> Floats:
-    return _PER_CLEANER * in_play(states).astype(np.float32)
-
-
-def _values_by(network: Callable[[Observations], Floats]) -> Values:
-    def values(states: StateArray) -> Floats:
-        parts = (states[row : row + _ROWS_AT_ONCE] for row in range(0, len(states), _ROWS_AT_ONCE))
-        outputs = np.concatenate([network(part.observations())[:, 0] for part in parts])
-        if not np.isfinite(outputs).all():
-            raise InputError("the network's output is not finite")
-        estimates: Floats = (outputs + _expected_share(states)) * ~states.is_over
-        return estimates
-
-    return values
 
 
 @contextmanager

@@ -8,10 +8,10 @@ import numpy as np
 from fw_agents.grouping import best_rows, highest_by_parent
 from fw_agents.rollouts import replaced
 from fw_env import Rules, StateArray
-from fw_env.arrays import Floats, Integers
+from fw_env.arrays import Doubles, Floats, Integers
 
 # From the starts of turns to how many more cleaners get saved from each.
-Values = Callable[[StateArray], Floats]
+Values = Callable[[StateArray], Floats | Doubles]
 
 
 class Labels(NamedTuple):
@@ -35,7 +35,7 @@ class TurnValues(NamedTuple):
             ends.states,
             ends.parents,
             (ends.states.saved - states.saved[ends.parents]).astype(np.float32),
-            values(ends.states),
+            values(ends.states).astype(np.float32, copy=False),
             (1 - 2 * states.to_move).astype(np.float32),
         )
 

@@ -28,6 +28,9 @@ class ValueIterationSettings:
         bfloat16: Compute in bfloat16. That is quicker on processors that have it, else slower.
         distil: After each phase, teach a policy network the search's moves. That network is then
             the run's agent.
+        mending: The most phases after the last step, in which each side attacks its own moves and
+            corrects the fatal ones. They end once both sides are proved to hold the same number.
+            They need our own network.
     """
 
     games: Annotated[Count, Field(ge=1, le=2**16)] = 256
@@ -42,3 +45,4 @@ class ValueIterationSettings:
     weight_decay: Share = 0.01
     bfloat16: Flag = False
     distil: Flag = False
+    mending: Annotated[Count, Field(ge=0, le=1000)] = 0

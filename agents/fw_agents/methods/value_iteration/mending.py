@@ -1,0 +1,97 @@
+"""The phases after value iteration: each side attacks itself and corrects what that finds.
+
+They end once both sides are proved to hold the same number. That is then the game's value, since
+the cleaners get at least as much and the waves allow no more.
+"""
+
+import copy
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from fw_agents import ValuePolicy
+from fw_agents.grouping import distinct_rows
+from fw_agents.methods.value_iteration.corrections import correct_turns
+from fw_agents.methods.value_iteration.game_tree import GameTree
+from fw_agents.methods.value_iteration.network import ValueNetwork
+from fw_agents.methods.value_iteration.self_attack import SelfAttack
+from fw_agents.tensors import Tensors, prefixed, under
+from fw_env import Rules, StateArray
+from fw_env.rules import SIDES, Side
+
+_FIRST_WIDTH = 10_000
+_WIDENING = 3
+_FEW_MISTAKES = 30  # An attack that finds fewer is followed by a wider one.
+_NOTHING = -1
+
+
+@dataclass
+class _Player:
+    """Each side has its own copy of the network, so that a proof outlasts the other's changes."""
+
+    network: ValueNetwork
+    mistakes: StateArray
+    width: int = _FIRST_WIDTH
+    proved: int = _NOTHING
+
+
+class Mending:
+    def __init__(self, network: ValueNetwork, rules: Rules) -> None:
+        self._rules, self._tree = rules, GameTree()
+        self._players = {
+            side: _Player(copy.deepcopy(network), StateArray.initial(0, rules)) for side in SIDES
+        }
+
+    def policy(self, side: Side) -> ValuePolicy:
+        return self._players[side].network.policy()
+
+    def is_proved(self) -> bool:
+        return self._players["cleaners"].proved == self._players["waves"].proved != _NOTHING
+
+    def mend(self, random: np.random.Generator) -> dict[str, float]:
+        """Attack each side that is not proved to hold the goal, and return figures for the logs."""
+        goal, turns, mistakes = self._goal(random), 0, 0
+        for side, player in self._players.items():
+            if player.proved == goal:
+                continue
+            attack = SelfAttack(self.policy(side), side, goal, self._tree, random)
+            found = attack.run(player.width)
+            turns, mistakes = turns + found.turns, mistakes + len(found.mistakes)
+            if found.is_exhaustive and not found.has_failed:
+                player.proved = goal
+                logging.getLogger("fw_agents").info("Proved: the %s hold %d.", side, goal)
+            if not found.is_exhaustive and len(found.mistakes) < _FEW_MISTAKES:
+                player.width *= _WIDENING
+            if found.mistakes:
+                # The earlier ones stay, or a correction could bring them back.
+                known = StateArray.concatenate([player.mistakes, found.mistakes])
+                player.mistakes, player.proved = known[distinct_rows(known.codes)[0]], _NOTHING
+                correct_turns(player.network, player.mistakes, attack.is_safe, found.sample)
+        return {
+            "goal": goal,
+            "proved_sides": sum(player.proved == goal for player in self._players.values()),
+            "attacked_turns": turns,
+            "fatal_turns": mistakes,
+            "tree_positions": len(self._tree),
+        }
+
+    def _goal(self, random: np.random.Generator) -> int:
+        """What the game's value seems to be. A wrong guess fails, and so puts the tree right."""
+        start = StateArray.initial(1, self._rules)
+        return round(float(self._tree.search(start, self.policy("cleaners"), random)[0]))
+
+    def state_dict(self) -> Tensors:
+        tensors = prefixed("tree", self._tree.state_dict())
+        for side, player in self._players.items():
+            tensors |= prefixed(f"{side}/network", player.network.state_dict())
+            tensors[f"{side}/mistakes"] = player.mistakes.codes
+            tensors[f"{side}/width_and_proved"] = np.array([player.width, player.proved])
+        return tensors
+
+    def load_state_dict(self, state: Tensors) -> None:
+        self._tree.load_state_dict(under("tree", state))
+        for side, player in self._players.items():
+            player.network.load_state_dict(under(f"{side}/network", state))
+            player.mistakes = StateArray.from_codes(state[f"{side}/mistakes"], self._rules)
+            player.width, player.proved = state[f"{side}/width_and_proved"].tolist()

@@ -1,0 +1,127 @@
+import csv
+
+import numpy as np
+import pytest
+import torch
+
+import fw_agents
+import fw_env
+from fw_agents.config.loading import load_config
+from fw_agents.methods.value_iteration.corrections import correct_turns
+from fw_agents.methods.value_iteration.game_tree import GameTree
+from fw_agents.methods.value_iteration.network import ValueNetwork
+from fw_agents.methods.value_iteration.self_attack import SelfAttack
+from fw_agents.rollouts import random_positions
+from fw_env import Rules, State, StateArray
+from support import ROOT, SIDES
+
+CONFIG = ROOT / "configs" / "unbeatable.yaml"
+TWO, THREE = Rules(cleaners=2), Rules(cleaners=3)
+# So little self-play that the mending has work to do.
+SHORT = {"rules": THREE, "steps": 32_768, "network": {"width": 48}, "monitor": {"games": 2}}
+SHORT |= {"value_iteration": {"batch_size": 256, "mending": 20}}
+
+
+def untrained(rules):
+
+    torch.manual_seed(0)
+    config = load_config({}, {"rules": rules, "network": {"width": 64}})
+    return ValueNetwork(config, weight_decay=0, bfloat16=False)
+
+
+def turn_starts(rules, side):
+    states = random_positions(rules, side, 40, 0)
+    return states[states.observations()[:, fw_env.OBSERVATION_LAYOUT["move"]][:, 0] == 1]
+
+
+def after_turn(policy, states):
+    for actions in policy.turns(states).T:
+        states = states.play(actions.clip(0))
+    return states
+
+
+def logged(run, column):
+    with (run / "metrics.csv").open() as file:
+        return [int(row[column]) for row in csv.DictReader(file) if row[column]]
+
+
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
+def test_it_stops_at_a_true_proof_of_the_value_without_any_table(tmp_path, monkeypatch, seed):
+    monkeypatch.setenv("FW_CACHE_DIR", str(tmp_path / "cache"))
+    run = tmp_path / "run"
+    fw_agents.train(CONFIG, **SHORT, seed=seed, output=run, grade=False)
+    assert not (tmp_path / "cache" / "tables").exists()
+    assert sum(logged(run, "fatal_turns")) > 0
+    proved = logged(run, "proved_sides")[::2]
+    assert proved.index(2) == len(proved) - 1
+    assert logged(run, "goal")[-1] == 1
+    for side in SIDES:
+        found = fw_agents.attack(run, side=side, exact=True, oracle=False)
+        assert (found.exact, found.saved) == (True, 1)
+
+
+@pytest.mark.slow
+def test_a_run_that_stops_while_mending_resumes_to_the_very_same_weights(tmp_path):
+    def stop_while_mending(report):
+        if "goal" in report.figures:
+            report.stop()
+
+    def weights(run):
+        return [(tmp_path / run / side / "weights.safetensors").read_bytes() for side in SIDES]
+
+    fw_agents.train(CONFIG, **SHORT, output=tmp_path / "whole", grade=False)
+    stopped = fw_agents.train(
+        CONFIG, **SHORT, output=tmp_path / "stopped", grade=False, callbacks=[stop_while_mending]
+    )
+    assert stopped.stopped_early
+    assert weights("stopped") != weights("whole")
+    fw_agents.train(resume=stopped, grade=False)
+    assert weights("stopped") == weights("whole")
+
+
+@pytest.mark.parametrize(
+    "other", [{"value_iteration": {"distil": True}}, {"network": {"module": "modules:Flat"}}]
+)
+def test_only_our_value_network_can_be_mended(tmp_path, other):
+    with pytest.raises(ValueError, match="mending corrects only our own value network"):
+        fw_agents.train(CONFIG, output=tmp_path / "run", **other)
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_tree_comes_closer_to_the_truth_than_its_network():
+    states, policy, tree = turn_starts(TWO, "cleaners"), untrained(TWO).policy(), GameTree()
+    states = states[states.round == 4]
+    truth = fw_env.solve(TWO).values(states) - states.saved
+    before = tree.estimates(states, policy)
+    np.testing.assert_array_equal(before, policy.more_saved(states))
+    for seed in range(10):
+        after = tree.search(states, policy, np.random.default_rng(seed))
+    assert tree.has(states).all()
+    assert abs(after - truth).mean() < abs(before - truth).mean() / 3
+
+
+@pytest.mark.parametrize("side", SIDES)
+def test_an_attack_passes_exactly_the_goals_that_the_policy_holds(side):
+    policy, random = untrained(TWO).policy(), np.random.default_rng(0)
+    worst = fw_agents.attack(policy, side=side, rules=TWO, exact=True).saved
+    beyond = worst + (1 if side == "cleaners" else -1)
+    held, missed = (
+        SelfAttack(policy, side, goal, GameTree(), random).run(10**6) for goal in (worst, beyond)
+    )
+    assert (held.is_exhaustive, held.has_failed) == (True, False)
+    assert missed.has_failed
+    assert not SelfAttack(policy, side, beyond, GameTree(), random).run(1).is_exhaustive
+
+
+@pytest.mark.parametrize("side", SIDES)
+def test_a_correction_makes_fatal_turns_safe(side):
+    oracle, network, states = fw_env.solve(THREE), untrained(THREE), turn_starts(THREE, side)
+    states = states[oracle.values(states) == oracle.value(State.initial(THREE))]
+
+    def is_safe(ends):
+        return (oracle.values(ends) - 1) * (1 if side == "cleaners" else -1) >= 0
+
+    mistakes = states[~is_safe(after_turn(network.policy(), states))][:5]
+    assert len(mistakes) == 5
+    correct_turns(network, mistakes, is_safe, StateArray.concatenate([states, mistakes]))
+    assert is_safe(after_turn(network.policy(), mistakes)).all()
