@@ -35,8 +35,8 @@ def after_step(reached: Bools, counts: Integers) -> Bools:
     return following
 
 
-def main() -> None:
-    rules = fw_env.Rules()
+def positions_by_step(rules: fw_env.Rules) -> tuple[list[int], int]:
+    """How many can arise after 0 to 3 of a round's steps, scores aside; and the last round."""
     counts, start = indexing.distributions(rules.cleaners), game.initial_position(rules)
     reached = np.zeros((len(counts), indexing.COLUMNS), np.bool_)
     reached[indexing.rank_of(start), indexing.column_of(start)] = True
@@ -48,6 +48,11 @@ def main() -> None:
             totals[steps] += np.count_nonzero(reached[1:])
         clock = rounds << game.ROUND_AT | game.TURN << game.PLY_AT
         reached = after_waves(reached, counts, clock, game.options_of(rules))
+    return totals, rounds
+
+
+def main() -> None:
+    totals, rounds = positions_by_step(fw_env.Rules())
     print(f"Positions at the start of a round: {totals[0]:,}")
     print(f"With those after one, two and three steps: {sum(totals):,}")
     print(f"The last round of the longest game: {rounds}")

@@ -1,5 +1,6 @@
 """What the benchmarks share: a fresh process for each measurement, and tables to print."""
 
+import json
 import multiprocessing
 import os
 import resource
@@ -8,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any
 
 REPEATS = 5
@@ -16,7 +18,7 @@ REPEATS = 5
 def peak_megabytes() -> float:
     """The process's peak resident memory, pages of mapped files included."""
     try:  # Linux's ru_maxrss starts at the parent's peak.
-        with open("/proc/self/status") as status:  # noqa: PTH123
+        with Path("/proc/self/status").open() as status:
             return next(int(line.split()[1]) for line in status if "VmHWM" in line) * 1024 / 1e6
     except OSError:
         unit = 1 if sys.platform == "darwin" else 1024
@@ -56,6 +58,12 @@ def timed(work: Callable[[], Any]) -> float:
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
+
+
+def remembered(path: Path, measure: Callable[[], Any]) -> Any:
+    if not path.exists():
+        path.write_text(json.dumps(measure()))
+    return json.loads(path.read_text())
 
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

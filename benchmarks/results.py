@@ -10,7 +10,6 @@ import re
 import statistics
 import sys
 from collections import defaultdict
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,7 +26,7 @@ from fw_agents.sweeps.cluster import run_sweep
 from fw_agents.sweeps.plan import read_sweep, stored_trials
 from fw_agents.sweeps.summary import read_result
 from fw_env.rules import SIDES, Side
-from measuring import markdown
+from measuring import markdown, remembered
 
 ROOT = Path(__file__).parent.parent
 SHARES_OF_TIME = (0.1, 0.25, 0.5, 1)
@@ -40,12 +39,6 @@ class Seed(NamedTuple):
     grades: dict[Side, Any]
     suite_overlap: dict[Side, float]
     curve: dict[Side, list[list[float]]]
-
-
-def remembered(path: Path, measure: Callable[[], Any]) -> Any:
-    if not path.exists():
-        path.write_text(json.dumps(measure()))
-    return json.loads(path.read_text())
 
 
 def curve_of(policies: list[tuple[float, Any]]) -> dict[Side, list[list[float]]]:
