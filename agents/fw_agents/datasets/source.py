@@ -38,16 +38,19 @@ class Source:
         return (self.cleaners if side == "cleaners" else self.waves).policy
 
     def describe(self, kind: str, **details: object) -> dict[str, Any]:
-        """The JSON that a dataset stores under METADATA_KEY."""
-        return {
-            "version": FORMAT,
-            "kind": kind,
-            "rules": vars(self.rules),
-            "rules_revision": RULES_REVISION,
-            "observation_layout_version": OBSERVATION_LAYOUT.version,
-            "cleaners": self.cleaners.name,
-            "waves": self.waves.name,
-            "seed": self.seed,
-            "opening_moves": self.opening_moves,
+        return description(
+            kind,
+            self.rules,
+            observation_layout_version=OBSERVATION_LAYOUT.version,
+            cleaners=self.cleaners.name,
+            waves=self.waves.name,
+            seed=self.seed,
+            opening_moves=self.opening_moves,
             **details,
-        }
+        )
+
+
+def description(kind: str, rules: Rules, **details: object) -> dict[str, Any]:
+    """The JSON that a dataset stores under METADATA_KEY."""
+    made_by = {"rules": vars(rules), "rules_revision": RULES_REVISION}
+    return {"version": FORMAT, "kind": kind, **made_by, **details}

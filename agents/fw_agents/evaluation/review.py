@@ -16,16 +16,21 @@ class ReviewedMove(NamedTuple):
 
     @property
     def best_value(self) -> int:
-        return (max if self.before.to_move == "cleaners" else min)(self.values.values())
+        return self.values[self.best_actions[0]]
 
     @property
     def best_actions(self) -> list[int]:
-        return [action for action, value in self.values.items() if value == self.best_value]
+        return best_actions(self.before, self.values)
 
     @property
     def regret(self) -> int:
         """What the move cost its side, in cleaners; a blunder if it is not 0."""
         return abs(self.best_value - self.values[self.action])
+
+
+def best_actions(state: State, values: dict[int, int]) -> list[int]:
+    best = (max if state.to_move == "cleaners" else min)(values.values(), default=None)
+    return [action for action, value in values.items() if value == best]
 
 
 def review(moves: str, oracle: Oracle, start: State | None = None) -> list[ReviewedMove]:

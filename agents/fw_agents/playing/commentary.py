@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fw_agents.evaluation.review import ReviewedMove, review
 from fw_agents.playing.lines import Line
-from fw_env import FreakWaveError, Oracle, State
+from fw_env import FreakWaveError, Oracle
 from fw_env.errors import listing
 
 
@@ -35,11 +35,6 @@ def judge(line: Line, get_oracle: Callable[[], Oracle]) -> Judgement:
     except FreakWaveError as error:  # No table, a damaged one, or a position that cannot arise.
         return Judgement([], [], str(error))
     return Judgement([first, *(move.values[move.action] for move in moves)], moves)
-
-
-def best_actions(state: State, values: dict[int, int]) -> list[int]:
-    best = (max if state.to_move == "cleaners" else min)(values.values(), default=None)
-    return [action for action, value in values.items() if value == best]
 
 
 def narration(line: Line, number: int) -> str:

@@ -1,14 +1,15 @@
 """A game at the keyboard, a line at a time."""
 
 import contextlib
-import shlex
 import textwrap
 from collections.abc import Mapping
 from typing import BinaryIO
 
 from fw_agents.drawing import board_text, events_of, read_record
+from fw_agents.evaluation.review import best_actions
+from fw_agents.files import shell_word
 from fw_agents.playing.agents import next_move
-from fw_agents.playing.commentary import best_actions, narration
+from fw_agents.playing.commentary import narration
 from fw_agents.playing.lines import Line
 from fw_agents.playing.solving import BackgroundTable
 from fw_agents.policies.lookahead import Lookahead
@@ -42,7 +43,7 @@ class TerminalPlay:
                 print(f"\n{board_text(self._line.end)}")
         finally:  # Also after Ctrl-C or an agent's fault, so that no game is lost.
             if record := str(self._line):
-                arguments = f"{shlex.quote(record)} {rule_flags(self._line.start.rules)}"
+                arguments = f"{shell_word(record)} {rule_flags(self._line.start.rules)}"
                 print(f"\nTo see it again: freakwave replay {arguments}".rstrip())
 
     def _take_turn(self, keyboard: BinaryIO) -> None:

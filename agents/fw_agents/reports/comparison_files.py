@@ -1,10 +1,8 @@
 """A comparison's table as CSV and as LaTeX. A method's name stays text in both."""
 
-import csv
-import io
-
 from fw_agents.evaluation.comparison import Comparison
 from fw_agents.reports.comparison import figures_by_side, label_of, mean_bounds, mean_text, title_of
+from fw_agents.reports.spreadsheets import csv_text
 from fw_env.rules import describe_rules
 
 _COLUMNS = "side figure method plays seeds iqm low high lower_bound upper_bound"
@@ -23,25 +21,15 @@ _LATEX = str.maketrans(
 
 def as_csv(result: Comparison) -> str:
     """A row has either `iqm` or its bounds. `low` and `high` are the 95% interval."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(_COLUMNS.split())
+    rows = []
     for side, figures in figures_by_side(result).items():
         for figure, found in figures.items():
             for method, seeds in result.methods.items():
                 iqm, bounds = found.iqm[method], mean_bounds(found, method)
-                about = [side, figure, _csv_text(method), result.plays[method], len(seeds)]
-                if bounds:
-                    writer.writerow([*about, "", iqm.low, iqm.high, *bounds])
-                else:
-                    writer.writerow([*about, iqm.mean, iqm.low, iqm.high, "", ""])
-    return text.getvalue()
-
-
-def _csv_text(name: str) -> str:
-    """An apostrophe keeps a spreadsheet from running it as a formula."""
-    name = " ".join(name.split())
-    return f"'{name}" if name.startswith(("=", "+", "-", "@")) else name
+                about = [side, figure, " ".join(method.split()), result.plays[method], len(seeds)]
+                numbers = ["" if bounds else iqm.mean, iqm.low, iqm.high, *(bounds or ("", ""))]
+                rows.append(dict(zip(_COLUMNS.split(), [*about, *numbers], strict=True)))
+    return csv_text(rows)
 
 
 def as_latex(result: Comparison) -> str:

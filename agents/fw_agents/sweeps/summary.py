@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from fw_agents.files import read_bytes, write_atomically
 from fw_agents.intervals import Estimate, mean_of
 from fw_agents.reports.plots import SIDE_COLOURS, as_bytes, draw_estimates
+from fw_agents.reports.spreadsheets import csv_text
 from fw_agents.reports.tables import Table, number
 from fw_agents.sweeps.plan import Trial, stored_trials
-from fw_agents.training.logs import csv_text
 from fw_env.errors import InputError
 from fw_env.rules import Side
 

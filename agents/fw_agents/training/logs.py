@@ -1,7 +1,5 @@
 """A run's figures as CSV, TensorBoard events and a picture. The checkpoint is their source."""
 
-import csv
-import io
 import re
 import time
 import warnings
@@ -17,24 +15,11 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from fw_agents.files import naming, write_atomically
 from fw_agents.reports.plots import SIDE_COLOURS, as_bytes
+from fw_agents.reports.spreadsheets import csv_text
 from fw_agents.training.grading import CURVES
 
 Row = Mapping[str, Any]
 _OUR_EVENTS = re.compile(r"events\.out\.tfevents\.\d+")  # Other writers add a host's name.
-
-
-def csv_text(rows: Sequence[Row]) -> str:
-    text = io.StringIO()
-    names = dict.fromkeys(name for row in rows for name in row)
-    writer = csv.DictWriter(text, names, lineterminator="\n")
-    for row in ({name: name for name in names}, *rows):
-        writer.writerow({name: _as_text(cell) for name, cell in row.items()})
-    return text.getvalue()
-
-
-def _as_text(cell: object) -> object:
-    """A spreadsheet would take these for formulas; after an apostrophe they stay text."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
 class Logs:

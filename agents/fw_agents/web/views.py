@@ -4,7 +4,8 @@ import itertools
 from typing import Any
 
 from fw_agents.drawing import board_svg, clock_notes, events_of, headline
-from fw_agents.playing.commentary import Judgement, best_actions, judge
+from fw_agents.evaluation.review import best_actions
+from fw_agents.playing.commentary import Judgement, judge
 from fw_agents.playing.lines import Line
 from fw_agents.playing.links import MAX_AGENTS, MAX_MOVES, Link
 from fw_agents.playing.solving import BackgroundTable

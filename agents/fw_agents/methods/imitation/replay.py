@@ -8,7 +8,10 @@ from fw_env.arrays import Floats, Integers, Values
 
 
 class Replay:
-    """The newest `capacity` positions, each with its actions' surplus and its last goal loss."""
+    """The newest `capacity` positions, each with its actions' surplus and its last goal loss.
+
+    It keeps repeats, which gives the opening more weight.
+    """
 
     def __init__(self, capacity: int, rules: Rules) -> None:
         self._capacity = capacity
