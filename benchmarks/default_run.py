@@ -1,7 +1,7 @@
 """The default training as a newcomer meets it, and value iteration beside it.
 
 The first run compiles every kernel and solves the game. Value iteration then gets the processor
-time that PPO learnt for, and last 20 seconds on four cleaners without the oracle.
+time that PPO learnt for.
 """
 
 import argparse
@@ -13,10 +13,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import fw_agents
 from fw_agents.intervals import Estimate
 from fw_agents.reports.tables import percent
-from fw_env.rules import SIDES
 from measuring import markdown, timed
 
 TRAIN = Path(__file__).parent.parent / "train.py"
@@ -53,13 +51,9 @@ def main() -> None:
         os.environ.update(NUMBA_CACHE_DIR=scratch, FW_CACHE_DIR=scratch)
         seconds, ppo = train(folder / "ppo", seed)
         same_time = train(folder / "values", *iteration, f"cpu_seconds={ppo['cpu_seconds']}")
-        train(folder / "four", *iteration, "cpu_seconds=20", "rules.cleaners=4", "oracle=false")
     header = ["agent", "seconds", "CPU seconds learning", "random", "lookahead", "perfect"]
     table = [*rows("PPO", seconds, ppo), *rows("value iteration", *same_time)]
     print(markdown([*header, "blunders", "worst case"], table))
-    for side in SIDES:
-        worst = fw_agents.attack(folder / "four", side=side, exact=True, oracle=False)
-        print(f"With four cleaners, the worst case as the {side}: {worst.verdict}")
 
 
 if __name__ == "__main__":

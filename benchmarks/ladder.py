@@ -39,12 +39,13 @@ def trained(run: Path, **settings: Any) -> dict[str, Any]:
     def measure() -> dict[str, Any]:
         place: dict[str, Any] = {"resume" if run.exists() else "output": run}
         seconds = fw_agents.train(grade=False, **settings, **place).cpu_seconds
-        worst = [fw_agents.attack(run, side=side, exact=True).bounds_in_words() for side in SIDES]
+        rules = fw_env.Rules(**settings["rules"])
+        worst = [fw_agents.attack(run, side=side, rules=rules, exact=True) for side in SIDES]
         with (run / "metrics.csv").open(encoding="utf-8") as file:
             rows = [row for row in csv.DictReader(file) if row["side"] == "cleaners"]
         return {
             "seconds": seconds,
-            "worst": " and ".join(worst).replace("exactly ", ""),
+            "worst": " and ".join(each.bounds_in_words() for each in worst).replace("exactly ", ""),
             "turns": int(rows[-1]["steps"]) + sum(int(r.get("attacked_turns") or 0) for r in rows),
             "tree": int(rows[-1].get("tree_positions") or 0),
         }

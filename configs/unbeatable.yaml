@@ -1,5 +1,5 @@
 # Self-play without the oracle, until both sides are proved to hold the same number.
-# It takes any size: python train.py configs/unbeatable.yaml rules.cleaners=5
+# It takes any size, such as rules.cleaners=5. Beyond 7, give it more steps and a larger network.
 method: value_iteration
 oracle: false
 steps: 1_048_576

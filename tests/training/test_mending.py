@@ -54,16 +54,24 @@ def test_it_stops_at_a_true_proof_of_the_value_without_any_table(tmp_path, monke
     assert sum(logged(run, "fatal_turns")) > 0
     proved = logged(run, "proved_sides")[::2]
     assert proved.index(2) == len(proved) - 1
-    assert logged(run, "goal")[-1] == 1
+    assert logged(run, "cleaners_goal")[-1] == logged(run, "waves_goal")[-1] == 1
     for side in SIDES:
         found = fw_agents.attack(run, side=side, exact=True, oracle=False)
         assert (found.exact, found.saved) == (True, 1)
 
 
+def test_a_side_can_be_given_a_goal_of_its_own(tmp_path):
+    easy = {"value_iteration.cleaners_goal": 0, "value_iteration.waves_goal": 3}
+    fw_agents.train(CONFIG, **{**SHORT, "steps": 1}, **easy, output=tmp_path / "run", grade=False)
+    assert logged(tmp_path / "run", "proved_sides") == [2, 2]
+    with pytest.raises(ValueError, match=r"at most rules\.cleaners"):
+        fw_agents.train(CONFIG, rules=TWO, **easy, output=tmp_path / "other")
+
+
 @pytest.mark.slow
 def test_a_run_that_stops_while_mending_resumes_to_the_very_same_weights(tmp_path):
     def stop_while_mending(report):
-        if "goal" in report.figures:
+        if "fatal_turns" in report.figures:
             report.stop()
 
     def weights(run):

@@ -53,7 +53,12 @@ def logged_steps(folder):
 
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.stem)
 def test_every_config_runs(config, tmp_path):
-    result = train(tmp_path, config, steps=256)
+    settings = {}
+    if config.stem in ("master", "unbeatable"):
+        # Unlike `expert`, the tiny network is for three cleaners.
+        goals = {"cleaners_goal": None, "waves_goal": None}
+        settings = {"init": None, "value_iteration": {"mending": 1, **goals}}
+    result = train(tmp_path, config, steps=256, **settings)
     assert (
         tuple(result.worst_cases or result.grades.sides)
         == fw_agents.load(result, rules=RULES).sides

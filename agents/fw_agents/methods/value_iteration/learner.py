@@ -46,6 +46,8 @@ class ValueIterationLearner(ValueIterationSettings):
                 "value_iteration.mending corrects only our own value network,"
                 " so it goes with neither network.module nor value_iteration.distil"
             )
+        if max(self.cleaners_goal or 0, self.waves_goal or 0) > self._rules.cleaners:
+            raise InputError("a goal of value_iteration must be at most rules.cleaners")
         self.steps_multiple, self.extra_phases = self.games * self.turns, self.mending
         self._network = ValueNetwork(config, weight_decay=self.weight_decay, bfloat16=self.bfloat16)
         self._student = None
@@ -69,10 +71,7 @@ class ValueIterationLearner(ValueIterationSettings):
             self._mending = None  # A run that was given more steps mends afresh after them.
             return self._iterate(phase)
         self._mending = self._mending or Mending(self._network, self._rules)
-        figures = self._mending.mend(np.random.default_rng(phase.seed))
-        if self._mending.is_proved():
-            phase.finish()
-        return figures
+        return self._mending.mend(phase, {"cleaners": self.cleaners_goal, "waves": self.waves_goal})
 
     def _iterate(self, phase: Phase) -> dict[str, float]:
         playing, fitting = np.random.default_rng(phase.seed).spawn(2)

@@ -1,16 +1,17 @@
 """The phases after value iteration: each side attacks itself and corrects what that finds.
 
-They end once both sides are proved to hold the same number. That is then the game's value, since
+They end once each side is proved to hold its goal. A goal that both hold is the game's value, since
 the cleaners get at least as much and the waves allow no more.
 """
 
 import copy
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from fw_agents import ValuePolicy
+from fw_agents import Phase, ValuePolicy
 from fw_agents.grouping import distinct_rows
 from fw_agents.methods.value_iteration.corrections import correct_turns
 from fw_agents.methods.value_iteration.game_tree import GameTree
@@ -21,7 +22,7 @@ from fw_env import Rules, StateArray
 from fw_env.rules import SIDES, Side
 
 _FIRST_WIDTH = 10_000
-_WIDENING = 3
+_WIDENING = 10
 _FEW_MISTAKES = 30  # An attack that finds fewer is followed by a wider one.
 _NOTHING = -1
 
@@ -46,14 +47,13 @@ class Mending:
     def policy(self, side: Side) -> ValuePolicy:
         return self._players[side].network.policy()
 
-    def is_proved(self) -> bool:
-        return self._players["cleaners"].proved == self._players["waves"].proved != _NOTHING
-
-    def mend(self, random: np.random.Generator) -> dict[str, float]:
-        """Attack each side that is not proved to hold the goal, and return figures for the logs."""
-        goal, turns, mistakes = self._goal(random), 0, 0
+    def mend(self, phase: Phase, given: Mapping[Side, int | None]) -> dict[str, float]:
+        """Attack each side that is not proved to hold its goal, and return figures for the logs."""
+        random, turns, mistakes = np.random.default_rng(phase.seed), 0, 0
+        guess = self._guess_value(random)
+        goals = {side: guess if goal is None else goal for side, goal in given.items()}
         for side, player in self._players.items():
-            if player.proved == goal:
+            if player.proved == (goal := goals[side]):
                 continue
             attack = SelfAttack(self.policy(side), side, goal, self._tree, random)
             found = attack.run(player.width)
@@ -68,16 +68,19 @@ class Mending:
                 known = StateArray.concatenate([player.mistakes, found.mistakes])
                 player.mistakes, player.proved = known[distinct_rows(known.codes)[0]], _NOTHING
                 correct_turns(player.network, player.mistakes, attack.is_safe, found.sample)
+        proved = [player.proved == goals[side] for side, player in self._players.items()]
+        if all(proved):
+            phase.finish()
         return {
-            "goal": goal,
-            "proved_sides": sum(player.proved == goal for player in self._players.values()),
+            **{f"{side}_goal": goal for side, goal in goals.items()},
+            "proved_sides": sum(proved),
             "attacked_turns": turns,
             "fatal_turns": mistakes,
             "tree_positions": len(self._tree),
         }
 
-    def _goal(self, random: np.random.Generator) -> int:
-        """What the game's value seems to be. A wrong guess fails, and so puts the tree right."""
+    def _guess_value(self, random: np.random.Generator) -> int:
+        """One side cannot hold a wrong guess, and its attacks then put the tree right."""
         start = StateArray.initial(1, self._rules)
         return round(float(self._tree.search(start, self.policy("cleaners"), random)[0]))
 

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from fw_agents.config.fields import Count, Flag, Rate, Share
+from fw_env.rules import MAX_CLEANERS
 
 
 @dataclass(kw_only=True, eq=False)
@@ -29,8 +30,11 @@ class ValueIterationSettings:
         distil: After each phase, teach a policy network the search's moves. That network is then
             the run's agent.
         mending: The most phases after the last step, in which each side attacks its own moves and
-            corrects the fatal ones. They end once both sides are proved to hold the same number.
+            corrects the fatal ones. They end once both sides are proved to hold their goals.
             They need our own network.
+        cleaners_goal: The number saved that the mending is to prove for the cleaners. By default
+            it is what the game's value seems to be, which may be too much to ask in a large game.
+        waves_goal: The same for the waves.
     """
 
     games: Annotated[Count, Field(ge=1, le=2**16)] = 256
@@ -46,3 +50,5 @@ class ValueIterationSettings:
     bfloat16: Flag = False
     distil: Flag = False
     mending: Annotated[Count, Field(ge=0, le=1000)] = 0
+    cleaners_goal: Annotated[Count | None, Field(ge=0, le=MAX_CLEANERS)] = None
+    waves_goal: Annotated[Count | None, Field(ge=0, le=MAX_CLEANERS)] = None
