@@ -1,10 +1,10 @@
-"""Moves a second of `expert`, beside `champion` and `lookahead`."""
+"""Moves a second of the shipped agents, beside `lookahead`."""
 
 import fw_agents
 import fw_env
 from measuring import isolated, markdown, per_second
 
-SPECS = ("expert", "champion", "lookahead")
+SPECS = ("expert", "master", "champion", "lookahead")
 GAMES = 1024
 
 

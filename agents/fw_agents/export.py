@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from fw_agents.config.settings import Config
-from fw_agents.loading import agents_in
+from fw_agents.loading import SHIPPED, agents_in
 from fw_agents.policies.interface import is_named, load
 from fw_agents.policies.traits import traits_of
 from fw_agents.storage.agents import Agent, is_network_policy, store_network
@@ -27,7 +27,7 @@ def export(source: str, path: Path, side: Side | None, checkpoint: Checkpoint | 
     agents, config = _open(source, checkpoint, is_zip)
     agent = _agent_for(source, agents, side)
     policy: Any = agent.restore()
-    settings = None
+    settings = agent.description.settings
     if config:  # A stored config's sections are still text.
         settings = config.model_dump(exclude={"output"}) | read_value(config.sections)
     agent = agent.changed(format=FORMAT, ignores_score=policy.ignores_score, settings=settings)
@@ -65,6 +65,8 @@ def _open(
         return _agents_of_run(run, checkpoint, is_zip), run.config()
     if checkpoint is not None:
         raise InputError(f"--checkpoint chooses within a run's folder, and {source} is none")
+    if source in SHIPPED:
+        return agents_in(SHIPPED[source]), None
     if not is_folder:
         return _networks_of(source), None
     # An agent that still lies in its run's folder, or in that folder's last/.
@@ -103,7 +105,7 @@ def _agent_for(source: str, agents: list[Agent], side: Side | None) -> Agent:
     if not fitting:
         raise InputError(
             f"{source} has no network{f' for the {side}' if side else ''} that we can export:"
-            " name a run, an agent, champion or expert"
+            " name a run, an agent, champion, expert or master"
         )
     first = fitting[0].description
     if first.kind == "learner":

@@ -16,7 +16,12 @@ from fw_env import Policy, Rules
 from fw_env.errors import InputError, check_flag, needs_extra
 from fw_env.rules import SIDES, Side
 
-_SHIPPED = Path(__file__).parent / "policies"
+_POLICIES = Path(__file__).parent / "policies"
+SHIPPED = {
+    "champion": _POLICIES / "champions",
+    "expert": _POLICIES / "expert",
+    "master": _POLICIES / "master",
+}
 
 
 def saved(
@@ -101,9 +106,14 @@ def _check_options(
 
 def champion(*, rules: Rules, side: Side | None, seed: int, sample: bool = False) -> Policy:
     """The pair of policy networks that ships in the package."""
-    return saved(rules=rules, side=side, seed=seed, path=str(_SHIPPED / "champions"), sample=sample)
+    return saved(rules=rules, side=side, seed=seed, path=str(SHIPPED["champion"]), sample=sample)
 
 
 def expert(*, rules: Rules, side: Side | None, seed: int, depth: int = 1) -> Policy:
     """The value network that ships in the package."""
-    return saved(rules=rules, side=side, seed=seed, path=str(_SHIPPED / "expert"), depth=depth)
+    return saved(rules=rules, side=side, seed=seed, path=str(SHIPPED["expert"]), depth=depth)
+
+
+def master(*, rules: Rules, side: Side | None, seed: int, depth: int = 1) -> Policy:
+    """`expert` after its mending, as one value network for each side."""
+    return saved(rules=rules, side=side, seed=seed, path=str(SHIPPED["master"]), depth=depth)

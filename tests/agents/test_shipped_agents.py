@@ -5,6 +5,7 @@ import pytest
 import fw_agents
 from fw_agents import policies
 from fw_agents.config.loading import flattened, load_config
+from fw_agents.storage.exports import read_safetensors
 from fw_agents.storage.folders import read_agent
 from fw_env import Rules
 from support import ROOT, SIDES
@@ -42,20 +43,32 @@ def test_expert_is_small_and_plays_without_a_table(tmp_path, monkeypatch):
     assert (Path(policies.__file__).parent / "expert/weights.safetensors").stat().st_size < 2e6
 
 
+def test_master_plays_without_a_table_and_an_export_keeps_its_config(
+    freakwave, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("FW_CACHE_DIR", str(tmp_path))
+    assert fw_agents.match("master", "random", games=50).saved.mean > 9.5
+    assert fw_agents.match("champion", "master", games=1).saved.mean == PROVED
+    assert not (tmp_path / "tables").exists()
+    freakwave("export", "master", tmp_path / "waves.safetensors", "--side", "waves")
+    settings = read_safetensors(tmp_path / "waves.safetensors").description.settings
+    assert (settings["init"], settings["oracle"]) == ("expert", False)
+
+
 @pytest.mark.parametrize(
     ("folder", "config"),
     [
         ("champions/cleaners", "champion-cleaners"),
         ("champions/waves", "champion-waves"),
         ("expert", "expert"),
+        ("master/cleaners", "master"),
+        ("master/waves", "master"),
     ],
 )
 def test_the_committed_config_is_the_one_that_the_agent_carries(folder, config):
     agent = read_agent(Path(policies.__file__).parent / folder)
     carried = flattened(load_config(agent.description.settings))
     committed = flattened(load_config(ROOT / "configs" / f"{config}.yaml"))
-    for key in ("threads", "processes"):  # They change no result.
-        del carried[key], committed[key]
     assert carried == committed
     assert committed["oracle"] == config.startswith("champion")
     widths = [len(bias) for _, bias in agent.restore().layers[:-1]]

@@ -29,6 +29,7 @@ def core(venv):
         venv.json("eval", name, "--games", 100, "--width", 100)["sides"]
         for name in ("champion", "expert")
     )
+    assert venv.json("match", "champion", "master", "--games", 1)["saved"]["mean"] == 5
     for side in ("cleaners", "waves"):
         assert champion[side]["results"]["perfect"]["saved"]["mean"] == 5
         assert expert[side]["suite"]["overall"]["rate"]["mean"] < 0.03

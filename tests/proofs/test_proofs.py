@@ -12,6 +12,8 @@ import fw_agents
         ("champion", "waves", 5),
         ("expert", "cleaners", 3),
         ("expert", "waves", 6),
+        ("master", "cleaners", 4),
+        ("master", "waves", 5),
     ],
 )
 def test_the_worst_case_is_as_published(agent, side, saved):

@@ -12,7 +12,7 @@ from fw_env.errors import check_choice
 
 
 def export(
-    source: Annotated[str, typer.Argument(help="A run folder, a saved agent, champion or expert.")],
+    source: Annotated[str, typer.Argument(help="A run folder, or a saved or shipped agent.")],
     output: Annotated[
         Path,
         typer.Argument(

@@ -17,8 +17,8 @@ from fw_env.errors import check_choice, import_extra
 from fw_env.rules import RULE_NAMES, SIDES, Side, check_side, parse_rules
 
 SPEC_HELP = (
-    "random, lookahead, perfect, champion, expert, a run folder, a .safetensors, .onnx or .zip"
-    " file, or module:attribute."
+    "random, lookahead, perfect, champion, expert, master, a run folder, a .safetensors, .onnx or"
+    " .zip file, or module:attribute."
 )
 
 

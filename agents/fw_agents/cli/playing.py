@@ -24,7 +24,7 @@ from fw_env import FreakWaveError, Rules
 from fw_env.errors import check_int, check_seed, needs_extra
 from fw_env.rules import SIDES, other_side
 
-_BUILT_IN = ("lookahead", "random", "champion", "expert", "perfect")
+_BUILT_IN = ("lookahead", "random", "champion", "expert", "master", "perfect")
 _GAME_HELP = "A record, a position with or without moves after it, a link, or a file with one"
 FreshSeed = Annotated[
     int | None, typer.Option(help="Makes the agents' choices repeatable. By default they vary.")
@@ -47,7 +47,7 @@ def serve(
 ) -> None:
     """Play and analyse games on a local web page.
 
-    It also offers lookahead, random and perfect, and under the default rules champion and expert.
+    It also offers lookahead, random and perfect, and under the default rules the shipped agents.
     The first agent that you name, or else lookahead, starts as your opponent and under analysis.
 
     A missing table is solved in the background while you play. For one that is larger than the

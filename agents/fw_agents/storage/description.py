@@ -23,7 +23,7 @@ class Description(pydantic.BaseModel, strict=True, frozen=True):
     Attributes:
         kind: A `NetworkPolicy`, a `ValuePolicy`, or the state of the learner that `settings` make.
         trained: How it came about. Playing does not depend on it.
-        settings: The whole config of its run.
+        settings: The whole config of its run, if it was trained.
         files: Those beside `agent.json`, and `sha256` the checksum of the tensors in them.
     """
 
