@@ -54,7 +54,8 @@ def positions_by_step(rules: fw_env.Rules) -> tuple[list[int], int]:
 def main() -> None:
     totals, rounds = positions_by_step(fw_env.Rules())
     print(f"Positions at the start of a round: {totals[0]:,}")
-    print(f"With those after one, two and three steps: {sum(totals):,}")
+    print(f"At the start of either side's turn: {totals[0] + totals[-1]:,}")
+    print(f"At the start of a round, or after one, two or three steps: {sum(totals):,}")
     print(f"The last round of the longest game: {rounds}")
     result = fw_agents.match("random", "random", games=2_000_000)
     print(f"Random play saves {result.saved}; the cleaners win {result.cleaners_win_rate}")
