@@ -7,7 +7,7 @@ import pytest
 import fw_agents
 import text_players
 from fw_agents import text
-from fw_agents.datasets.puzzles import FORMAT
+from fw_agents.datasets.source import FORMAT
 from fw_agents.text.prompts import PROMPT_VERSION
 from fw_env import Rules, State, StateArray, solve
 from fw_env.rules import parse_rules
