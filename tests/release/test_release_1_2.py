@@ -1,0 +1,51 @@
+"""What release 1.2.0 promised. This file and its samples are never edited."""
+
+import json
+import shutil
+from importlib import metadata
+
+import pytest
+
+import fw_agents
+from release import interface
+from release.make_samples_1_2 import moves
+from release.test_release_1_0 import assert_within, rows_of
+from support import DATA
+
+SAMPLES = DATA / "release-1.2.0"
+PINNED = json.loads((SAMPLES / "interface.json").read_text())
+
+
+@pytest.fixture
+def samples(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(SAMPLES, tmp_path / "samples"))
+    return tmp_path / "samples"
+
+
+def test_every_name_takes_the_arguments_that_it_took():
+    for path, old in PINNED["names"].items():
+        old = {name: p for name, p in (old or {}).items() if not name.startswith("_")}
+        new = {k: p for k, p in (interface.describe(path) or {}).items() if not k.startswith("_")}
+        assert_within(old, new, path)
+        by_position = [name for name, p in old.items() if p["kind"].startswith("POSITIONAL")]
+        assert list(new)[: len(by_position)] == by_position, path
+        added = [p for name, p in new.items() if name not in old]
+        assert all(p["default"] is not None for p in added), path
+    assert set(PINNED["policies"]) <= metadata.entry_points(group="fw_env.policies").names
+
+
+def test_every_command_takes_the_flags_that_it_took():
+    assert_within(PINNED["commands"], interface.commands())
+
+
+def test_master_and_a_mended_agent_play_as_they_did(samples):
+    assert moves() == json.loads((SAMPLES / "moves.json").read_text())
+
+
+def test_a_run_that_stopped_while_mending_goes_on(samples):
+    rows = rows_of(samples / "mending/metrics.csv")
+    assert not fw_agents.train(resume="mending", grade=False).stopped_early
+    after = rows_of(samples / "mending/metrics.csv")
+    assert after[: len(rows)] == rows
+    assert len(after) > len(rows)
+    assert int(after[-1]["tree_positions"]) > int(rows[-1]["tree_positions"])
