@@ -186,14 +186,13 @@ def main() -> None:
         "native vector env, 1,024 games": (vector, "vector_entry_point"),
         "SyncVectorEnv, 1,024 games": (vector, "sync"),
     }
-    isolated(expand, 1)  # Compiles, if need be, outside the measured processes.
-    # In laps, so that a slow spell of a shared machine does not fall on one path alone.
+    # In laps, so that neither compiling nor a slow spell of a shared machine decides a figure.
     laps = [
         {name: isolated(*case, cores=1 + ("2 threads" in name)) for name, case in cases.items()}
         for _ in range(count)
     ]
     rates = {name: statistics.median(lap[name][0] for lap in laps) for name in cases}
-    peaks = {name: max(lap[name][1] for lap in laps) for name in cases}
+    peaks = {name: statistics.median(lap[name][1] for lap in laps) for name in cases}
     rows = [(n, f"{r:,.0f}", f"{1e9 / r:,.1f}", f"{peaks[n]:.0f}") for n, r in rates.items()]
     print(markdown(["path", "moves a second", "ns a move", "peak MB"], rows))
     comparisons = [
