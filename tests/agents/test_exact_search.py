@@ -1,5 +1,6 @@
 """The exact best response: its threads, its limits, and going on after it was stopped."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -181,7 +182,23 @@ def test_a_long_search_says_beforehand_what_it_will_take(monkeypatch, caplog):
     monkeypatch.setattr(expectimax, "_WORTH_A_NOTE", 0)
     stop("random", task="Listing", share=0)
     assert "at most 1,191,936 positions" in caplog.text
-    assert "MB of memory" in caplog.text
+    assert "MB of memory and of disk. If you stop it, it can go on later." in caplog.text
+
+
+def test_a_search_that_keeps_no_files_does_not_promise_to_go_on(monkeypatch, caplog):
+    monkeypatch.setattr(expectimax, "_TIMED_FROM", 0)
+    monkeypatch.setattr(expectimax, "_WORTH_A_NOTE", 0)
+    assert best_response("random", side="waves", rules=TWO).exact
+    assert "MB of memory." in caplog.text
+    assert "go on later" not in caplog.text
+
+
+def test_the_announced_time_is_no_more_than_the_budget_allows(monkeypatch, caplog):
+    monkeypatch.setattr(expectimax, "_TIMED_FROM", 0)
+    monkeypatch.setattr(expectimax, "_OWN_SECONDS", 0.06)
+    monkeypatch.setattr(expectimax, "thread_count", lambda: 1)
+    best_response("random", side="waves", rules=TWO, exact=True, max_positions=9000)
+    assert 4 <= int(re.search(r"up to (\d+) minutes", caplog.text)[1]) <= 9
 
 
 @pytest.mark.parametrize("side", SIDES)

@@ -35,6 +35,8 @@ _log = logging.getLogger("fw_agents")
 class Checkpoint:
     """Named tensors, in the order of their making. This one holds them in memory only."""
 
+    is_stored = False
+
     def __init__(self) -> None:
         self.entries: dict[str, Tensors] = {}
 
@@ -52,6 +54,8 @@ class Checkpoint:
 class _StoredCheckpoint(Checkpoint):
     """It writes new entries in their order, and then removes the dropped ones. So whenever the
     process is killed, the files are those of an earlier moment, with some to spare."""
+
+    is_stored = True
 
     def __init__(self, folder: Path, chances: ActionProbabilities) -> None:
         super().__init__()

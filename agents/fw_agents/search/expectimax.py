@@ -236,15 +236,16 @@ class Expectimax:
         self._chances.of(probes)
         threads = self._threads if self._chances.thread_safe else 1
         asking = (time.monotonic() - started) / len(probes) / threads
-        seconds = positions * (asking + _OWN_SECONDS / self._threads)
+        seconds = min(positions, self._budget.left()) * (asking + _OWN_SECONDS / self._threads)
         if seconds > _WORTH_A_NOTE:
             held = self._memory_for(sizes) + BYTES_PER_PLACE * sizes.sum()
+            is_stored = self._checkpoint.is_stored
             _log.warning(
                 "The exact search for the %s covers at most %s positions. At the policy's pace,"
-                " expect up to %s minutes, and %s of memory and of disk."
-                " If you stop it, it can go on later.",
+                " expect up to %s minutes, and %s of memory%s.",
                 self._side,
                 f"{positions:,}",
                 f"{seconds / 60:,.0f}",
                 megabytes(psutil.Process().memory_info().rss + held),
+                " and of disk. If you stop it, it can go on later" if is_stored else "",
             )
