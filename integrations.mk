@@ -24,9 +24,9 @@ test-integrations-slow: .venv-integrations/.has-libraries
 
 # `make test-lowest` tests the core with each dependency at the lower bound in pyproject.toml, and
 # the environments with the versions that RLlib pins.
-# The commands `train` and `export` need torch.
+# The commands `train`, `sweep` and `export` need torch.
 CORE_TESTS := tests/env tests/solver tests/agents -m "not extras and not slow" \
-	-k "not (bad_input and (train or export))"
+	-k "not (bad_input and (train or sweep or export))"
 PRINT_LOWEST := import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
 	print("\n".join(project["dependencies"]).replace(">=", "=="))
 

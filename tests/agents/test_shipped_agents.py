@@ -65,6 +65,7 @@ def test_master_plays_without_a_table_and_an_export_keeps_its_config(
         ("master/waves", "master"),
     ],
 )
+@pytest.mark.extras
 def test_the_committed_config_is_the_one_that_the_agent_carries(folder, config):
     agent = read_agent(Path(policies.__file__).parent / folder)
     carried = flattened(load_config(agent.description.settings))
