@@ -22,13 +22,16 @@ def progress_bar(
 
         yield advance
         return
+    if not shown:
+        yield lambda _amount: None
+        return
     # Imported here to keep `import fw_env` quick.
     import rich.console
     import rich.progress
 
     console = rich.console.Console(stderr=True)
     # Older releases of rich print an empty line even for a disabled bar.
-    if not shown or not (console.is_terminal or console.is_jupyter):
+    if not (console.is_terminal or console.is_jupyter):
         yield lambda _amount: None
         return
     columns = (*rich.progress.Progress.get_default_columns(), rich.progress.TimeElapsedColumn())
