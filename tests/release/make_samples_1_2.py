@@ -54,6 +54,7 @@ def main(folder):
             "names": {path: interface.describe(path) for path in names},
             "commands": interface.commands(),
             "policies": sorted(metadata.entry_points(group="fw_env.policies").names),
+            "methods": sorted(metadata.entry_points(group="fw_agents.methods").names),
         },
     }
     for name, content in stored.items():

@@ -2,14 +2,13 @@
 
 import json
 import shutil
-from importlib import metadata
 
 import pytest
 
 import fw_agents
-from release import interface
+from release import test_release_1_1
 from release.make_samples_1_2 import moves
-from release.test_release_1_0 import assert_within, rows_of
+from release.test_release_1_0 import rows_of
 from support import DATA
 
 SAMPLES = DATA / "release-1.2.0"
@@ -22,20 +21,10 @@ def samples(tmp_path, monkeypatch):
     return tmp_path / "samples"
 
 
-def test_every_name_takes_the_arguments_that_it_took():
-    for path, old in PINNED["names"].items():
-        old = {name: p for name, p in (old or {}).items() if not name.startswith("_")}
-        new = {k: p for k, p in (interface.describe(path) or {}).items() if not k.startswith("_")}
-        assert_within(old, new, path)
-        by_position = [name for name, p in old.items() if p["kind"].startswith("POSITIONAL")]
-        assert list(new)[: len(by_position)] == by_position, path
-        added = [p for name, p in new.items() if name not in old]
-        assert all(p["default"] is not None for p in added), path
-    assert set(PINNED["policies"]) <= metadata.entry_points(group="fw_env.policies").names
-
-
-def test_every_command_takes_the_flags_that_it_took():
-    assert_within(PINNED["commands"], interface.commands())
+def test_every_name_and_command_takes_what_it_took(monkeypatch):
+    monkeypatch.setattr(test_release_1_1, "PINNED", PINNED)
+    test_release_1_1.test_every_name_takes_the_arguments_that_it_took()
+    test_release_1_1.test_every_command_takes_the_flags_that_it_took()
 
 
 def test_master_and_a_mended_agent_play_as_they_did(samples):
