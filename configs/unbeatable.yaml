@@ -1,5 +1,6 @@
 # Self-play without the oracle, until both sides are proved to hold the same number.
 # It takes any size, such as rules.cleaners=5. Beyond 7, give it more steps and a larger network.
+# At full size it can stall on goals of its own choosing, so set them as master.yaml does.
 method: value_iteration
 oracle: false
 steps: 1_048_576
