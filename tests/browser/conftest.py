@@ -137,6 +137,9 @@ def open_tab(chromium, complaints):
         permissions=["clipboard-read", "clipboard-write"], reduced_motion="reduce"
     )
     context.set_default_timeout(PATIENCE_MS)
+    # A first route reaches an open page a moment late, so a request can slip past it unreported.
+    # This one matches nothing, but has Chromium intercept requests from the start.
+    context.route("**/no-such-path", lambda request: request.abort())
     context.on("weberror", lambda error: complaints.append(str(error.error)))
     context.on("console", lambda said: said.type == "error" and complaints.append(said.text))
 
