@@ -17,9 +17,9 @@ from support import ROOT, SIDES
 
 CONFIG = ROOT / "configs" / "unbeatable.yaml"
 TWO, THREE = Rules(cleaners=2), Rules(cleaners=3)
-# So little self-play that the mending has work to do.
-SHORT = {"rules": THREE, "steps": 32_768, "network": {"width": 48}, "monitor": {"games": 2}}
-SHORT |= {"value_iteration": {"batch_size": 256, "mending": 20}}
+# So little self-play that the mending has work to do, however the processor rounds.
+SHORT = {"rules": THREE, "steps": 8_192, "network": {"width": 48}, "monitor": {"games": 2}}
+SHORT |= {"value_iteration": {"batch_size": 256}}
 
 
 def untrained(rules):
