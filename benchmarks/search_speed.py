@@ -19,8 +19,8 @@ import fw_agents
 import fw_env
 from fw_agents.config.settings import Config
 from fw_agents.methods.klent import KlentLearner
-from fw_agents.policies.mcts import OrderedLayers
 from fw_agents.policies.networks import Layer
+from fw_agents.policies.ordered_layers import OrderedLayers
 from measuring import isolated, markdown
 
 POSITIONS, SIMULATIONS, LAPS = 1024, 32, 15
@@ -62,7 +62,7 @@ def searches() -> dict[str, Work]:
     return {
         "MctsPolicy, simulations": lambda: SIMULATIONS * len(search(observations, masks)),
         "mctx, simulations": lambda: SIMULATIONS * len(np.asarray(by_mctx(network, state))),
-        "the bare network, positions": lambda: sum(len(ordered(observations)) for _ in range(32)),
+        "the bare network, positions": lambda: sum(len(ordered(states)) for _ in range(32)),
     }
 
 

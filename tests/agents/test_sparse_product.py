@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fw_agents.policies.sparse_product import layer_product
+from fw_agents.policies.sparse_product import SparseProduct
 from support import seeds
 
 sizes = st.sampled_from([1, 7, 8, 63, 64, 65, 130])
@@ -18,12 +18,12 @@ def test_it_is_the_matrix_product(width, outputs, rows, kind, seed):
     inputs = random.integers(-9, 10, (rows, width)).astype(kind)
     inputs *= random.random(inputs.shape) < random.random()
     expected = inputs @ weight + bias
-    assert np.array_equal(layer_product(weight, bias)(inputs), expected)
-    assert np.array_equal(layer_product(weight, bias, relu=True)(inputs), expected.clip(min=0))
+    assert np.array_equal(SparseProduct(weight, bias)(inputs), expected)
+    assert np.array_equal(SparseProduct(weight, bias, relu=True)(inputs), expected.clip(min=0))
 
 
 def test_nan_is_passed_on_and_a_wrong_width_refused():
-    product = layer_product(np.ones((3, 64)), relu=True)
+    product = SparseProduct(np.ones((3, 64)), relu=True)
     assert np.isnan(product(np.array([[0, np.nan, 1]]))).all()
     with pytest.raises(ValueError, match="shape"):
         product(np.ones((2, 4)))

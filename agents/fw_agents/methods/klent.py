@@ -12,7 +12,6 @@ from fw_agents.common.tensors import Tensors
 from fw_agents.config.fields import Count, Rate, Share
 from fw_agents.methods import self_play
 from fw_agents.policies.mcts import Predict
-from fw_agents.policies.networks import check_finite
 from fw_agents.policies.player import ACTIONS
 from fw_agents.policies.search_tree import Choice
 from fw_env import Policy, StateArray
@@ -92,7 +91,6 @@ class KlentLearner:
         states: StateArray,
     ) -> Choice:
         outputs = predict(states).T.copy()  # Reductions along the long axis are quicker.
-        check_finite(outputs)
         logits, action_values = outputs[:ACTIONS], outputs[_ACTION_VALUES:] + outputs[ACTIONS]
         scores = (self.beta * logits + action_values) / (alpha + self.beta)
         scores[states.masks().T == 0] = -np.inf

@@ -11,8 +11,9 @@ from fw_agents.common.tensors import Tensors, prefixed, under
 from fw_agents.config.settings import Config
 from fw_agents.methods.muon import ADAM_SHARE, COUNT_SCALE, MuonNetwork
 from fw_agents.methods.torch_parts import NEVER
-from fw_agents.policies.mcts import OrderedLayers, Predict, rewards_and_discounts
-from fw_agents.policies.networks import Layer, NetworkLike
+from fw_agents.policies.mcts import Predict, rewards_and_discounts
+from fw_agents.policies.networks import Layer, NetworkLike, check_finite
+from fw_agents.policies.ordered_layers import OrderedLayers
 from fw_agents.policies.player import ACTIONS
 from fw_agents.policies.rollouts import replaced
 from fw_agents.policies.search_tree import Choice
@@ -35,10 +36,15 @@ class PolicyValueNetwork(MuonNetwork):
         """The network as it is now."""
         network = self.for_playing()
         if isinstance(network, list) and self.config.device == "cpu":
-            forward: Callable[[Floats], Floats] = OrderedLayers(network)  # It skips zeros.
-        else:
-            forward = self.frozen()
-        return lambda states: forward(states.observations())
+            return OrderedLayers(network)
+        forward = self.frozen()
+
+        def predict(states: StateArray) -> Floats:
+            outputs = forward(states.observations())
+            check_finite(outputs)
+            return outputs
+
+        return predict
 
     def step(self, loss: torch.Tensor, learning_rate: float) -> None:
         self.descend(loss, learning_rate, ADAM_SHARE * learning_rate)

@@ -8,11 +8,11 @@ import numpy as np
 
 from fw_agents.common.tensors import checksum
 from fw_agents.policies.network_policy import NetworkPolicy
-from fw_agents.policies.networks import Activation, Layer, activate, check_finite, layer_tensors
+from fw_agents.policies.networks import Layer, layer_tensors
+from fw_agents.policies.ordered_layers import OrderedLayers
 from fw_agents.policies.player import ACTIONS, Player, player_of
 from fw_agents.policies.rollouts import waiting_for
 from fw_agents.policies.search_tree import Choice, Leaves, Trees
-from fw_agents.policies.sparse_product import SparseProduct
 from fw_env import Rules, StateArray
 from fw_env.arrays import Actions, Floats, Masks, Observations, Positions
 from fw_env.engine import game
@@ -26,7 +26,6 @@ from fw_env.state_array import unchecked_array
 MAX_SIMULATIONS = 4096
 VALUE_SCALE = 0.1
 _NODES_AT_ONCE = 1 << 19  # At a hundred bytes each.
-_ROWS_AT_ONCE = 512  # So that a layer's output stays in the processor's cache.
 Predict = Callable[[StateArray], Floats]  # [n, 8]: the logits, and then the mover's value.
 
 
@@ -73,7 +72,6 @@ def _outcomes(before: Positions, after: Positions, wins_only: bool) -> tuple[Flo
 
 def _leaves(states: StateArray, predict: Predict, rewards: Floats, discounts: Floats) -> Leaves:
     outputs = predict(states)
-    check_finite(outputs)
     return Leaves(outputs[:, :ACTIONS], states.masks(), outputs[:, ACTIONS], rewards, discounts)
 
 
@@ -148,40 +146,18 @@ class MctsPolicy:
 
     def _predict(self, states: StateArray) -> Floats:
         if self._is_one_network and self._layers[0]:
-            return self._layers[0](states.observations())
+            return self._layers[0](states)
         outputs = np.zeros((len(states), ACTIONS + 1), np.float32)
         for side, player, layers in zip(SIDES, self._players, self._layers, strict=True):
             if len(rows := waiting_for(states, side)):
                 part = states[rows]
-                outputs[rows] = layers(part.observations()) if layers else _asked(player, part)
+                outputs[rows] = layers(part) if layers else _asked(player, part)
         return outputs
 
 
 def _asked(player: Player, states: StateArray) -> Floats:
     logits = np.log(np.maximum(player.chances(states), np.finfo(np.float32).tiny))
     return np.column_stack([logits, player.values(states)[0]]).astype(np.float32)
-
-
-class OrderedLayers:
-    """Layers whose sums have one order, so that a row's outputs do not depend on the others."""
-
-    def __init__(self, layers: list[Layer], activation: Activation = "relu") -> None:
-        self._activation, self._outputs = activation, len(layers[-1].bias)
-        self._products = [
-            SparseProduct(*layer, relu=activation == "relu" and number < len(layers))
-            for number, layer in enumerate(layers, start=1)
-        ]
-
-    def __call__(self, observations: Observations) -> Floats:
-        outputs = np.empty((len(observations), self._outputs), np.float32)
-        for start in range(0, len(outputs), _ROWS_AT_ONCE):
-            hidden = observations[start : start + _ROWS_AT_ONCE]
-            for number, product in enumerate(self._products):
-                if number and self._activation != "relu":
-                    activate(hidden, self._activation)
-                hidden = product(hidden)
-            outputs[start : start + _ROWS_AT_ONCE] = hidden
-        return outputs
 
 
 class _PlainLayers:
@@ -204,5 +180,5 @@ class _PlainLayers:
             return None
         return cls(policy) if policy.layers and policy.critic_network.layers else None
 
-    def __call__(self, observations: Observations) -> Floats:
-        return np.hstack([tower(observations) for tower in self._towers])
+    def __call__(self, states: StateArray) -> Floats:
+        return np.hstack([tower(states) for tower in self._towers])

@@ -23,10 +23,12 @@ from fw_agents.policies.networks import (
     as_network,
     check_finite,
 )
+from fw_agents.policies.ordered_layers import OrderedLayers
 from fw_agents.policies.player import ACTIONS
-from fw_agents.policies.sparse_product import layer_product
-from fw_env import OBSERVATION_LAYOUT, Rules
+from fw_agents.policies.sparse_product import SparseProduct
+from fw_env import OBSERVATION_LAYOUT, Rules, StateArray
 from fw_env.arrays import Actions, Bools, Doubles, Floats, Masks, Observations
+from fw_env.engine.compiling import kernel
 from fw_env.errors import InputError, check_flag
 from fw_env.policy import SeededPolicy, mask_array
 from fw_env.rules import SIDES, Side, check_reward, check_rules, check_side
@@ -69,6 +71,8 @@ class NetworkPolicy(SeededPolicy, OverNetwork):
         super().__init__(seed)
         options: Any = {"activation": activation, "hide_score": hide_score}
         self._play_by(as_network(layers, ACTIONS, mlp=GuardedMlp, **options))
+        if isinstance(self.network, GuardedMlp):
+            self._quick_chances = self.network.quick_chances
         self.critic_network = None if critic is None else as_network(critic, 1, **options)
         if self.critic_network:
             self.state_values: Callable[[Observations], Any] = self._state_values
@@ -80,11 +84,14 @@ class NetworkPolicy(SeededPolicy, OverNetwork):
     def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
         if self.deterministic:
             return self.network.best(*_checked(observations, masks))
-        logits = self.network.logits(*_checked(observations, masks), stable=False)
-        return self._sample(_softmax(logits))
+        return self._sample(self._probabilities(observations, masks, stable=False))
 
     def probabilities(self, observations: Observations, masks: Masks, /) -> Doubles:
-        return _softmax(self.network.logits(*_checked(observations, masks), stable=True))
+        return self._probabilities(observations, masks, stable=True)
+
+    def _probabilities(self, observations: Observations, masks: Masks, *, stable: bool) -> Doubles:
+        observations, masks = _checked(observations, masks)
+        return _softmax(self.network.logits(observations, masks, stable=stable), masks)
 
     def _state_values(self, observations: Observations, /) -> Floats:
         assert self.critic_network is not None
@@ -101,12 +108,20 @@ def _checked(observations: Observations, masks: Masks) -> tuple[Observations, Ma
     return observations, masks
 
 
-def _softmax(logits: Doubles) -> Doubles:
-    weights = logits.T.copy()  # Reductions along the long axis are several times as fast.
-    weights -= weights.max(axis=0)
-    np.exp(weights, out=weights)
-    weights /= weights.sum(axis=0)
-    return np.ascontiguousarray(weights.T)
+@kernel
+def _softmax(logits: Floats | Doubles, masks: Masks) -> Doubles:
+    chances = np.zeros(logits.shape)
+    for row in range(len(logits)):
+        highest, total = -np.inf, 0.0
+        for action in range(ACTIONS):
+            highest = max(highest, logits[row, action] if masks[row, action] else -np.inf)
+        for action in range(ACTIONS):
+            if masks[row, action]:
+                chances[row, action] = math.exp(logits[row, action] - highest)
+                total += chances[row, action]
+        for action in range(ACTIONS):
+            chances[row, action] /= total
+    return chances
 
 
 class GuardedMlp(Mlp):
@@ -117,6 +132,14 @@ class GuardedMlp(Mlp):
         """Made at the first move, as many a network is only copied or saved."""
         growths = _growths(self.layers)
         return [_Pass(self.layers, self.activation, growths, k) for k in (np.float32, np.float64)]
+
+    @functools.cached_property
+    def _ordered(self) -> OrderedLayers:
+        return OrderedLayers(self.layers, self.activation)
+
+    def quick_chances(self, states: StateArray) -> Doubles:
+        """In float32, with no bound on the rounding."""
+        return _softmax(self._ordered(states), states.masks())
 
     def logits(self, observations: Observations, masks: Masks, *, stable: bool) -> Doubles:
         """In float64 wherever float32 may be far off, which is good enough to sample from.
@@ -158,7 +181,7 @@ class _Pass:
         self, layers: list[Layer], activation: Activation, growths: Doubles, kind: type[Any]
     ) -> None:
         self._products = [
-            layer_product(weight.astype(kind), bias, relu=activation == "relu" and n < len(layers))
+            SparseProduct(weight.astype(kind), bias, relu=activation == "relu" and n < len(layers))
             for n, (weight, bias) in enumerate(layers, start=1)
         ]
         self._activation, self._kind = activation, kind

@@ -41,6 +41,7 @@ class Player(NamedTuple):
         same_in_any_batch: Its answer in a position cannot depend on the others in the call.
         turns: The rest of its turn in each position, from one search.
         more_saved: Its estimate of how many more get saved, at the starts of turns.
+        quick_chances: `chances` in float32, and at twice the speed.
         depth: How many turns it searches, if it does.
         content: Equal only for two that play alike; None where its play depends on a user's code.
         agents: The policies that do its playing, by side.
@@ -61,6 +62,7 @@ class Player(NamedTuple):
     same_in_any_batch: bool
     turns: Callable[[StateArray], Actions] | None
     more_saved: Callable[[StateArray], Doubles] | None
+    quick_chances: Callable[[StateArray], Doubles] | None
     depth: int | None
     content: str | None
     agents: Mapping[Side, Policy]
@@ -98,7 +100,9 @@ class Player(NamedTuple):
 
     def as_played(self, states: StateArray) -> Doubles:
         """[n, 7]: its chances if it `samples`, and else 1 for its move."""
-        return self.chances(states) if self.samples else np.eye(ACTIONS)[ask(self.policy, states)]
+        if self.samples:
+            return (self.quick_chances or self.chances)(states)
+        return np.eye(ACTIONS)[ask(self.policy, states)]
 
     def values(self, states: StateArray) -> tuple[Doubles, Reward]:
         """[n], and the reward that they are about. A network's last column will do too."""
@@ -156,6 +160,7 @@ def player_of(
         same_in_any_batch=known("_same_in_any_batch", False),
         turns=known("turns"),
         more_saved=known("more_saved"),
+        quick_chances=known("_quick_chances"),
         depth=known("depth"),
         content=known("_content"),
         agents=known("agents", {}),

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fw_agents.policies.networks import Mlp, activate
-from fw_agents.policies.sparse_product import layer_product
+from fw_agents.policies.sparse_product import SparseProduct
 from fw_env import Rules, StateArray
 from fw_env.arrays import Floats, Observations
 from fw_env.errors import InputError
@@ -87,7 +87,7 @@ def _round_weights(
     sizes = np.abs(weight).sum(axis=0, dtype=np.float64)
     # Rounding adds up to a half to each weight.
     unit = np.maximum(sizes / (weight_sum - len(weight)), 1e-30).astype(weight.dtype)
-    return layer_product(np.rint(weight / unit)), unit
+    return SparseProduct(np.rint(weight / unit)), unit
 
 
 def _unevenness(layers: Arrays) -> float:

@@ -23,7 +23,7 @@ _DRAWS = 4  # In each position, for each half of a test.
 _NARROWINGS, _SUSPECTS_DRAWS = 3, 12  # Each is that many times _DRAWS.
 _SURPRISE = 21  # A test refuses an honest policy once in e^21 / 2 times at the most.
 _SPOT_CHECKS, _ASKED_AT_ONCE = 64, 1 << 16
-_ROUNDING = 1e-3  # Of a probability.
+_ROUNDING, _FLOAT32_ROUNDING = 1e-3, 2e-5  # Of a probability.
 _VARYING = (
     "its answers vary, so it cannot be searched;"
     " make it deterministic, or give it probabilities() that are"
@@ -67,12 +67,16 @@ def with_true_chances(player: Player, probes: StateArray) -> Player:
     """For a best response. If it samples, it is seen to play by its probabilities."""
     if not samples(player, probes):
         return player
-    differs = _differ(player.chances(probes[::-1])[::-1], player.chances(probes))
+    chances = player.chances(probes)
+    differs = _differ(player.chances(probes[::-1])[::-1], chances)
     if differs.any():
         raise ungradable(probes[differs.argmax()], _VARYING)
     few = probes[:: len(probes) // _MOST_DRAWN_IN + 1]
     _check_plays_by(player, few, player.chances(few), oracle_for(player.rules).regrets(few) == 0)
-    return player._replace(samples=True)
+    quick = player.quick_chances
+    if quick and abs(quick(probes) - chances).max() > _FLOAT32_ROUNDING:
+        quick = None  # Its large weights cancel, so it plays in float64.
+    return player._replace(samples=True, quick_chances=quick)
 
 
 def chances_of(player: Player, states: StateArray) -> Doubles:

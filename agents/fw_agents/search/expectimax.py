@@ -30,7 +30,7 @@ from fw_env.rules import Side
 
 Result = TypeVar("Result")
 
-_ASKED_AT_ONCE = 1 << 15
+_ASKED_AT_ONCE = 1 << 14
 _WORTH_A_NOTE = 120.0  # Seconds.
 _OWN_SECONDS = 2.5e-7  # The search's own work on one core, for each position of its bound.
 _TIMED_FROM = 10_000_000  # Positions. Timing the policy takes some thousands.
