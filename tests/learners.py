@@ -47,6 +47,18 @@ class CountingBoth(Counting):
     plays_both_sides = True
 
 
+class CountingVariants(Counting):
+    takes_variants = True
+
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.variants = setup.variants
+
+    def learn(self, phase):
+        for rules in self.variants:
+            super().learn(phase.under(rules))
+
+
 class Sampling(Counting):
     """Its policy draws its moves, and gives no probabilities."""
 

@@ -8,6 +8,8 @@ from fw_agents.evaluation.grades import evaluate
 from fw_agents.evaluation.matches import match
 from fw_agents.evaluation.suite import suite
 from fw_agents.evaluation.tournaments import tournament
+from fw_agents.evaluation.transfer import transfer
+from fw_agents.evaluation.weak_positions import blunders
 from fw_agents.learners.protocol import Learner, Phase, PhaseReport, Setup
 from fw_agents.policies.mcts import MctsPolicy
 from fw_agents.policies.network_policy import NetworkPolicy
@@ -31,6 +33,7 @@ __all__ = [
     "ValuePolicy",
     "attack",
     "best_response",
+    "blunders",
     "compare",
     "evaluate",
     "load",
@@ -41,6 +44,7 @@ __all__ = [
     "text",
     "tournament",
     "train",
+    "transfer",
 ]
 
 _DRAWERS.update(html=_html.as_html, figure=_html.as_figure)

@@ -16,7 +16,7 @@ from fw_env.arrays import Actions, Bools, Bytes, Floats, Integers, Masks, Observ
 from fw_env.batch import MAX_GAMES, memory_for_games, states_of_chosen
 from fw_env.engine import encoding, game, stepping
 from fw_env.engine.openings import Openings
-from fw_env.engine.streams import draw_actions
+from fw_env.engine.streams import draw_actions, draw_rows
 from fw_env.errors import InputError, check_int
 from fw_env.policy import Policy, RandomPolicy, Reseedable, SeededPolicy, ask, reseed
 from fw_env.rules import (
@@ -32,9 +32,9 @@ from fw_env.rules import (
 )
 from fw_env.seeds import derive_seed, new_streams
 from fw_env.state import State, action_array, unchecked_state
-from fw_env.state_array import start_positions, unchecked_array
+from fw_env.state_array import StateArray, check_starts, start_positions, unchecked_array
 
-_KEYWORDS = ("side", "opponent", "allow_other_rules", *contract.KEYWORDS)
+_KEYWORDS = ("side", "opponent", "allow_other_rules", "starts", *contract.KEYWORDS)
 _BYTES_A_GAME = 2500  # With its record, and the bounds that a Gymnasium space keeps.
 _NO_GAME = 0  # The position without a cleaner, which counts as finished.
 
@@ -54,6 +54,7 @@ class OneSidedGames:
         reward: Reward = "score",
         on_illegal: OnIllegal = "substitute",
         opening_moves: int = 0,
+        starts: StateArray | Sequence[State] | None = None,
         render_mode: str | None = None,
         allow_other_rules: bool = False,
         rules: Rules | Mapping[str, Any] | None = None,
@@ -67,6 +68,9 @@ class OneSidedGames:
         self._win_only = pays_wins_only(reward)
         self._illegal = IllegalActionHandler(on_illegal)
         self._openings = Openings(self.rules, opening_moves)
+        self._starts = None if starts is None else check_starts(starts, self.rules).codes
+        if starts is not None and self._openings.moves:
+            raise InputError("give starts or opening_moves, not both")
         self._other = SIDES.index(other_side(self.side))
         policy = specs.load(
             opponent,
@@ -89,7 +93,7 @@ class OneSidedGames:
     def seed(self, seeds: Mapping[int, int], *, one_by_one: bool = False) -> None:
         """`seeds` are by game, and fix its openings and its opponent."""
         seeds = {index: seed % 2**64 for index, seed in seeds.items()}
-        if self._openings.moves:
+        if self._openings.moves or self._starts is not None:
             streams = [new_streams(derive_seed(seed, 0), 1)[0] for seed in seeds.values()]
             self._streams[list(seeds)] = streams
         derived = {index: derive_seed(seed, 1) for index, seed in seeds.items()}
@@ -101,7 +105,7 @@ class OneSidedGames:
             raise contract.not_started()
         chosen = self._all if where is None else where.nonzero()[0]
         given = self._given_positions(states_of_chosen(states, chosen, self.count), len(chosen))
-        starts, records = self._reach_first_turn(chosen, given)
+        starts, records = self._reach_first_turn(chosen, given)  # It adds the starts drawn.
         self.positions[chosen], self._records[chosen] = starts, records
         self._first_moves[chosen] = 0
         for row in given.nonzero()[0]:
@@ -123,22 +127,29 @@ class OneSidedGames:
         return given
 
     def _reach_first_turn(self, games: Integers, given: Positions) -> tuple[Positions, Bytes]:
-        """An opening is drawn again if the opponent's first turn ends the game."""
-        starts, records = given.copy(), _new_records(len(games))
-        missing = (given == _NO_GAME).nonzero()[0]
+        """An opening or a start is drawn again if the opponent's first turn ends the game."""
+        starts, records, is_new = given.copy(), _new_records(len(games)), given == _NO_GAME
+        missing = is_new.nonzero()[0]
         for _ in range(stepping.OPENING_TRIES):
-            if self._openings.moves:
-                streams, openings = self._streams[games[missing]], _new_records(len(missing))
+            streams = self._streams[games[missing]]
+            if self._starts is not None:
+                drawn = self._starts[draw_rows(streams, len(self._starts))]
+                starts[missing] = given[missing] = drawn
+            elif self._openings.moves:
+                openings = _new_records(len(missing))
                 starts[missing] = self._openings.draw_recorded(streams, openings)
-                self._streams[games[missing]], records[missing] = streams, openings
+                records[missing] = openings
             else:
                 starts[missing] = self._initial
+            self._streams[games[missing]] = streams
             self._reply(games, starts, records)
             missing = stepping.finished(starts).nonzero()[0]
             if not len(missing):
                 return starts, records
-            if (given[missing] != _NO_GAME).any():
+            if not is_new[missing].all():
                 raise InputError(f"from that state the game ends before the {self.side} can move")
+        if self._starts is not None:
+            raise InputError(f"from those starts the games end before the {self.side} can move")
         raise self._openings.too_long()
 
     def step(self, actions: object, skipped: Bools | None = None) -> tuple[Floats, Bools]:

@@ -69,10 +69,11 @@ def _plain(value: Any) -> Any:
 class SingleEnv(GymnasiumView, gymnasium.Env[Floats, Any]):
     """`gymnasium.make("fw_env/FreakWave-v0")`: one side of one game.
 
-    It takes `side`, `opponent` and `allow_other_rules`, and the keywords of `fw_env.env` except
-    `mask_in` and `max_cycles`. The mask is in `action_masks()` and `info["action_mask"]`. A
-    finished game allows action 1 alone, as a softmax over nothing would be NaN. An opponent's
-    illegal action is always a ValueError, and changes no game.
+    It takes `side`, `opponent`, `allow_other_rules` and `starts`, and the keywords of `fw_env.env`
+    except `mask_in` and `max_cycles`. With `starts`, a `StateArray`, each game begins in a position
+    that is drawn from it. The mask is in `action_masks()` and `info["action_mask"]`. A finished
+    game allows action 1 alone, as a softmax over nothing would be NaN. An opponent's illegal action
+    is always a ValueError, and changes no game.
 
     Without a seed, the first `reset` takes one from `np_random`, as does the first after you assign
     another generator. So `np_random_seed` replays an unseeded run. Drawing from `np_random`, as

@@ -53,6 +53,16 @@ def draw_action(bits: int, streams: Streams, index: int) -> int:
 
 
 @kernel
+def draw_rows(streams: Streams, count: int) -> Integers:
+    """A number below `count` from each stream."""
+    rows = np.empty(len(streams), np.int64)
+    for index in range(len(streams)):
+        streams[index] += _GAMMA
+        rows[index] = scramble(streams[index]) % count
+    return rows
+
+
+@kernel
 def draw_actions(positions: Positions, streams: Streams, actions: Actions) -> None:
     """`draw_action` for each game. The first loop is vector code, which a table would prevent."""
     for index in range(len(positions)):

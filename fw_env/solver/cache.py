@@ -66,12 +66,18 @@ def oracle_for(rules: Rules) -> Oracle:
     """`solve` for code that needs an oracle on the way: it never starts on a large table."""
     if oracle := cached_oracle(rules):
         return oracle
-    if rules.cleaners >= DEFAULT_RULES.cleaners and _disk_bytes(rules) > _disk_bytes(DEFAULT_RULES):
+    check_solvable_unasked(rules)
+    return solve(rules)
+
+
+def check_solvable_unasked(rules: Rules) -> None:
+    if rules.cleaners < DEFAULT_RULES.cleaners or cached_oracle(rules):
+        return
+    if _disk_bytes(rules) > _disk_bytes(DEFAULT_RULES):
         raise ResourceError(
             f"the table for {describe_rules(rules)} takes {megabytes(_disk_bytes(rules))},"
             f" so it is solved only on request: run `{solve_command(rules)}`"
         )
-    return solve(rules)
 
 
 def cached_oracle(rules: Rules) -> Oracle | None:

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import fw_agents
+from fw_agents.config.settings import Config
 from fw_agents.methods.self_play import SelfPlay, draw
 from fw_agents.policies.search_tree import Choice
-from fw_env import Rules, solve
+from fw_env import Rules, StateArray, solve
 from support import SIDES
 from tiny import TINY
 
@@ -33,7 +34,9 @@ def lowest_and_ignorant(states):
 
 
 def play(choose, moves, td_lambda, exploration):
-    return SelfPlay(THREE, 8, exploration).play(choose, moves, td_lambda, np.random.default_rng(0))
+    games = SelfPlay(fw_agents.Setup(THREE, SIDES, 0, Config()), THREE, 8, exploration)
+    phase = fw_agents.Phase(0, 0, 1, 1, (), StateArray.initial(0, THREE))
+    return games.play(choose, moves, td_lambda, phase, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("td_lambda", [0, 0.7, 1])

@@ -3,6 +3,7 @@ import pytest
 
 import fw_agents
 import fw_env
+from fw_agents.config.settings import Config
 from fw_agents.methods.value_iteration.self_play import SelfPlay
 from fw_env import Rules, StateArray
 from support import SIDES
@@ -17,19 +18,23 @@ def exact_values(states):
     return (fw_env.solve(states.rules).values(states) - states.saved).astype(np.float32)
 
 
+def play(values, games, turns, exploration, temperature, trace):
+    playing = SelfPlay(fw_agents.Setup(RULES, SIDES, 0, Config()), RULES, games, exploration)
+    phase = fw_agents.Phase(0, 0, 1, 1, (), StateArray.initial(0, RULES))
+    return playing.play(values, turns, temperature, trace, phase, np.random.default_rng(0))
+
+
 @pytest.mark.parametrize("trace", [0, 0.7, 1])
 def test_exact_values_are_a_fixed_point_of_the_labels(trace):
-    games = SelfPlay(RULES, 50, exploration=1, temperature=0.5)
-    states, labels = games.play(exact_values, 60, trace, np.random.default_rng(0))
+    states, labels = play(exact_values, 50, 60, exploration=1, temperature=0.5, trace=trace)
     assert (states.round[50:] == 1).any()
     np.testing.assert_allclose(labels, exact_values(states))
 
 
 def test_a_return_carries_later_rescues_back_but_not_across_random_turns():
     def first_labels(random_rate):
-        games = SelfPlay(RULES, 200, exploration=random_rate, temperature=0.01)
         ignorant = lambda states: np.zeros(len(states), np.float32)  # noqa: E731
-        return games.play(ignorant, 20, 1, np.random.default_rng(0)).more_saved[:200]
+        return play(ignorant, 200, 20, random_rate, temperature=0.01, trace=1).more_saved[:200]
 
     assert first_labels(0).mean() > 1
     assert not first_labels(1).any()

@@ -17,6 +17,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 app.command("train")(training.train)
 app.command("match")(grading.match)
 app.command("eval")(grading.evaluate)
+app.command("transfer")(grading.transfer)
 app.command("attack")(grading.attack)
 app.command("best-response")(grading.best_response)
 app.command("nash-conv")(grading.nash_conv)

@@ -14,10 +14,9 @@ from fw_agents.cli import options
 from fw_agents.cli.options import AllowOtherRules, Json, RuleOptions, Seed, SideOption, Trust
 from fw_agents.evaluation.comparison import DEFAULT_WIDTH, Comparison
 from fw_agents.storage.sweep_folder import runs_by_setting
-from fw_env.errors import InputError, check_choice, needs_extra, quote
+from fw_env.errors import InputError, quote
 
 _NAMED = re.compile(r"(?:(?P<name>[^=:/\\]+)=)?(?P<spec>.*?)(?P<options>:[^:]*=[^:]*)?", re.DOTALL)
-_PICTURES = (".png", ".svg", ".pdf")
 
 
 def compare(
@@ -48,10 +47,7 @@ def compare(
     allow_other_rules: AllowOtherRules = False,
     trust: Trust = False,
     as_json: Json = False,
-    plot: Annotated[
-        Path | None,
-        typer.Option(callback=options.with_home, help="Also draw it: a .png, .svg or .pdf."),
-    ] = None,
+    plot: options.Plot = None,
     csv: Annotated[
         Path | None, typer.Option(callback=options.with_home, help="Also write the table as CSV.")
     ] = None,
@@ -65,14 +61,6 @@ def compare(
         raise InputError("--plot, --csv and --latex each need a file of their own")
     if curves and plot is None and not as_json:
         raise InputError("--curves needs --plot or --json to show them")
-    if plot is not None:
-        check_choice("kind of picture", plot.suffix.lower(), _PICTURES)
-        with needs_extra("plots"):
-            from fw_agents.reports import plots
-
-    def picture(result: Comparison) -> bytes:
-        return plots.as_bytes(result.plot(), Path(str(plot)).suffix[1:].lower())
-
     work = partial(
         fw_agents.compare,
         _methods_of(policies),
@@ -86,7 +74,7 @@ def compare(
         progress=True,
         **options.loading(rule, allow_other_rules, trust),
     )
-    contents: Any = {csv: Comparison.to_csv, latex: Comparison.to_latex, plot: picture}
+    contents: Any = {csv: Comparison.to_csv, latex: Comparison.to_latex, **options.picture(plot)}
     options.show(work, as_json=as_json, files=contents)
 
 

@@ -9,13 +9,12 @@ import fw_agents
 from fw_agents.cli import options
 from fw_agents.cli.options import AllowOtherRules, Html, Json, RuleOptions, Seed, SideOption, Trust
 from fw_agents.common.records import Record
-from fw_agents.evaluation.grader import GRADES
 from fw_agents.evaluation.suite import SUITE_SIZE
 from fw_agents.policies.player import load_player
 from fw_agents.search.attacks import DEFAULT_WIDTH, AttackResult, AttackResults
 from fw_agents.search.budget import DEFAULT_POSITIONS
 from fw_env.errors import FreakWaveError, listing
-from fw_env.rules import Side, check_side
+from fw_env.rules import Side, check_side, parse_rules
 
 PolicyArgument = Annotated[str, typer.Argument(help=options.SPEC_HELP)]
 OpeningMoves = Annotated[int, typer.Option(help="Start each game after this many random moves.")]
@@ -61,10 +60,7 @@ def match(
 def evaluate(
     policy: PolicyArgument,
     side: SideOption = "both",
-    grades: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME,...", help=f"Only some of: {listing(GRADES)}."),
-    ] = None,
+    grades: options.Grades = None,
     games: Annotated[int, typer.Option(help="How many to play against each opponent.")] = 1000,
     suite_size: Annotated[
         int, typer.Option(help="Use only this many positions of the fixed suite.")
@@ -89,13 +85,11 @@ def evaluate(
     html: Html = None,
 ) -> None:
     """Grade a policy: results, blunders, worst case, and what else applies."""
-    if grades:
-        grades = [name.strip().replace("-", "_") for name in ",".join(grades).split(",")]
     work = partial(
         fw_agents.evaluate,
         policy,
         side=options.read_side(side),
-        grades=grades,
+        grades=options.read_grades(grades),
         games=games,
         suite_size=suite_size,
         exact=exact,
@@ -109,6 +103,38 @@ def evaluate(
         **options.loading(rule, allow_other_rules, trust),
     )
     options.show(work, as_json=as_json, html=html)
+
+
+def transfer(
+    policy: PolicyArgument,
+    variants: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="KEY=VALUE,...",
+            help="Each is one variant, as in cleaners=7 cleaners=9,jet_ski=false.",
+        ),
+    ],
+    side: SideOption = "both",
+    grades: options.Grades = None,
+    exact: Exact = False,
+    seed: Seed = 0,
+    trust: Trust = False,
+    as_json: Json = False,
+    plot: options.Plot = None,
+) -> None:
+    """Count a policy's blunders under many variants. --grades adds more grades."""
+    work = partial(
+        fw_agents.transfer,
+        policy,
+        list(map(parse_rules, variants)),
+        side=options.read_side(side),
+        grades=options.read_grades(grades) or (),
+        exact=exact,
+        seed=seed,
+        trust=trust,
+        progress=True,
+    )
+    options.show(work, as_json=as_json, files=options.picture(plot))
 
 
 def attack(

@@ -16,11 +16,12 @@ import typer
 
 from fw_agents.common.files import check_new_file, write_atomically
 from fw_agents.common.records import Record
+from fw_agents.evaluation.grader import GRADES
 from fw_agents.reports.tables import tables_of
 from fw_agents.reports.terminal import print_tables
 from fw_agents.reports.verdicts import verdicts
 from fw_env import Rules
-from fw_env.errors import check_choice, needs_extra
+from fw_env.errors import check_choice, listing, needs_extra
 from fw_env.rules import RULE_NAMES, SIDES, Side, check_side, parse_rules
 
 _kept_for_json: list[TextIO] = []
@@ -90,6 +91,12 @@ Html = Annotated[
     Path | None,
     typer.Option(callback=with_home, help="Also write a self-contained report to this file."),
 ]
+Plot = Annotated[
+    Path | None, typer.Option(callback=with_home, help="Also draw it: a .png, .svg or .pdf.")
+]
+Grades = Annotated[
+    list[str] | None, typer.Option(metavar="NAME,...", help=f"Some of: {listing(GRADES)}.")
+]
 AllowOtherRules = Annotated[
     bool,
     typer.Option("--allow-other-rules", help="Use a policy under rules or on a side not its own."),
@@ -108,6 +115,20 @@ def read_side(side: str) -> Side | None:
     """None for both."""
     chosen = check_choice("side", side.lower(), (*SIDES, "both"))
     return None if chosen == "both" else check_side(chosen)
+
+
+def read_grades(grades: list[str] | None) -> list[str] | None:
+    return [n.strip().replace("-", "_") for n in ",".join(grades).split(",")] if grades else None
+
+
+def picture(path: Path | None) -> dict[Path | None, Callable[[Any], bytes | str]]:
+    """The file of `--plot`, as `show` takes it."""
+    if path is None:
+        return {}
+    suffix = check_choice("kind of picture", path.suffix.lower(), (".png", ".svg", ".pdf"))
+    with needs_extra("plots"):
+        from fw_agents.reports.plots import as_bytes
+    return {path: lambda result: as_bytes(result.plot(), suffix[1:])}
 
 
 def loading(rule: list[str] | None, allow_other_rules: bool, trust: bool) -> dict[str, Any]:

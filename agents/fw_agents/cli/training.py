@@ -62,6 +62,8 @@ def train(
     typer.echo(f"The {kept} are in {result.folder}")
     if result.stopped_early:
         typer.echo(f"To go on: {RunFolder(Path(result.folder)).resume_command(trust=trust)}")
+    if result.oracle_may_have_chosen_starts:
+        typer.echo("Training began in given positions, which the oracle may have chosen.")
     for line in result._proofs_in_words():
         typer.echo(line)
 

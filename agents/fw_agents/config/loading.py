@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -91,7 +92,11 @@ def _plain(node: yaml.Node) -> Any:
 
 
 def read_overrides(words: Iterable[str]) -> dict[str, Any]:
-    return {key: None if value in NULLS else value for key, value in read_pairs(words).items()}
+    found = {key: None if value in NULLS else value for key, value in read_pairs(words).items()}
+    if "variants" in found:  # A space after a colon is needed in YAML, and awkward in a shell.
+        text = re.sub("[:=]", ": ", found["variants"] or "[]")
+        return found | {"variants": parse_yaml(text.encode(errors="replace"), "variants")}
+    return found
 
 
 def overridden(tree: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -114,7 +119,8 @@ def read_tree(source: ConfigSource) -> dict[str, Any]:
     if not isinstance(tree, Mapping):
         raise InputError(f"a config is a YAML file or a mapping, not {quote(tree)}")
     # A section whose lines are all commented out is an empty section.
-    sections = [name for name, value in Config().model_dump().items() if isinstance(value, dict)]
+    usual = Config().model_dump()
+    sections = [name for name, value in usual.items() if isinstance(value, dict | list)]
     sections += named_methods()
     tree = {key: value for key, value in tree.items() if value is not None or key not in sections}
     for key in tree:
@@ -182,8 +188,15 @@ def _check_needs(config: Config, method: Method) -> None:
     if not config.oracle and any(needing.values()):
         names = " and ".join(name for name, needs in needing.items() if needs)
         raise InputError(f"{names} would need oracle=true")
-    if not method.needs_opponent and (config.opponent, config.starts.kind) != ("self", "initial"):
-        raise InputError(f"opponent and starts.kind are not for method={method.name}")
+    if not method.needs_opponent and config.opponent != "self":
+        raise InputError(f"opponent is not for method={method.name}")
+    if config.variants and not method.takes_variants:
+        raise InputError(
+            f"the method {method.name!r} trains under one set of rules: to take variants, its"
+            " class sets takes_variants = True and plays under each of setup.variants"
+        )
+    if config.starts.positions and config.rules not in config.trained_rules:
+        raise InputError("starts.positions are under rules, so add {} to variants")
 
 
 def _ignored(config: Config, method: Method, given: Mapping[str, Any]) -> list[str]:
@@ -192,7 +205,7 @@ def _ignored(config: Config, method: Method, given: Mapping[str, Any]) -> list[s
     if config.opponent != "league":
         unread.add("league")
     if config.starts.kind == "initial":
-        unread.update(["starts.share", "starts.width"])
+        unread.update(["starts.width"] if config.starts.positions else ["starts"])
     if config.opponent in SELF_PLAY:
         unread.add("allow_other_rules")
     if config.network.module:

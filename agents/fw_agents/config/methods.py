@@ -29,6 +29,7 @@ class Method(NamedTuple):
     needs_opponent: bool = True
     needs_oracle: bool = False
     allows_second_process: bool = False
+    takes_variants: bool = False
     config_defaults: Mapping[str, Any] = {}
     config_ignored: Collection[str] = ()
 

@@ -1,20 +1,22 @@
 """What every training run can be told. A method's own settings are its keyword arguments."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from types import SimpleNamespace
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, PlainValidator
 
+from fw_agents.common.tensors import checksum
 from fw_agents.config.fields import Count, Section, Share, Variant
 from fw_agents.config.methods import find_method, named_methods
-from fw_env import Rules
+from fw_env import Rules, StateArray
 from fw_env.errors import InputError, listing
 from fw_env.machine import MAX_THREADS
-from fw_env.rules import SIDES, Reward, Side
+from fw_env.rules import SIDES, Reward, Side, read_rules, rules_from
 
 FORMAT = 2
 MAX_PHASES = 100_000
+MAX_VARIANTS = 64
 SELF_PLAY = ("self", "league")
 CALLABLE_OPPONENT = "<callable>"  # Stands in a run's config for an opponent that has no spec.
 
@@ -45,6 +47,22 @@ def _text(value: Any) -> str:
     if not isinstance(value, str) or not value:
         raise ValueError("should be a name or a path")
     return value
+
+
+def _positions(value: Any) -> Any:
+    """Positions that are given as such stand in a config as their number and hash."""
+    if isinstance(value, list | tuple):
+        value = StateArray.of(value)
+    if isinstance(value, StateArray):
+        return f"<{len(value)} positions, {checksum({'codes': value.codes})[:12]}>"
+    return value if value is None else _text(value)
+
+
+def _changes(value: Any) -> dict[str, Any]:
+    value = vars(value) if isinstance(value, Rules) else value
+    if not isinstance(value, Mapping):
+        raise ValueError("should be changes to the rules, such as {cleaners: 3}")
+    return {name: getattr(read_rules(value), name) for name in value}
 
 
 Text = Annotated[str, PlainValidator(_text)]
@@ -87,11 +105,15 @@ class StartsSection(Section):
     Attributes:
         kind: `random` begins some games in the middle of a random game, and `adversarial` where an
             attack on the learner went. The attack uses the oracle.
+        positions: Positions of your own to begin in, under `rules`: a `StateArray`, a Parquet
+            dataset, or a text file with a position a line. The run keeps a copy, and records that
+            the oracle may have chosen them. With a `kind` too, games begin in both.
         share: The share of the games that begin there.
         width: How many random games a phase draws its starts from, or the width of the attack.
     """
 
     kind: Annotated[Literal["initial", "random", "adversarial"], AnyCase] = "initial"
+    positions: Annotated[str | None, PlainValidator(_positions)] = None
     share: Share = 0.5
     width: Count = Field(default=500, ge=1, le=100_000)
 
@@ -155,7 +177,10 @@ class Config(Section):
         processes: With 2, a second process trains the waves in longer runs on the CPU. That
             changes no result.
         output: The run folder, which must be empty or new. By default it is `runs/CONFIG-TIME`.
-        rules: The variant, with the fields of `fw_env.Rules`.
+        rules: The variant, with the fields of `fw_env.Rules`. The run's agents declare it, and are
+            graded and mended under it.
+        variants: Changes to `rules`, such as `[{cleaners: 3}, {cleaners: 5}]`. One network is then
+            trained under all of these, in equal shares, and not under `rules` themselves.
     """
 
     model_config = ConfigDict(extra="allow")
@@ -180,6 +205,9 @@ class Config(Section):
     processes: Count = Field(default=2, ge=1, le=2)
     output: Text | None = None
     rules: Variant = Rules()
+    variants: list[Annotated[dict[str, Any], PlainValidator(_changes)]] = Field(
+        default=[], max_length=MAX_VARIANTS
+    )
     network: NetworkSection = NetworkSection()
     league: LeagueSection = LeagueSection()
     starts: StartsSection = StartsSection()
@@ -188,6 +216,10 @@ class Config(Section):
     @property
     def kept_sides(self) -> tuple[Side, ...]:
         return SIDES if self.side == "both" else (self.side,)
+
+    @property
+    def trained_rules(self) -> tuple[Rules, ...]:
+        return tuple(rules_from(changes, self.rules) for changes in self.variants or [{}])
 
     @property
     def forbids_oracle(self) -> str | None:

@@ -15,7 +15,8 @@ from minari.dataset.minari_storage import MinariStorage
 from minari.namespace import NAMESPACE_METADATA_FILENAME, NAMESPACE_REGEX
 
 from fw_agents.common.files import new_folder
-from fw_agents.datasets.source import METADATA_KEY, Source
+from fw_agents.datasets.source import Source
+from fw_agents.storage.description import METADATA_KEY
 from fw_env import Policy, StateArray
 from fw_env.errors import InputError, import_extra, quote
 from fw_env.policy import ask, reseed

@@ -11,9 +11,10 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from fw_agents.common.files import new_folder
-from fw_agents.datasets.source import METADATA_KEY, Source, description, held_out, stream_decisions
+from fw_agents.datasets.source import Source, description, held_out, stream_decisions
 from fw_agents.policies.player import ACTIONS
 from fw_agents.policies.rollouts import Decisions
+from fw_agents.storage.description import METADATA_KEY
 from fw_env import OBSERVATION_LAYOUT, Oracle, Rules
 from fw_env.progress import progress_bar
 from fw_env.solver.cache import oracle_for

@@ -17,7 +17,6 @@ from fw_env.seeds import derive_seed
 
 LONGEST_GAME = 342  # In moves, under any rules.
 FORMAT = 1
-METADATA_KEY = "freak_wave"
 _MOST_GAMES_AT_ONCE = 128  # It bounds the memory: about 16,000 rows under the default rules.
 
 

@@ -63,7 +63,7 @@ def suite(side: Side, *, rules: Rules | None = None, size: int = SUITE_SIZE) -> 
 @functools.lru_cache(maxsize=8)
 def fixed_suite(rules: Rules, side: Side) -> Decisions:
     """The suite that reported figures use. Small games have fewer than 10,000 positions in it."""
-    return _spread_over_rounds(_candidates(rules, side, _SUITE_SEED))
+    return _spread_over_rounds(positions_of_games(rules, side, _SUITE_SEED))
 
 
 def suite_order(rules: Rules, side: Side) -> Integers:
@@ -98,13 +98,13 @@ def difficulty_of(states: StateArray) -> Values:
 @functools.lru_cache(maxsize=8)
 def validation_suite(rules: Rules, side: Side) -> Decisions:
     """For choosing checkpoints. It shares no position with the fixed suite, whatever the score."""
-    candidates = _candidates(rules, side, _VALIDATION_SEED)
+    candidates = positions_of_games(rules, side, _VALIDATION_SEED)
     reported = fixed_suite(rules, side).states.codes_without_score
     unseen = ~np.isin(candidates.states.codes_without_score, reported)
     return _spread_over_rounds(candidates.rows(unseen))
 
 
-def _candidates(rules: Rules, side: Side, seed: int) -> Decisions:
+def positions_of_games(rules: Rules, side: Side, seed: int) -> Decisions:
     """The distinct positions that matter in games between all pairs of MIX, shuffled."""
     starts = draw_starts(rules, _GAMES_PER_PAIRING, 0, seed)
     players = [load(spec, rules=rules) for spec in MIX]

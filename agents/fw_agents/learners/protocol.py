@@ -2,9 +2,10 @@
 
 import hashlib
 import importlib
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -13,10 +14,11 @@ from fw_agents.config.methods import find_method, outside_method
 from fw_agents.config.settings import SELF_PLAY, Config
 from fw_env import Policy, Rules, StateArray
 from fw_env.errors import InputError, listing, quote
-from fw_env.rules import SIDES, Side
+from fw_env.rules import SIDES, Side, describe_rules
 from fw_env.seeds import derive_seed
 
 _MEMBERS = ("learn", "policy", "state_dict", "load_state_dict")
+Practice = tuple[tuple[Policy, ...], StateArray]  # A phase's opponents and starts.
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,11 @@ class Setup:
     seed: int
     config: Config
 
+    @property
+    def variants(self) -> tuple[Rules, ...]:
+        """The rules to train under, in equal shares: the run's `variants`, or else just `rules`."""
+        return self.config.trained_rules if self.config.variants else (self.rules,)
+
 
 @dataclass
 class Phase:
@@ -50,7 +57,7 @@ class Phase:
         total_steps: How many the whole run is to take, for schedules.
         opponents: The policies to play against, each in an equal share of the games.
         starts: Positions with the learner to move, for `config.starts.share` of the games to begin
-            from. It is empty unless `starts.kind` asks for some.
+            from. It is empty unless `starts.kind` or `starts.positions` gives some.
     """
 
     number: int
@@ -61,7 +68,17 @@ class Phase:
     starts: StateArray
     _on_steps: Callable[[int], None] = field(repr=False, default=lambda _steps: None)
     _seen: list[StateArray] = field(repr=False, default_factory=list)
-    _is_finished: bool = field(repr=False, default=False)
+    _finished: threading.Event = field(repr=False, default_factory=threading.Event)
+    _variants: Mapping[Rules, Practice] = field(repr=False, default_factory=dict)
+
+    def under(self, rules: Rules) -> "Phase":
+        """The same phase, with the `opponents` and `starts` for one of `setup.variants`."""
+        if rules == self.starts.rules:
+            return self
+        if rules not in self._variants:
+            raise InputError(f"this run does not train under {describe_rules(rules)}")
+        opponents, starts = self._variants[rules]
+        return replace(self, opponents=opponents, starts=starts)
 
     def share_done(self, steps: float = 0) -> float:
         """The share of the run that is done, from 0 to 1, after `steps` of this phase."""
@@ -75,7 +92,7 @@ class Phase:
 
     def finish(self) -> None:
         """Say instead of taking steps that the policy is final: it is kept as the best."""
-        self._is_finished = True
+        self._finished.set()
 
 
 @runtime_checkable
@@ -94,6 +111,8 @@ class Learner(Protocol):
     - `needs_opponent = False` says that it plays no opponent, so only the sides asked for train.
     - `needs_oracle = True` refuses `oracle: false` at once.
     - `allows_second_process = True` lets the waves' learner run in a process of its own.
+    - `takes_variants = True` says that it plays under each of `setup.variants`, with the opponents
+      and starts of `phase.under(rules)`.
     - `config_defaults` is a dict of other defaults for the keys that every run has.
     - `config_ignored` lists such keys that it does not read, so that setting one gets a warning.
 

@@ -1,6 +1,7 @@
 """Gumbel AlphaZero (Danihelka and others, 2022): a network learns from its own search."""
 
 import functools
+import itertools
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
@@ -11,7 +12,8 @@ from fw_agents import Phase, Setup
 from fw_agents.common.tensors import Tensors, prefixed, under
 from fw_agents.config.fields import Count, Rate, Share
 from fw_agents.methods import self_play
-from fw_agents.methods.replay import Replay
+from fw_agents.methods.replay import Replay, replays_for
+from fw_agents.methods.variants import load_each, state_of_each
 from fw_agents.policies.mcts import MAX_SIMULATIONS, Predict, gumbel_search
 from fw_agents.policies.player import ACTIONS
 from fw_agents.policies.search_tree import Choice
@@ -55,36 +57,40 @@ class AlphaZeroLearner:
     learning_rate: Rate = 0.045
     weight_decay: Share = 0.01
 
-    plays_both_sides = True
+    plays_both_sides = takes_variants = True
     needs_opponent = False
     config_defaults = {"steps": 2**22, "monitor": self_play.MONITOR}  # noqa: RUF012
     config_ignored = ("reward", "simultaneous")
 
     def __post_init__(self) -> None:
-        config, self.steps_multiple = self.setup.config, self.games * self.moves
-        self._network = self_play.PolicyValueNetwork(config, ACTIONS + 1, self.weight_decay)
-        self._games = self_play.SelfPlay(config.rules, self.games, self.exploration)
-        self._replay = Replay(self.replay, self.setup.rules)
+        setup, variants = self.setup, self.setup.variants
+        self.steps_multiple = self.games * self.moves * len(variants)
+        self._network = self_play.PolicyValueNetwork(setup.config, ACTIONS + 1, self.weight_decay)
+        self._games = [
+            self_play.SelfPlay(setup, rules, self.games, self.exploration) for rules in variants
+        ]
+        self._replays = replays_for(variants, self.replay)
 
     def learn(self, phase: Phase) -> dict[str, float]:
-        random, losses = np.random.default_rng(phase.seed), []
-        for steps in range(0, phase.steps, self.steps_multiple):
+        random, size, losses = np.random.default_rng(phase.seed), self.games * self.moves, []
+        in_turns = itertools.cycle(zip(self._games, self._replays, strict=True))
+        for steps, (games, replay) in zip(range(0, phase.steps, size), in_turns, strict=False):
             search = functools.partial(self._search, self._network.predictor(), random)
-            examples = self._games.play(search, self.moves, self.td_lambda, random)
-            phase.advance(self.steps_multiple, examples.states)
-            self._replay.add(examples.states, policy=examples.policy, values=examples.values)
+            examples = games.play(search, self.moves, self.td_lambda, phase, random)
+            phase.advance(size, examples.states)
+            replay.add(examples.states, policy=examples.policy, values=examples.values)
             rate = self.learning_rate * (1 - phase.share_done(steps))
-            for _ in range(max(self.steps_multiple * self.reuse // self.batch_size, 1)):
-                losses.append(self._fit(rate, random))
+            for _ in range(max(size * self.reuse // self.batch_size, 1)):
+                losses.append(self._fit(replay, rate, random))
         return dict(zip(("policy_loss", "value_loss"), np.mean(losses, axis=0), strict=True))
 
     def _search(self, predict: Predict, random: np.random.Generator, states: StateArray) -> Choice:
         noise = random.gumbel(size=(len(states), ACTIONS)).astype(np.float32)
         return gumbel_search(states, predict, self.simulations, noise, "score", self.value_scale)
 
-    def _fit(self, rate: float, random: np.random.Generator) -> list[float]:
-        rows = random.integers(len(self._replay.states), size=self.batch_size)
-        states, labels = self._replay.states[rows], self._replay.labels
+    def _fit(self, replay: Replay, rate: float, random: np.random.Generator) -> list[float]:
+        rows = random.integers(len(replay.states), size=self.batch_size)
+        states, labels = replay.states[rows], replay.labels
         outputs = self._network(states.observations())
         logits, values = outputs[:, :ACTIONS], outputs[:, ACTIONS]
         policy_loss = self_play.policy_loss(logits, states.masks(), labels["policy"][rows])
@@ -96,10 +102,10 @@ class AlphaZeroLearner:
         return self._network.policy()
 
     def state_dict(self) -> Tensors:
-        replay = prefixed("training", self._replay.state_dict())
-        return self._network.state_dict() | self._games.state_dict() | replay
+        training = state_of_each(self._games) | state_of_each(self._replays)
+        return self._network.state_dict() | prefixed("training", training)
 
     def load_state_dict(self, state: Tensors) -> None:
         self._network.load_state_dict(state)
-        self._games.load_state_dict(state)
-        self._replay.load_state_dict(under("training", state))
+        load_each(self._games, under("training", state))
+        load_each(self._replays, under("training", state))

@@ -1,6 +1,7 @@
 """KLENT (Ota and others, 2026): policy iteration, regularised by KL divergence and entropy."""
 
 import functools
+import itertools
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
@@ -8,9 +9,10 @@ import numpy as np
 from pydantic import Field
 
 from fw_agents import Phase, Setup
-from fw_agents.common.tensors import Tensors
+from fw_agents.common.tensors import Tensors, prefixed, under
 from fw_agents.config.fields import Count, Rate, Share
 from fw_agents.methods import self_play
+from fw_agents.methods.variants import load_each, state_of_each
 from fw_agents.policies.mcts import Predict
 from fw_agents.policies.player import ACTIONS
 from fw_agents.policies.search_tree import Choice
@@ -58,28 +60,31 @@ class KlentLearner:
     learning_rate: Rate = 0.03
     weight_decay: Share = 0.01
 
-    plays_both_sides = True
+    plays_both_sides = takes_variants = True
     needs_opponent = False
     config_defaults = {"steps": 2**23, "monitor": self_play.MONITOR}  # noqa: RUF012
     config_ignored = ("reward", "simultaneous")
 
     def __post_init__(self) -> None:
-        config, self.steps_multiple = self.setup.config, self.games * self.moves
-        outputs = _ACTION_VALUES + ACTIONS
-        self._network = self_play.PolicyValueNetwork(config, outputs, self.weight_decay)
-        self._games = self_play.SelfPlay(config.rules, self.games, self.exploration)
+        setup, outputs = self.setup, _ACTION_VALUES + ACTIONS
+        self.steps_multiple = self.games * self.moves * len(setup.variants)
+        self._network = self_play.PolicyValueNetwork(setup.config, outputs, self.weight_decay)
+        self._games = [
+            self_play.SelfPlay(setup, rules, self.games, self.exploration)
+            for rules in setup.variants
+        ]
 
     def learn(self, phase: Phase) -> dict[str, float]:
-        random, losses = np.random.default_rng(phase.seed), []
-        for steps in range(0, phase.steps, self.steps_multiple):
+        random, size, losses = np.random.default_rng(phase.seed), self.games * self.moves, []
+        for steps, games in zip(range(0, phase.steps, size), itertools.cycle(self._games)):
             left = 1 - phase.share_done(steps)
             alpha = self.final_alpha + left * (self.alpha - self.final_alpha)
             improve = functools.partial(self._improve, self._network.predictor(), alpha, random)
-            examples = self._games.play(improve, self.moves, self.td_lambda, random)
-            phase.advance(self.steps_multiple, examples.states)
+            examples = games.play(improve, self.moves, self.td_lambda, phase, random)
+            phase.advance(size, examples.states)
             for _ in range(self.epochs):
-                order = random.permutation(self.steps_multiple)
-                for rows in np.array_split(order, max(len(order) // self.batch_size, 1)):
+                order = random.permutation(size)
+                for rows in np.array_split(order, max(size // self.batch_size, 1)):
                     losses.append(self._fit(examples, rows, left * self.learning_rate))
         return dict(zip(("policy_loss", "value_loss"), np.mean(losses, axis=0), strict=True))
 
@@ -113,8 +118,8 @@ class KlentLearner:
         return self._network.policy()
 
     def state_dict(self) -> Tensors:
-        return self._network.state_dict() | self._games.state_dict()
+        return self._network.state_dict() | prefixed("training", state_of_each(self._games))
 
     def load_state_dict(self, state: Tensors) -> None:
         self._network.load_state_dict(state)
-        self._games.load_state_dict(state)
+        load_each(self._games, under("training", state))

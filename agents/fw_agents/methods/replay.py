@@ -1,5 +1,6 @@
 """The labelled positions that a method learns from."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -33,3 +34,8 @@ class Replay:
     def load_state_dict(self, state: Tensors) -> None:
         self.labels = under("replay", state)
         self.states = StateArray.from_codes(self.labels.pop(self._codes), self.states.rules)
+
+
+def replays_for(variants: Sequence[Rules], capacity: int, *, codes: str = "codes") -> list[Replay]:
+    """They share the `capacity`."""
+    return [Replay(max(capacity // len(variants), 1), rules, codes=codes) for rules in variants]

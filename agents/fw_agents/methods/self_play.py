@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from fw_agents import NetworkPolicy
-from fw_agents.common.tensors import Tensors, prefixed, under
+from fw_agents import NetworkPolicy, Phase, Setup
+from fw_agents.common.tensors import Tensors, under
 from fw_agents.config.settings import Config
 from fw_agents.methods.muon import ADAM_SHARE, COUNT_SCALE, MuonNetwork
 from fw_agents.methods.torch_parts import NEVER
@@ -101,22 +101,43 @@ class Examples(NamedTuple):
     action_values: Floats
 
 
-class SelfPlay:
+class Games:
     """Games that go on from one call to the next. One that ends starts again.
 
     Each side of each game draws its own rate of random moves, up to `exploration`. They show the
     network the positions that good play avoids, and into which an opponent could lead it.
     """
 
-    def __init__(self, rules: Rules, games: int, exploration: float) -> None:
-        self._exploration, self._states = exploration, StateArray.initial(games, rules)
-        self._random_rates = np.full((games, 2), exploration / 3, np.float32)
+    def __init__(self, setup: Setup, rules: Rules, games: int, exploration: float) -> None:
+        self._share, self._exploration = setup.config.starts.share, exploration
+        self._states = StateArray.initial(games, rules)
+        self._random_rates = np.full((games, 2), exploration, np.float32)
 
+    def _go_on(self, states: StateArray, phase: Phase, random: np.random.Generator) -> None:
+        ended = np.flatnonzero(states.is_over)
+        # Most games are nearly greedy, and some wander far.
+        self._random_rates[ended] = self._exploration * random.random((len(ended), 2)) ** 2
+        new = StateArray.initial(len(ended), states.rules)
+        if starts := phase.under(states.rules).starts:
+            rows = np.flatnonzero(random.random(len(new)) < self._share)
+            new = replaced(new, rows, starts[random.integers(len(starts), size=len(rows))])
+        self._states = replaced(states, ended, new)
+
+    def state_dict(self) -> Tensors:
+        return {"games/codes": self._states.codes, "games/random_rates": self._random_rates}
+
+    def load_state_dict(self, state: Tensors) -> None:
+        self._states = StateArray.from_codes(state["games/codes"], self._states.rules)
+        self._random_rates = state["games/random_rates"]
+
+
+class SelfPlay(Games):
     def play(
         self,
         choose: Callable[[StateArray], Choice],
         moves: int,
         td_lambda: float,
+        phase: Phase,
         random: np.random.Generator,
     ) -> Examples:
         games, history = np.arange(len(self._states)), []
@@ -128,7 +149,7 @@ class SelfPlay:
             history.append(
                 (states, choice, actions, is_random, rewards_and_discounts(states, after))
             )
-            self._states = restarted(after, self._random_rates, self._exploration, random)
+            self._go_on(after, phase, random)
         returns, examples = _expected(choose(self._states)), []
         for states, choice, actions, is_random, (rewards, discounts) in reversed(history):
             of_move = rewards + discounts * returns
@@ -138,25 +159,6 @@ class SelfPlay:
             examples.append((states, actions, choice.policy, returns, of_move))
         visited, *labels = zip(*examples, strict=True)
         return Examples(StateArray.concatenate(visited), *map(np.concatenate, labels))
-
-    def state_dict(self) -> Tensors:
-        games: Tensors = {"codes": self._states.codes, "random_rates": self._random_rates}
-        return prefixed("training/games", games)
-
-    def load_state_dict(self, state: Tensors) -> None:
-        games = under("training/games", state)
-        self._states = StateArray.from_codes(games["codes"], self._states.rules)
-        self._random_rates = games["random_rates"]
-
-
-def restarted(
-    states: StateArray, random_rates: Floats, exploration: float, random: np.random.Generator
-) -> StateArray:
-    """With new games in place of the finished ones. It draws their `random_rates` [n, 2] anew."""
-    ended = np.flatnonzero(states.is_over)
-    # Most games are nearly greedy, and some wander far.
-    random_rates[ended] = exploration * random.random((len(ended), 2)) ** 2
-    return replaced(states, ended, StateArray.initial(len(ended), states.rules))
 
 
 def draw(weights: Floats | Masks, random: np.random.Generator) -> Actions:

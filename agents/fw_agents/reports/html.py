@@ -6,6 +6,7 @@ import jinja2
 
 from fw_agents.common.records import Shown
 from fw_agents.evaluation.comparison import Comparison
+from fw_agents.evaluation.transfer import Transfer
 from fw_agents.reports.tables import tables_of
 from fw_env.errors import needs_extra
 
@@ -25,7 +26,8 @@ def as_html(result: Shown) -> str:
     return render("notebook.html", tables=tables_of(result, details=False))
 
 
-def as_figure(result: Comparison) -> Any:
+def as_figure(result: Comparison | Transfer) -> Any:
     with needs_extra("plots"):
         from fw_agents.reports.comparison_plot import plot
-    return plot(result)
+        from fw_agents.reports.plots import transfer_plot
+    return transfer_plot(result) if isinstance(result, Transfer) else plot(result)

@@ -9,7 +9,9 @@ from matplotlib.ticker import MaxNLocator
 
 from fw_agents.common.intervals import Estimate
 from fw_agents.evaluation.review import ReviewedMove
+from fw_agents.evaluation.transfer import Transfer
 from fw_agents.evaluation.value_errors import ValueReport
+from fw_agents.reports.tables import blunders_by_variant
 from fw_env.rules import Side
 
 SIDE_COLOURS: dict[Side, str] = {"cleaners": "#d9480f", "waves": "#1864ab"}
@@ -49,6 +51,23 @@ def estimates_plot(
     draw_estimates(
         figure.add_subplot(xlabel=f"{label}, with 95% interval"), estimates, colour, scale
     )
+    return figure
+
+
+def transfer_plot(result: Transfer) -> Figure:
+    found = {side: dict(rows) for side, rows in blunders_by_variant(result).items()}
+    height = len(found) * (1 + 0.3 * len(result.grades))
+    figure = Figure(figsize=(9, height + 0.5), layout="constrained")
+    grid = figure.subplots(max(len(found), 1), 2, sharex="col", sharey="row", squeeze=False)
+    for (side, rows), (rates, regrets) in zip(found.items(), grid, strict=False):
+        colour = SIDE_COLOURS[side]
+        draw_estimates(rates, {name: each.rate for name, each in rows.items()}, colour, 100)
+        draw_estimates(regrets, {name: each.mean_regret for name, each in rows.items()}, colour)
+        rates.set_title(f"blunders as the {side}, in %")
+        regrets.set_title("mean regret, in cleaners")
+    for axes in grid[-1]:
+        axes.set_xlim(left=0)
+    figure.supxlabel("on each variant's fixed suite, with 95% intervals")
     return figure
 
 

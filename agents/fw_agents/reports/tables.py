@@ -9,12 +9,13 @@ from fw_agents.evaluation.grader import Grade
 from fw_agents.evaluation.grades import Evaluation
 from fw_agents.evaluation.matches import MatchResult
 from fw_agents.evaluation.tournaments import TournamentResult
+from fw_agents.evaluation.transfer import Transfer
 from fw_agents.evaluation.value_errors import ValueErrors, ValueReport
 from fw_agents.reports.cells import INTERVALS, Table, at_least, at_most, bounds, number, percent
 from fw_agents.reports.comparison import comparison_tables
 from fw_agents.search.attacks import AttackResult, AttackResults
 from fw_agents.search.exploitability import BestResponse, NashConv
-from fw_env.rules import describe_rules
+from fw_env.rules import Side, changed_rules, describe_rules
 
 _OUT_OF_BUDGET = (
     "The budget ran out, so this is a bound."
@@ -48,6 +49,8 @@ def tables_of(result: Shown, *, details: bool = True) -> list[Table]:
             return _tournament(result)
         case Evaluation():
             return _evaluation(result, details)
+        case Transfer():
+            return _transfer(result, details)
         case AttackResults():
             return [_attack(each) for each in result.sides.values()]
         case Grade():
@@ -82,6 +85,38 @@ def _any_record(result: Shown, details: bool) -> list[Table]:
 def _evaluation(result: Evaluation, details: bool) -> list[Table]:
     tables = [each for grade in result.sides.values() for each in tables_of(grade, details=details)]
     return tables + summary_tables(result)
+
+
+def _transfer(result: Transfer, details: bool) -> list[Table]:
+    """A row for each variant, and then the tables of any further grades."""
+    tables = [
+        _blunders(
+            f"{result.policy} as the {side}: blunders on each variant's fixed suite",
+            [_blunder_row(*each) for each in found],
+            INTERVALS,
+        )
+        for side, found in blunders_by_variant(result).items()
+    ]
+    for graded in result.grades:
+        more = summary_tables(graded)
+        for grade in graded.sides.values():
+            more += grade_tables(dataclasses.replace(grade, suite=None), details=details).values()
+        tables += [
+            t._replace(title=f"{t.title}, under {describe_rules(graded.rules)}") for t in more
+        ]
+    return tables
+
+
+def blunders_by_variant(result: Transfer) -> dict[Side, list[tuple[str, Blunders]]]:
+    """A variant in which no choice matters is left out."""
+    found: dict[Side, list[tuple[str, Blunders]]] = {}
+    for graded in result.grades:
+        others = [rule for rule in changed_rules(graded.rules) if not rule.startswith("cleaners=")]
+        name = ", ".join([f"cleaners={graded.rules.cleaners}", *others])
+        for side, grade in graded.sides.items():
+            if grade.suite and grade.suite.overall:
+                found.setdefault(side, []).append((name, grade.suite.overall))
+    return found
 
 
 def summary_tables(result: Evaluation) -> list[Table]:

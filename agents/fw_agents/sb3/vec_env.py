@@ -16,7 +16,7 @@ from fw_env.errors import InputError, check_seed
 
 _INFO_KEYS = ("saved", "swallowed", "start_margin", "illegal_actions", "action_mask")
 _METHODS = ("action_masks", "render")
-_KEYWORDS = ("opponent", "reward", "on_illegal", "opening_moves")
+_KEYWORDS = ("opponent", "reward", "on_illegal", "opening_moves", "starts")
 
 
 class _EpisodeLog:
@@ -183,8 +183,9 @@ def make_vec_env(num_envs: int = 512, *, seed: int | None = None, **keywords: An
     """`num_envs` games of one side, as SB3's own `make_vec_env` gives them but without a loop.
 
     It takes the keywords of the Gymnasium view: `side`, `opponent`, `reward`, `on_illegal`,
-    `opening_moves`, `render_mode` ("rgb_array" by default, as in SB3), `max_episode_steps`,
-    `allow_other_rules`, and `rules` or its fields. Game i has the seed `seed + i`.
+    `opening_moves`, `starts`, `render_mode` ("rgb_array" by default, as in SB3),
+    `max_episode_steps`, `allow_other_rules`, and `rules` or its fields. Game i has the seed
+    `seed + i`.
 
     An ended game restarts in the same step, with `terminal_observation` and `episode` in its info.
     `set_attr` keeps a value for `get_attr`, and refuses the game's settings. For a wrapper around

@@ -126,8 +126,8 @@ def agents_behind(policy: Policy) -> list[Agent]:
     return [agent for part in parts for agent in agents_behind(part)]
 
 
-def learnt_from_oracle(policy: Policy) -> bool:
-    return any(agent.description.learnt_from_oracle() for agent in agents_behind(policy))
+def oracle_marks(policy: Policy) -> set[str]:
+    return {mark for agent in agents_behind(policy) for mark in agent.description.oracle_marks()}
 
 
 def is_network_policy(policy: object) -> bool:
@@ -153,4 +153,4 @@ def store_network(policy: Any, rules: Rules | None = None, side: Side | None = N
         ignores_score=policy.network.ignores_score,
     )
     agent = Agent(described.changed(reward=policy.reward, **fields), tensors)
-    return agent.noted(learnt_from_oracle=True) if learnt_from_oracle(policy) else agent
+    return agent.noted(**dict.fromkeys(sorted(oracle_marks(policy)), True))

@@ -13,8 +13,11 @@ from fw_env.errors import InputError, quote
 from fw_env.rules import Reward, Side
 
 FORMAT = 3
+METADATA_KEY = "freak_wave"  # Under which an export or a dataset describes itself.
 WEIGHTS = "weights.safetensors"
 _FROM_THE_ORACLE = ("imitation", "perfect", "champion", "adversarial")
+# What an agent's `trained` can say about the oracle. An agent that learns from it inherits them.
+LEARNT, GIVEN_STARTS = "learnt_from_oracle", "oracle_may_have_chosen_starts"
 File = Literal["weights.safetensors", "network.onnx", "critic/network.onnx"]
 
 
@@ -49,15 +52,15 @@ class Description(pydantic.BaseModel, strict=True, frozen=True):
         """None for both."""
         return self.sides[0] if len(set(self.sides)) == 1 else None
 
-    def learnt_from_oracle(self) -> bool:
-        """From its labels, moves or start positions, or from an agent that did. Since 1.3 a run
-        records that, and before it the names in its config tell."""
+    def oracle_marks(self) -> set[str]:
+        """Since 1.3 a run records them, and before it the names in its config tell."""
         settings = self.settings or {}
         names = [self.trained.get("method"), settings.get("opponent"), settings.get("init")]
         if isinstance(starts := settings.get("starts"), dict):
             names.append(starts.get("kind"))
         is_named = any(str(name).partition(":")[0] in _FROM_THE_ORACLE for name in names)
-        return is_named or self.trained.get("learnt_from_oracle") is True
+        marks = {mark for mark in (LEARNT, GIVEN_STARTS) if self.trained.get(mark) is True}
+        return marks | {LEARNT} if is_named else marks
 
     def changed(self, **fields: Any) -> "Description":
         return self.model_copy(update=fields)

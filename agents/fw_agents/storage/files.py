@@ -14,7 +14,7 @@ from fw_agents.common.tensors import Tensors, checksum, sealed, unsealed
 from fw_agents.policies.network_policy import NetworkPolicy
 from fw_agents.policies.networks import Activation
 from fw_agents.storage.agents import Agent, is_network_policy, store_network
-from fw_agents.storage.description import FORMAT, WEIGHTS, read_description
+from fw_agents.storage.description import FORMAT, METADATA_KEY, WEIGHTS, read_description
 from fw_env import Rules
 from fw_env.errors import InputError, cause_of
 from fw_env.rules import Side, check_rules, check_side
@@ -23,7 +23,6 @@ DESCRIPTION = "agent.json"
 STATE = "learner.safetensors"
 MAX_DESCRIPTION_BYTES = 100_000
 MAX_WEIGHTS_BYTES = 256_000_000
-METADATA_KEY = "freak_wave"
 MAX_FILE_BYTES = MAX_WEIGHTS_BYTES + 1_000_000  # Any saved agent, and its description.
 
 

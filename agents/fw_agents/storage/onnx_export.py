@@ -11,8 +11,7 @@ from fw_agents.common.files import write_atomically
 from fw_agents.policies.network_policy import NetworkPolicy
 from fw_agents.policies.networks import Mlp, Network
 from fw_agents.policies.player import ACTIONS
-from fw_agents.storage.description import Description
-from fw_agents.storage.files import METADATA_KEY
+from fw_agents.storage.description import METADATA_KEY, Description
 from fw_env import OBSERVATION_LAYOUT
 
 _OPSET, _IR_VERSION = 17, 8  # Of 2022, so that older runtimes open it too.

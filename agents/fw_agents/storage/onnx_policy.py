@@ -17,8 +17,8 @@ from fw_agents.policies.network_policy import NetworkPolicy
 from fw_agents.policies.networks import WITHOUT_SCORE, MaskedNetwork
 from fw_agents.policies.player import ACTIONS, probes_for
 from fw_agents.storage.agents import Agent
-from fw_agents.storage.description import Description, read_description
-from fw_agents.storage.files import MAX_FILE_BYTES, METADATA_KEY
+from fw_agents.storage.description import METADATA_KEY, Description, read_description
+from fw_agents.storage.files import MAX_FILE_BYTES
 from fw_env import OBSERVATION_LAYOUT, Rules, StateArray
 from fw_env.arrays import Doubles, Floats, Masks, Observations
 from fw_env.errors import InputError, quote

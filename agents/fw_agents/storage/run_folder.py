@@ -17,6 +17,7 @@ import filelock
 import yaml
 
 from fw_agents.common.files import PATIENCE_SECONDS, patiently, shell_word, write_atomically
+from fw_agents.common.tensors import checksum
 from fw_agents.config.loading import read_config
 from fw_agents.config.methods import named_methods, outside_method
 from fw_agents.config.settings import SELF_PLAY, Config
@@ -24,7 +25,8 @@ from fw_agents.learners.protocol import code_of_learner, hashes_of_code
 from fw_agents.policies.player import player_of
 from fw_agents.storage.agents import Agent
 from fw_agents.storage.checkpoints import FORMAT, Checkpoint, read_checkpoint
-from fw_env import OBSERVATION_LAYOUT
+from fw_agents.storage.starts import read_starts, starts_to_bytes
+from fw_env import OBSERVATION_LAYOUT, StateArray
 from fw_env.errors import InputError
 from fw_env.folders import file_lock
 from fw_env.options import read_value
@@ -41,6 +43,7 @@ class RunFolder:
         self._config = path / "config.yaml"
         self._checkpoint = path / "checkpoint.safetensors"
         self._result = path / "result.json"
+        self._starts = path / "starts.safetensors"
 
     @classmethod
     def containing(cls, path: Path) -> "RunFolder | None":
@@ -84,6 +87,12 @@ class RunFolder:
             },
         }
         write_atomically(self.path / "run.json", json.dumps(description, indent=2) + "\n")
+
+    def write_starts(self, starts: StateArray) -> None:
+        write_atomically(self._starts, starts_to_bytes(starts))
+
+    def read_starts(self, config: Config) -> StateArray | None:
+        return read_starts(self._starts, config.rules) if config.starts.positions else None
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -159,9 +168,14 @@ def code_of_run(config: Config) -> list[str]:
     return list(dict.fromkeys([*code_of_learner(config), *filter(None, specs + others)]))
 
 
-def sources_of(config: Config) -> dict[str, str]:
-    """Hashes of what a config only names, as far as it is on this machine: code and agents."""
+def sources_of(config: Config, starts: StateArray | None = None) -> dict[str, str]:
+    """Hashes of what a config only names, as far as it is on this machine: code, agents and
+    positions. `starts` are those positions, if they have been read."""
     hashes = hashes_of_code(code_of_run(config))
+    if path := config.starts.positions:
+        with suppress(InputError):
+            starts = starts or read_starts(Path(path).expanduser(), config.rules)
+            hashes[path] = checksum({"codes": starts.codes})
     for spec in {config.opponent, config.init} - {*hashes, *SELF_PLAY}:
         if spec and not is_named(spec):
             with suppress(InputError):

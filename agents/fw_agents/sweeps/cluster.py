@@ -18,6 +18,7 @@ import distributed
 from fw_agents.common.files import naming
 from fw_agents.config.methods import find_method
 from fw_agents.config.settings import SELF_PLAY
+from fw_agents.storage.starts import read_starts
 from fw_agents.sweeps.plan import Trial, stored_trials
 from fw_agents.training.phases import Outside, load_opponent
 from fw_agents.training.runs import train
@@ -93,7 +94,9 @@ def _check(trial: Trial, trust: bool) -> None:
     config = trial.config
     find_method(config.method)
     for side in config.kept_sides if config.opponent not in SELF_PLAY else ():
-        load_opponent(config, side, Outside(trust=trust))
+        load_opponent(config, config.rules, side, Outside(trust=trust))
+    if config.starts.positions:
+        read_starts(Path(config.starts.positions).expanduser(), config.rules)
 
 
 def _keep(packed: bytes, path: Path) -> None:

@@ -14,12 +14,13 @@ from fw_agents.learners.state import unpacked
 from fw_agents.policies.both_sides import BothSides
 from fw_agents.policies.perfect import Perfect
 from fw_agents.policies.player import player_of
-from fw_agents.storage.agents import Agent, learnt_from_oracle
+from fw_agents.storage.agents import Agent, oracle_marks
 from fw_agents.storage.checkpoints import Agents, Checkpoint
+from fw_agents.storage.description import LEARNT
 from fw_agents.training.grading import QUICK_GRADES, FinalGrades, final_grades, quick_grades
-from fw_agents.training.practice import pick_from_league, start_positions
+from fw_agents.training.practice import pick_from_league, playing_under, start_positions
 from fw_agents.training.saving import Saver, take_up_state
-from fw_env import Policy, StateArray
+from fw_env import Policy, Rules, StateArray
 from fw_env.errors import InputError, cause_of, check_int, quote
 from fw_env.progress import Progress
 from fw_env.rules import SIDES, Side, other_side
@@ -30,15 +31,17 @@ _OUR_COLUMNS = ("side", "steps", "seconds")
 
 
 class Outside(NamedTuple):
-    """What a run is given beside its config, and never stores.
+    """What a run is given beside its config.
 
     Attributes:
         opponent: Where `opponent` is a callable and not a spec.
         trust: Whether `init` and `opponent` may import the code that they name.
+        starts: Those of `starts.positions`.
     """
 
     opponent: Policy | None = None
     trust: bool = False
+    starts: StateArray | None = None
 
 
 class PhaseResult(NamedTuple):
@@ -54,13 +57,13 @@ class PhaseResult(NamedTuple):
     cpu_seconds: float
 
 
-def load_opponent(config: Config, side: Side, outside: Outside) -> Policy:
+def load_opponent(config: Config, rules: Rules, side: Side, outside: Outside) -> Policy:
     """The fixed opponent of the learner that plays `side`."""
     spec: PolicySpec = config.opponent if outside.opponent is None else outside.opponent
     try:
         return load(
             spec,
-            rules=config.rules,
+            rules=rules,
             side=other_side(side),
             allow_other_rules=config.allow_other_rules,
             trust=outside.trust,
@@ -74,14 +77,19 @@ class PhaseRunner:
 
     def __init__(self, config: Config, sides: tuple[Side, ...], outside: Outside) -> None:
         self._config, self._sides, self._outside = config, sides, outside
-        self._opponents = None
-        if config.opponent not in SELF_PLAY:
-            self._opponents = [load_opponent(config, side, outside) for side in sides]
+        self._all_rules = list(dict.fromkeys([config.rules, *config.trained_rules]))
+        self._opponents = {
+            (rules, side): load_opponent(config, rules, side, outside)
+            for rules in self._all_rules
+            for side in (() if config.opponent in SELF_PLAY else sides)
+        }
+        given = outside.starts or StateArray.initial(0, config.rules)
+        self._given = given[np.isin(given.to_move, [SIDES.index(side) for side in sides])]
         self._learner = learner = make_learner(config, sides)
         self.multiple = check_int("steps_multiple", getattr(learner, "steps_multiple", 1), 1, 2**32)
         self.extra_phases = check_int("extra_phases", getattr(learner, "extra_phases", 0), 0, 10**5)
         self.seeks_proof = self.extra_phases > 0 and hasattr(learner, "proved")
-        self._saver = Saver(learner, config, sides)
+        self._saver = Saver(learner, config, sides, outside.starts)
         self._leagues: dict[Side, list[Agent]] = {side: [] for side in sides}
         self._kept = [side for side in sides if side in config.kept_sides]
         self._trained_on = {
@@ -94,17 +102,17 @@ class PhaseRunner:
         if checkpoint.state.rows:
             self._resume(checkpoint)
         else:
-            for opponent in self._opponents or ():
+            for opponent in self._opponents.values():
                 self._note_oracle(opponent, "the opponent")
             if self._config.init is not None:
                 self._warm_start(self._config.init)
         return self._saver.agents(0)[0]
 
     def _note_oracle(self, policy: Policy, name: str) -> None:
-        if isinstance(policy, Perfect) or learnt_from_oracle(policy):
-            if not self._config.oracle:
-                raise InputError(f"{name} learnt from the oracle, but oracle=false forbids it")
-            self._saver.learnt_from_oracle = True
+        marks = oracle_marks(policy) | ({LEARNT} if isinstance(policy, Perfect) else set())
+        if LEARNT in marks and not self._config.oracle:
+            raise InputError(f"{name} learnt from the oracle, but oracle=false forbids it")
+        self._saver.marks |= marks
 
     def _resume(self, checkpoint: Checkpoint) -> None:
         try:
@@ -116,7 +124,7 @@ class PhaseRunner:
             cause = f"the checkpoint does not fit its config.yaml ({cause_of(error)})"
             raise InputError(cause) from error
         last = checkpoint.agents[f"last/{self._sides[0]}"]
-        self._saver.learnt_from_oracle |= last.description.learnt_from_oracle()
+        self._saver.marks |= last.description.oracle_marks()
         for side, members in self._leagues.items():
             while member := checkpoint.agents.get(f"league/{side}/{len(members)}"):
                 members.append(member)
@@ -148,14 +156,17 @@ class PhaseRunner:
         config, sides = self._config, self._sides
         seed = derive_seed(config.seed, SIDES.index(sides[0]), number)
         with Stopwatch() as watch:
-            starts = [start_positions(config, s, agents[s], derive_seed(seed, 4)) for s in sides]
-            opponents = self._pick_opponents(agents, derive_seed(seed, 5))
-            all_starts = StateArray.concatenate(starts)
-            phase = Phase(number, seed, length, phases * length, opponents, all_starts, on_steps)
+            rivals = self._pick_agents(agents, derive_seed(seed, 5))
+            practice = {
+                rules: (self._opponents_under(rules, rivals), self._starts(rules, agents, seed))
+                for rules in self._all_rules
+            }
+            own = practice[config.rules]
+            phase = Phase(number, seed, length, phases * length, *own, on_steps, _variants=practice)
             seed_global_generators(seed)
             figures = _checked_figures(self._learner.learn(phase))
 
-        is_finished = phase._is_finished
+        is_finished = phase._finished.is_set()
         steps = min(number if is_finished else number + 1, phases) * length
         made, state = self._saver.agents(steps)
         after = {f"last/{side}": agent for side, agent in made.items()}
@@ -173,31 +184,37 @@ class PhaseRunner:
     def grade(self, agent: Agent, side: Side, name: str, progress: Progress) -> FinalGrades:
         return final_grades(agent, side, self._config, name, progress)
 
-    def _pick_opponents(self, agents: Agents, seed: int) -> tuple[Policy, ...]:
-        """For a learner of both sides, each opponent plays both too."""
-        config, by_side = self._config, []
-        if self._opponents is None and len(agents) < len(SIDES):
-            return ()
-        for index, side in enumerate(self._sides):
-            if self._opponents is not None:
-                by_side.append([self._opponents[index]])
-            elif config.opponent == "league":
+    def _pick_agents(self, agents: Agents, seed: int) -> dict[Side, list[Agent]]:
+        """In self-play, those that each of the learner's sides plays against."""
+        config, picked = self._config, {}
+        for side in self._sides if len(agents) == len(SIDES) and not self._opponents else ():
+            picked[side] = [agents[other_side(side)]]
+            if config.opponent == "league":
                 members = self._leagues[side]
                 members.append(agents[other_side(side)]._replace(state={}))
-                by_side.append(pick_from_league(members, agents[side], side, config, seed))
-            else:
-                by_side.append(
-                    [agents[other_side(side)].restore(sample=True, device=config.device)]
-                )
+                picked[side] = pick_from_league(members, agents[side], side, config, seed)
+        return picked
+
+    def _opponents_under(self, rules: Rules, picked: dict[Side, list[Agent]]) -> tuple[Policy, ...]:
+        """For a learner of both sides, each opponent plays both too."""
+        by_side = [[fixed] for (own, _), fixed in self._opponents.items() if own == rules]
+        for agents in picked.values():
+            by_side.append([playing_under(rules, a, self._config, sample=True) for a in agents])
         if len(by_side) == 1:
             return tuple(by_side[0])
         return tuple(BothSides({"waves": w, "cleaners": c}) for w, c in zip(*by_side, strict=True))
 
+    def _starts(self, rules: Rules, agents: Agents, seed: int) -> StateArray:
+        config, seed = self._config, derive_seed(seed, 4)
+        parts = [start_positions(config, rules, side, agents[side], seed) for side in self._sides]
+        return StateArray.concatenate([*parts, self._given] if rules == config.rules else parts)
+
     def _overlap_with(self, seen: list[StateArray]) -> Tensors:
+        """Under other rules too, as a network sees the same board there."""
+        codes = np.concatenate([states.codes_without_score for states in (self._given, *seen)])
         for side, trained_on in self._trained_on.items():
-            if seen:
-                suite = fixed_suite(self._config.rules, side).states.codes_without_score
-                trained_on |= np.isin(suite, StateArray.concatenate(seen).codes_without_score)
+            suite = fixed_suite(self._config.rules, side).states
+            trained_on |= np.isin(suite.codes_without_score, codes)
         return {f"trained_on/{side}": marks for side, marks in self._trained_on.items()}
 
 

@@ -26,11 +26,14 @@ from fw_agents.config.methods import find_method
 from fw_agents.config.settings import CALLABLE_OPPONENT, FORMAT, Config
 from fw_agents.evaluation.grades import Evaluation
 from fw_agents.evaluation.matches import MatchResult
-from fw_agents.learners.protocol import Callback, check_trusted
+from fw_agents.learners.protocol import Callback, check_trusted, learner_sides
+from fw_agents.policies.rollouts import waiting_for
 from fw_agents.search.attacks import AttackResult
 from fw_agents.storage.checkpoints import Checkpoint
 from fw_agents.storage.run_folder import RunFolder, code_of_run, new_run_folder
+from fw_agents.storage.starts import checked_starts, read_starts
 from fw_agents.training.phases import Outside
+from fw_env import StateArray
 from fw_env.errors import InputError, ResourceError, check_flag, check_number, needs_extra, quote
 from fw_env.progress import Progress
 from fw_env.rules import Side
@@ -55,6 +58,8 @@ class TrainResult(Record):
         stopped_early: Whether a callback or `max_seconds` ended it, so that it can be resumed.
         proved: For each side, the number saved that training has proved its agent to hold out for,
             as mending does; None if it has proved none.
+        oracle_may_have_chosen_starts: Whether this run, or one whose agent it built on, was given
+            `starts.positions`. We cannot tell where those came from, whatever `oracle` says.
     """
 
     kind = "training"
@@ -67,6 +72,7 @@ class TrainResult(Record):
     cpu_seconds: float = 0.0
     stopped_early: bool = False
     proved: dict[Side, int | None] = field(default_factory=dict)
+    oracle_may_have_chosen_starts: bool = False
     _unproved: tuple[Side, ...] = field(default=(), repr=False, metadata=NOT_IN_JSON)
 
     def _proofs_in_words(self) -> list[str]:
@@ -111,7 +117,8 @@ def train(
         trust: Let a resumed run, `init` or `opponent` import the outside code that it names.
         progress: Whether to show bars, or a function of a task's name, the work done and in all.
         settings: Keys that replace the config's, such as `steps=100_000, ppo={"entropy": 0.01}`.
-            Here `method` and `network.module` may also be classes, and `opponent` a callable.
+            Here `method` and `network.module` may also be classes, `opponent` a callable, and
+            `starts.positions` a `StateArray`.
     """
     seconds = math.inf if max_seconds is None else check_number("max_seconds", max_seconds, 0, 1e9)
     trust = check_flag("trust", trust)
@@ -129,7 +136,11 @@ def train(
         chosen, folder, checkpoint = _prepare(config, settings, resume, trust, stack)
         if chosen.opponent == CALLABLE_OPPONENT and opponent is None:
             raise InputError("this run's opponent was a callable: give it again as opponent=")
-        outside, second = Outside(opponent, trust), None
+        if folder and resume is not None:
+            starts = folder.read_starts(chosen)
+        else:
+            starts = _given_starts(config, settings, chosen)
+        outside, second = Outside(opponent, trust, starts), None
         if worker.wants_worker(chosen, outside):
             second = stack.enter_context(closing(worker.Worker(chosen, outside)))
         stack.enter_context(process.borrowed_process(chosen.threads))
@@ -140,6 +151,8 @@ def train(
                 stack.enter_context(folder.held())
                 folder.check_empty()  # Another run may have come first.
             folder.write_config(chosen)
+            if starts and resume is None:
+                folder.write_starts(starts)
         except OSError as error:
             raise InputError(f"cannot write the run folder: {error}") from None
         name, found, log = str(folder.path), {}, logging.getLogger("fw_agents")
@@ -163,6 +176,7 @@ def train(
             cpu_seconds=loop.state.cpu_seconds,
             stopped_early=bool(loop.unfinished()),
             proved=loop.proved(),
+            oracle_may_have_chosen_starts=loop.has_given_starts(),
             _unproved=tuple(loop.unproved()),
         )
         folder.write_result(result.to_json())
@@ -193,6 +207,27 @@ def _prepare(
     folder = RunFolder(Path(config.output).expanduser())
     folder.check_empty()
     return config, folder, None
+
+
+def _given_starts(
+    source: ConfigSource, settings: dict[str, Any], config: Config
+) -> StateArray | None:
+    if config.starts.positions is None:
+        return None
+    given = overridden(read_tree(source), settings)["starts"]["positions"]
+    try:
+        if not isinstance(given, str):
+            starts = checked_starts(given, config.rules)
+        elif given.startswith("<"):
+            raise InputError("these were given in Python: name starts.safetensors in their run")
+        else:
+            starts = read_starts(Path(given).expanduser(), config.rules)
+        trained = [side for sides in learner_sides(config) for side in sides]
+        if not any(len(waiting_for(starts, side)) for side in trained):
+            raise InputError(f"in none of them are the {trained[0]} to move")
+    except InputError as error:
+        raise InputError(f"starts.positions: {error}") from None
+    return starts
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from fw_agents.policies.networks import UnsavableError
 from fw_agents.policies.player import player_of
 from fw_agents.storage.agents import Agent, agents_behind, is_network_policy, store_network
 from fw_agents.storage.checkpoints import Agents
-from fw_agents.storage.description import Description
+from fw_agents.storage.description import GIVEN_STARTS, LEARNT, Description
 from fw_agents.storage.files import MAX_WEIGHTS_BYTES
 from fw_agents.storage.learner_policy import (
     ANSWERS,
@@ -23,7 +23,7 @@ from fw_agents.storage.learner_policy import (
     without_training,
 )
 from fw_agents.storage.run_folder import sources_of
-from fw_env import Policy
+from fw_env import Policy, StateArray
 from fw_env.errors import InputError, cause_of, check_int
 from fw_env.rules import Side
 
@@ -31,10 +31,14 @@ from fw_env.rules import Side
 class Saver:
     """Keeps each side's network if that can be saved whole, and else the learner's state."""
 
-    def __init__(self, learner: Learner, config: Config, sides: tuple[Side, ...]) -> None:
+    def __init__(
+        self, learner: Learner, config: Config, sides: tuple[Side, ...], starts: StateArray | None
+    ) -> None:
         self._learner, self._config, self._sides = learner, config, sides
-        self._saves_networks, self._sources = True, sources_of(config)
-        self.learnt_from_oracle = find_method(config.method).needs_oracle
+        self._saves_networks, self._sources = True, sources_of(config, starts)
+        self.marks = {LEARNT} if find_method(config.method).needs_oracle else set()
+        if starts:
+            self.marks.add(GIVEN_STARTS)
 
     def agents(self, steps: int) -> tuple[Agents, Tensors]:
         """Also the learner's whole state, as it is after its policies were asked."""
@@ -77,8 +81,7 @@ class Saver:
     def _with_origin(self, agent: Agent, side: Side, steps: int) -> Agent:
         config = self._config
         trained: dict[str, Any] = {"method": config.method, "seed": config.seed, "steps": steps}
-        if self.learnt_from_oracle:
-            trained["learnt_from_oracle"] = True
+        trained |= dict.fromkeys(sorted(self.marks), True)
         if self._sources:
             trained["sources"] = self._sources
         if (proved := getattr(self._learner, "proved", {}).get(side)) is not None:

@@ -11,6 +11,7 @@ from fw_agents.config.settings import MAX_PHASES, Config
 from fw_agents.learners.protocol import Callback, PhaseReport, learner_sides
 from fw_agents.storage.agents import Agent
 from fw_agents.storage.checkpoints import Checkpoint, RunState
+from fw_agents.storage.description import GIVEN_STARTS
 from fw_agents.storage.files import write_agent
 from fw_agents.storage.run_folder import RunFolder
 from fw_agents.training.grading import SELECTION_SCORE, FinalGrades, quick_grades
@@ -232,6 +233,10 @@ class Trainer:
     def proved(self) -> dict[Side, int | None]:
         kept = {side: self._last[side].description.trained for side in self._config.kept_sides}
         return {side: kept.get(side, {}).get("proved") for side in SIDES}
+
+    def has_given_starts(self) -> bool:
+        """Its own, or those of an agent that it has learnt from."""
+        return any(GIVEN_STARTS in each.description.oracle_marks() for each in self._last.values())
 
     def unproved(self) -> list[Side]:
         """The sides whose proof was sought in extra phases, and not found."""

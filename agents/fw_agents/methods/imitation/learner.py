@@ -14,8 +14,9 @@ from fw_agents.config.fields import Count, Flag, Rate, Share
 from fw_agents.methods.imitation.hard_examples import HardExampleMiner
 from fw_agents.methods.imitation.loss import Losses, correct_moves, imitation_losses
 from fw_agents.methods.muon import MuonNetwork
-from fw_agents.methods.replay import Replay
+from fw_agents.methods.replay import Replay, replays_for
 from fw_agents.methods.torch_parts import linears_in
+from fw_agents.methods.variants import load_each, state_of_each
 from fw_agents.policies.player import player_of
 from fw_agents.search.worst_case import attack_lines
 from fw_env import StateArray
@@ -70,7 +71,7 @@ class ImitationLearner:
     mending: Annotated[Count, Field(ge=0, le=1000)] = 0
 
     needs_opponent = False
-    needs_oracle = allows_second_process = True
+    needs_oracle = allows_second_process = takes_variants = True
     config_defaults = {"steps": 1_048_576}  # noqa: RUF012
     config_ignored = ("reward",)
 
@@ -78,16 +79,18 @@ class ImitationLearner:
         config, rules, (self._side,) = self.setup.config, self.setup.rules, self.setup.sides
         if (self.goal or 0) > rules.cleaners:
             raise InputError("imitation.goal must be at most rules.cleaners")
+        if config.variants and self.goal is not None:
+            raise InputError("imitation.goal is for one game: each of the variants has its value")
+        if config.starts.kind != "initial" or config.starts.positions:
+            raise InputError("imitation learns where its attacks go, so it takes no starts")
         if self.mending and config.network.module:
             raise InputError("imitation.mending corrects only our own network, not network.module")
         self.steps_multiple, self.extra_phases = self.batch_size, self.mending
         self._network = MuonNetwork(
             config, 7, count_scale=4, weight_decay=0.01, bfloat16=self.bfloat16
         )
-        self._oracle, self._device = oracle_for(rules), config.device
-        value = self._oracle.value(fw_env.State.initial(rules))
-        self._goal = value if self.goal is None else self.goal
-        self._replay = Replay(self.replay, rules, codes="positions")
+        self._device = config.device
+        self._replays = replays_for(self.setup.variants, self.replay, codes="positions")
         self.proved: dict[Side, int] = {}
 
     def _losses(self, logits: torch.Tensor, surplus: torch.Tensor) -> Losses:
@@ -98,34 +101,20 @@ class ImitationLearner:
         self._network.warm_start(policy)
 
     def learn(self, phase: Phase) -> dict[str, float]:
-        side, phases = self._side, phase.total_steps // phase.steps
-        random = np.random.default_rng(phase.seed)
+        phases, random = phase.total_steps // phase.steps, np.random.default_rng(phase.seed)
         growth = min(phase.number / max(phases - 1, 1) / _WIDEST_FROM, 1) ** 3
         ratio = (self.final_width or self.width) / self.width
         width = round(self.width * ratio**growth)
-        miner = HardExampleMiner(
-            self.policy(side),
-            side,
-            self._oracle,
-            self._goal,
-            self._losses,
-            (self.width, width),
-            self.habit > 0,
-            random,
-        )
-        player = player_of(miner, side, self.setup.rules)
-        lines = attack_lines(player, self._goal, width, phase.seed)
-        figures = {"attacked_turns": len(lines.turns), "fatal_moves": float(miner.fatal_moves)}
-        if lines.exhaustive and not lines.failed:
-            if not self.setup.config.network.module:  # Its graph could round otherwise.
-                self.proved = {side: self._goal}
+        attacks = [self._attack(replay, width, phase, random) for replay in self._replays]
+        turns, fatal_moves, held = zip(*attacks, strict=True)
+        figures = {"attacked_turns": sum(turns), "fatal_moves": float(sum(fatal_moves))}
+        if None not in held:
+            goals = dict(zip(self.setup.variants, held, strict=True))
+            # A module's graph could round otherwise.
+            if self.setup.rules in goals and not self.setup.config.network.module:
+                self.proved = {self._side: goals[self.setup.rules]}
             phase.finish()
             return figures
-        if miner.found:
-            parts, surplus, losses = zip(*miner.found, strict=True)
-            states = StateArray.concatenate(parts)
-            self._replay.add(states, slack=np.concatenate(surplus), losses=np.concatenate(losses))
-            phase.advance(0, states)
         if phase.number >= phases:
             self._correct_last_mistakes()
             return figures
@@ -133,18 +122,32 @@ class ImitationLearner:
         focus = min(width / self.width, _MOST_FOCUS)
         return {**figures, "loss": self._fit(phase, focus, random)}
 
+    def _attack(
+        self, replay: Replay, width: int, phase: Phase, random: np.random.Generator
+    ) -> tuple[int, int, int | None]:
+        """Under the replay's rules. Returns the turns, the fatal moves, and the goal if proved."""
+        side, oracle = self._side, oracle_for(replay.states.rules)
+        goal = oracle.value(fw_env.State.initial(oracle.rules)) if self.goal is None else self.goal
+        settings = self._losses, (self.width, width), self.habit > 0
+        miner = HardExampleMiner(self.policy(side), side, oracle, goal, *settings, random)
+        lines = attack_lines(player_of(miner, side, oracle.rules), goal, width, phase.seed)
+        is_proved = lines.exhaustive and not lines.failed
+        if miner.found:
+            parts, surplus, losses = zip(*miner.found, strict=True)
+            states = StateArray.concatenate(parts)
+            replay.add(states, slack=np.concatenate(surplus), losses=np.concatenate(losses))
+            phase.advance(0, states)
+        return len(lines.turns), miner.fatal_moves, goal if is_proved else None
+
     def _fit(self, phase: Phase, focus: float, random: np.random.Generator) -> float:
-        replay, size = self._replay, self.batch_size
+        replays, size = [each for each in self._replays if each.states], self.batch_size
         batches, total = phase.steps // size, 0.0
-        for first in range(0, batches if replay.states else 0, _BATCHES_PER_DRAW):
-            drawn = draw_rows(
-                replay.labels["losses"],
-                min(_BATCHES_PER_DRAW, batches - first),
-                size,
-                focus,
-                random,
-            )
-            for number, rows in enumerate(drawn, start=first):
+        for first in range(0, batches if replays else 0, _BATCHES_PER_DRAW):
+            count = min(_BATCHES_PER_DRAW, batches - first)
+            drawn = [draw_rows(r.labels["losses"], count, size, focus, random) for r in replays]
+            for number in range(first, first + count):
+                turn = (phase.number * batches + number) % len(replays)
+                replay, rows = replays[turn], drawn[turn][number - first]
                 logits = self._network(replay.states[rows].observations())
                 labels = torch.from_numpy(replay.labels["slack"][rows]).to(self._device)
                 losses = self._losses(logits, labels)
@@ -159,23 +162,26 @@ class ImitationLearner:
         return total / batches
 
     def _correct_last_mistakes(self) -> None:
-        states = self._replay.states[-_CORRECTED_ROWS:]
-        _, rows = np.unique(states.codes, return_index=True)
-        if len(rows):
-            surplus = torch.from_numpy(self._replay.labels["slack"][-_CORRECTED_ROWS:][rows])
-            inputs = self._network.inputs(states[rows].observations())
-            correct_moves(linears_in(self._network.model), inputs, surplus.to(self._device))
+        inputs, surplus, most = [], [], _CORRECTED_ROWS // len(self._replays)
+        for replay in self._replays:
+            if states := replay.states[-most:]:
+                _, rows = np.unique(states.codes, return_index=True)
+                inputs.append(self._network.inputs(states[rows].observations()))
+                surplus.append(torch.from_numpy(replay.labels["slack"][-most:][rows]))
+        if inputs:
+            layers = linears_in(self._network.model)
+            correct_moves(layers, torch.cat(inputs), torch.cat(surplus).to(self._device))
 
     def policy(self, side: Side) -> NetworkPolicy:
         return NetworkPolicy(self._network.for_playing(), hide_score=True)
 
     def state_dict(self) -> Tensors:
         proved = {f"proved/{side}": np.array(goal) for side, goal in self.proved.items()}
-        return self._network.state_dict() | self._replay.state_dict() | proved
+        return self._network.state_dict() | state_of_each(self._replays) | proved
 
     def load_state_dict(self, state: Tensors) -> None:
         self._network.load_state_dict(state)
-        self._replay.load_state_dict(state)
+        load_each(self._replays, state)
         if (goal := state.get(f"proved/{self._side}")) is not None:
             self.proved = {self._side: int(goal)}
 

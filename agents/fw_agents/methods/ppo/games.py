@@ -1,6 +1,7 @@
 """The games that a PPO learner practises in: with several opponents, and varied starts."""
 
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import gymnasium
 import numpy as np
@@ -10,67 +11,85 @@ from fw_agents.learners.protocol import Phase, Setup
 from fw_agents.sb3.vec_env import FreakWaveVecEnv
 from fw_env import StateArray
 from fw_env.arrays import Bools, Masks, Observations
+from fw_env.errors import InputError
 from fw_env.seeds import derive_seed
+
+Taker = TypeVar("Taker")
+
+
+class _Part(NamedTuple):
+    env: Any
+    rows: slice
+    phase: Phase
 
 
 class PracticeGames(FreakWaveVecEnv):
-    """A vector environment for each opponent, side by side. PPO reads no infos, so it has none.
+    """A vector environment for each variant and opponent. PPO reads no infos, so it has none.
 
     Games go on from one phase to the next, or every rollout would hold openings alone.
     """
 
     def __init__(self, setup: Setup, games: int) -> None:
-        self._rules, (self._side,), self._config = setup.rules, setup.sides, setup.config
+        self._variants, (self._side,), self._config = setup.variants, setup.sides, setup.config
+        if games < len(self._variants):
+            raise InputError(f"ppo.games must be at least {len(self._variants)}, one a variant")
         super().__init__(games)  # Its own games only stand in until the first phase.
         self._infos: list[dict[str, Any]] = [{}] * games
-        self.states = StateArray.initial(0, self._rules)
+        self.codes = np.empty(0, np.int64)  # Of each game's position, under its own rules.
 
     def begin(self, phase: Phase) -> None:
-        self._phase, self._random = phase, np.random.default_rng(derive_seed(phase.seed, 3))
-        self._parts: list[tuple[Any, slice]] = []
-        opponents, observations = phase.opponents[: self.num_envs], []
-        for number, opponent in enumerate(opponents):
-            first, end = (self.num_envs * n // len(opponents) for n in (number, number + 1))
-            env = gymnasium.make_vec(
-                "fw_env/FreakWave-v0",
-                end - first,
-                side=self._side,
-                opponent=opponent,
-                rules=self._rules,
-                allow_other_rules=True,  # The trainer has checked the opponents.
-                reward=self._config.reward,
-                on_illegal="raise",
-                autoreset_mode="Disabled",
+        self._random = np.random.default_rng(derive_seed(phase.seed, 3))
+        self._parts: list[_Part] = []
+        for rules, games in _shared(self._variants, range(self.num_envs)):
+            under = phase.under(rules)
+            for opponent, own in _shared(under.opponents[: len(games)], games):
+                env = gymnasium.make_vec(
+                    "fw_env/FreakWave-v0",
+                    len(own),
+                    side=self._side,
+                    opponent=opponent,
+                    rules=rules,
+                    allow_other_rules=True,  # The trainer has checked the opponents.
+                    reward=self._config.reward,
+                    on_illegal="raise",
+                    autoreset_mode="Disabled",
+                )
+                self._parts.append(_Part(env, slice(own.start, own.stop), under))
+        observations = []
+        for number, (env, rows, under) in enumerate(self._parts):
+            states = StateArray.from_codes(self.codes[rows], under.starts.rules)
+            options = {"state": states or self._starts(under, np.ones(env.num_envs, np.bool_))}
+            observations.append(
+                env.reset(seed=derive_seed(phase.seed, 2, number), options=options)[0]
             )
-            self._parts.append((env, slice(first, end)))
-            states = self.states[first:end] or self._starts(np.ones(end - first, np.bool_))
-            seed = derive_seed(phase.seed, 2, number)
-            observations.append(env.reset(seed=seed, options={"state": states})[0])
         self._take_up(observations)
 
     def reset(self) -> Observations:
-        return self.states.observations()
+        return np.concatenate([states.observations() for states in self._states])
 
     def step_wait(self) -> VecEnvStepReturn:
-        self._phase.advance(self.num_envs, self.states)
         rewards, ended = np.empty(self.num_envs, np.float32), np.empty(self.num_envs, np.bool_)
         observations, actions = [], np.asarray(self._actions)
-        for env, rows in self._parts:
+        for (env, rows, phase), states in zip(self._parts, self._states, strict=True):
+            phase.advance(len(states), states)
             seen, rewards[rows], ended[rows], *_ = env.step(actions[rows])
             if ended[rows].any():
-                options = {"reset_mask": ended[rows], "state": self._starts(ended[rows])}
+                options = {"reset_mask": ended[rows], "state": self._starts(phase, ended[rows])}
                 seen = env.reset(options=options)[0]
             observations.append(seen)
         return self._take_up(observations), rewards, ended, self._infos
 
-    def _take_up(self, parts: list[Observations]) -> Observations:
-        observations = np.concatenate(parts)
-        self.states = StateArray.from_observations(observations, self._rules)
-        return observations
+    def _take_up(self, observations: list[Observations]) -> Observations:
+        self._states = [
+            StateArray.from_observations(seen, part.phase.starts.rules)
+            for part, seen in zip(self._parts, observations, strict=True)
+        ]
+        self.codes = np.concatenate([states.codes for states in self._states])
+        return np.concatenate(observations)
 
-    def _starts(self, new: Bools) -> list[Any] | None:
+    def _starts(self, phase: Phase, new: Bools) -> list[Any] | None:
         """For each game its start, or None for the initial position."""
-        if not len(starts := self._phase.starts):
+        if not len(starts := phase.starts):
             return None
         chosen: list[Any] = [None] * len(new)
         for game in np.flatnonzero(new):
@@ -79,4 +98,11 @@ class PracticeGames(FreakWaveVecEnv):
         return chosen
 
     def action_masks(self) -> Masks:
-        return self.states.masks()
+        return np.concatenate([states.masks() for states in self._states])
+
+
+def _shared(takers: Sequence[Taker], games: range) -> Iterator[tuple[Taker, range]]:
+    """Each with an equal part of the games."""
+    for number, taker in enumerate(takers):
+        first, end = (len(games) * n // len(takers) for n in (number, number + 1))
+        yield taker, games[first:end]

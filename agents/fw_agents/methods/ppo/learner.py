@@ -16,7 +16,7 @@ from fw_agents.methods import torch_parts
 from fw_agents.methods.ppo.games import PracticeGames
 from fw_agents.policies.modules import Masked
 from fw_agents.policies.networks import check_finite
-from fw_env import OBSERVATION_LAYOUT, Policy, StateArray
+from fw_env import OBSERVATION_LAYOUT, Policy
 from fw_env.errors import InputError
 from fw_env.rules import Side
 
@@ -52,7 +52,7 @@ class PpoLearner:
     clip_range: Rate = 0.2
     learning_rate: Rate = 4e-3
 
-    allows_second_process = True
+    allows_second_process = takes_variants = True
 
     def __post_init__(self) -> None:
         self._config = config = self.setup.config
@@ -141,13 +141,13 @@ class PpoLearner:
         return {
             **prefixed("policy", torch_parts.as_arrays(self._model.policy.state_dict())),
             **prefixed("optimiser", torch_parts.optimiser_state(self._model.policy.optimizer)),
-            "positions": self._games.states.codes,
+            "positions": self._games.codes,
         }
 
     def load_state_dict(self, state: Tensors) -> None:
         self._model.policy.load_state_dict(torch_parts.as_torch(under("policy", state)))
         torch_parts.load_optimiser_state(self._model.policy.optimizer, under("optimiser", state))
-        self._games.states = StateArray.from_codes(state["positions"], self._config.rules)
+        self._games.codes = state["positions"]
 
 
 class _Extractor(torch.nn.Module):

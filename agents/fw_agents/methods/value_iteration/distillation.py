@@ -17,22 +17,22 @@ _STARTS_AT_ONCE = 2048
 def distil(
     student: MuonNetwork,
     teacher: Values,
-    starts: StateArray,
+    starts: list[StateArray],
     phase: Phase,
     random: np.random.Generator,
 ) -> float:
-    """Fit it on turns from `starts`. Returns its moves' mean regret in the teacher's eyes."""
-    parts = [
-        _label_turns(starts[random.integers(len(starts), size=_STARTS_AT_ONCE)], teacher, random)
-        for _ in range(phase.steps // (4 * _STARTS_AT_ONCE) + 1)
-    ]
-    states = StateArray.concatenate([states for part in parts for states, _ in part])
-    payoffs = np.concatenate([payoffs for part in parts for _, payoffs in part])
+    """Fit it on turns from each variant's `starts`. Returns its moves' mean regret in the
+    teacher's eyes."""
+    labelled, count = [], _STARTS_AT_ONCE // len(starts)
+    for states in starts * (phase.steps // (4 * _STARTS_AT_ONCE) + 1):
+        labelled += _label_turns(states[random.integers(len(states), size=count)], teacher, random)
+    observations = np.concatenate([states.observations() for states, _ in labelled])
+    payoffs = np.concatenate([payoffs for _, payoffs in labelled])
     settings = student.config.value_iteration
-    batches, regrets = max(len(states) * settings.reuse // settings.batch_size, 1), []
+    batches, regrets = max(len(payoffs) * settings.reuse // settings.batch_size, 1), []
     for number in range(batches):
-        rows = random.integers(len(states), size=settings.batch_size)
-        logits = student(states[rows].observations())
+        rows = random.integers(len(payoffs), size=settings.batch_size)
+        logits = student(observations[rows])
         wanted = torch.from_numpy(payoffs[rows]).to(logits.device)
         logits = logits.masked_fill(wanted.isinf(), NEVER)
         loss = torch.nn.functional.cross_entropy(logits, (wanted / _TEMPERATURE).softmax(1))

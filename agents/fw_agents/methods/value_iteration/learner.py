@@ -1,6 +1,7 @@
 """Fitted minimax value iteration: one network values the start of either side's turn."""
 
 import functools
+import itertools
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,11 +16,12 @@ from fw_agents import NetworkPolicy, Phase, Setup
 from fw_agents.common.tensors import Tensors, prefixed, under
 from fw_agents.config.fields import Count, Flag, Rate, Share
 from fw_agents.methods.muon import ADAM_SHARE, COUNT_SCALE, MuonNetwork
-from fw_agents.methods.replay import Replay
+from fw_agents.methods.replay import Replay, replays_for
 from fw_agents.methods.value_iteration.distillation import distil
 from fw_agents.methods.value_iteration.mending import Mending
 from fw_agents.methods.value_iteration.self_play import SelfPlay, ValueNetwork
-from fw_env import Policy, StateArray
+from fw_agents.methods.variants import load_each, state_of_each
+from fw_env import Policy
 from fw_env.errors import InputError
 from fw_env.rules import MAX_CLEANERS, Side
 
@@ -74,7 +76,7 @@ class ValueIterationLearner:
     cleaners_goal: Annotated[Count | None, Field(ge=0, le=MAX_CLEANERS)] = None
     waves_goal: Annotated[Count | None, Field(ge=0, le=MAX_CLEANERS)] = None
 
-    plays_both_sides = True
+    plays_both_sides = takes_variants = True
     needs_opponent = False
     # Its rates fall to 0, so its last weights are its best. Its search makes grades cost more.
     config_defaults = {"monitor": {"keep": "last", "every": 8, "games": 200, "width": 200}}  # noqa: RUF012
@@ -89,7 +91,8 @@ class ValueIterationLearner:
             )
         if max(self.cleaners_goal or 0, self.waves_goal or 0) > self._rules.cleaners:
             raise InputError("a goal of value_iteration must be at most rules.cleaners")
-        self.steps_multiple, self.extra_phases = self.games * self.turns, self.mending
+        variants, self.extra_phases = self.setup.variants, self.mending
+        self.steps_multiple = self.games * self.turns * len(variants)
         self._network = ValueNetwork(config, weight_decay=self.weight_decay, bfloat16=self.bfloat16)
         self._student = None
         if self.distil:
@@ -100,8 +103,8 @@ class ValueIterationLearner:
                 weight_decay=self.weight_decay,
                 bfloat16=self.bfloat16,
             )
-        self._games = SelfPlay(self._rules, self.games, self.exploration, self.temperature)
-        self._replay = Replay(self.replay, self._rules)
+        self._games = [SelfPlay(self.setup, r, self.games, self.exploration) for r in variants]
+        self._replays = replays_for(variants, self.replay)
         self._mending: Mending | None = None
 
     @property
@@ -122,32 +125,29 @@ class ValueIterationLearner:
         playing, fitting = np.random.default_rng(phase.seed).spawn(2)
         size, losses = self.games * self.turns, []
         batches = max(size * self.reuse // self.batch_size, 1)
+        in_turns = itertools.cycle(zip(self._games, self._replays, strict=True))
         with ThreadPoolExecutor(1) as player, _denormals_flushed():
-            for steps in range(0, phase.steps, size):
+            for steps, (games, replay) in zip(range(0, phase.steps, size), in_turns, strict=False):
                 left = 1 - phase.share_done(steps)
-                values = self._network.values()
-                play = functools.partial(
-                    self._games.play, values, self.turns, self.td_lambda * left, playing
-                )
+                settings = self.turns, self.temperature, self.td_lambda * left, phase, playing
+                play = functools.partial(games.play, self._network.values(), *settings)
                 if self.setup.config.device == "cpu":  # Not every device takes two threads.
                     play = player.submit(play).result  # type: ignore[assignment]
-                if self._replay.states:
-                    losses += [self._fit(left, fitting) for _ in range(batches)]
+                if replay.states:
+                    losses += [self._fit(replay, left, fitting) for _ in range(batches)]
                 labels = play()
-                self._replay.add(labels.states, more_saved=labels.more_saved)
+                replay.add(labels.states, more_saved=labels.more_saved)
                 phase.advance(size, labels.states)
             figures = {"loss": float(np.mean(losses))} if losses else {}
             if self._student:
-                teacher, starts = self._network.values(), self._replay.states
+                teacher, starts = self._network.values(), [each.states for each in self._replays]
                 regret = distil(self._student, teacher, starts, phase, fitting)
                 figures["distilled_regret"] = regret
         return figures
 
-    def _fit(self, left: float, random: np.random.Generator) -> float:
-        rows = random.integers(len(self._replay.states), size=self.batch_size)
-        loss = self._network.loss(
-            self._replay.states[rows], self._replay.labels["more_saved"][rows]
-        )
+    def _fit(self, replay: Replay, left: float, random: np.random.Generator) -> float:
+        rows = random.integers(len(replay.states), size=self.batch_size)
+        loss = self._network.loss(replay.states[rows], replay.labels["more_saved"][rows])
         rate = self.learning_rate * left
         self._network.descend(loss, rate, ADAM_SHARE * rate)
         return loss.item()
@@ -162,9 +162,8 @@ class ValueIterationLearner:
             **prefixed("values", self._network.state_dict()),
             **prefixed("student", self._student.state_dict() if self._student else {}),
             **prefixed("mending", self._mending.state_dict() if self._mending else {}),
-            **self._replay.state_dict(),
-            "games/codes": self._games.states.codes,
-            "games/random_rates": self._games.random_rates,
+            **state_of_each(self._replays),
+            **state_of_each(self._games),
         }
 
     def load_state_dict(self, state: Tensors) -> None:
@@ -174,9 +173,8 @@ class ValueIterationLearner:
         if mended := under("mending", state):
             self._mending = Mending(self._network, self._rules)
             self._mending.load_state_dict(mended)
-        self._replay.load_state_dict(state)
-        self._games.states = StateArray.from_codes(state["games/codes"], self._rules)
-        self._games.random_rates = state["games/random_rates"]
+        load_each(self._replays, state)
+        load_each(self._games, state)
 
 
 @contextmanager

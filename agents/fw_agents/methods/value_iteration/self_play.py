@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from fw_agents import ValuePolicy
+from fw_agents import Phase, ValuePolicy
 from fw_agents.common.grouping import best_rows, highest_by_parent
 from fw_agents.config.settings import Config
 from fw_agents.methods.muon import COUNT_SCALE, MuonNetwork
-from fw_agents.methods.self_play import restarted
+from fw_agents.methods.self_play import Games
 from fw_agents.policies.networks import check_finite
 from fw_agents.policies.value_search import in_play
-from fw_env import Rules, StateArray
+from fw_env import StateArray
 from fw_env.arrays import Doubles, Floats, Integers
 
 # From the starts of turns to how many more cleaners get saved from each.
@@ -59,34 +59,30 @@ class TurnValues(NamedTuple):
         return best
 
 
-class SelfPlay:
-    """`games` games at once. One that ends starts again.
-
-    Attributes:
-        states: Where each game stands, at the start of a turn.
-        random_rates: [games, 2], how often each side of each game plays a random turn.
-    """
-
-    def __init__(self, rules: Rules, games: int, exploration: float, temperature: float) -> None:
-        self._exploration, self._temperature = exploration, temperature
-        self.states = StateArray.initial(games, rules)
-        self.random_rates = np.full((games, 2), exploration, np.float32)
-
-    def play(self, values: Values, turns: int, trace: float, random: np.random.Generator) -> Labels:
+class SelfPlay(Games):
+    def play(
+        self,
+        values: Values,
+        turns: int,
+        temperature: float,
+        trace: float,
+        phase: Phase,
+        random: np.random.Generator,
+    ) -> Labels:
         """Play `turns` turns in each game, and label their starts with λ-returns (λ is `trace`)."""
-        games, history = np.arange(len(self.states)), []
+        games, history = np.arange(len(self._states)), []
         for _ in range(turns):
-            turn = TurnValues.of(self.states, values)
-            is_random = random.random(len(games)) < self.random_rates[games, self.states.to_move]
+            turn = TurnValues.of(self._states, values)
+            is_random = random.random(len(games)) < self._random_rates[games, self._states.to_move]
             # Gumbel noise makes the best score a draw from the softmax.
-            scores = turn.for_the_mover() * (~is_random / self._temperature)[turn.parents]
+            scores = turn.for_the_mover() * (~is_random / temperature)[turn.parents]
             scores += random.gumbel(size=len(scores))
             chosen = best_rows(scores, turn.parents)
             after = turn.ends[chosen]
             # What follows a random turn says nothing about the best one.
             traces = np.float32(trace) * ~(is_random | after.is_over)
-            history.append((self.states, turn.backed_up(), turn.estimates[chosen], traces))
-            self.states = restarted(after, self.random_rates, self._exploration, random)
+            history.append((self._states, turn.backed_up(), turn.estimates[chosen], traces))
+            self._go_on(after, phase, random)
         returns = [history[-1][1]]
         for _, backed_up, estimate, traces in history[-2::-1]:
             returns.append(backed_up + traces * (returns[-1] - estimate))
