@@ -12,7 +12,7 @@ import fw_agents
 from fw_agents.common.intervals import mean_of
 from fw_agents.reports.cells import percent
 from fw_env.rules import SIDES
-from measuring import markdown
+from measuring import markdown, trained
 
 NETWORKS = {
     "ours": {},
@@ -23,22 +23,6 @@ SEEDS = range(3)
 WIDTH = 2000
 
 
-def trained(folder: Path, name: str, seed: int, cpu_seconds: float) -> Path:
-    run = folder / f"{name}-{seed}"
-    if not (run / "result.json").exists():
-        fw_agents.train(
-            {"method": "value_iteration", "oracle": False, "phase_steps": 16_384},
-            network=NETWORKS[name],
-            seed=seed,
-            cpu_seconds=cpu_seconds,
-            monitor={"every": 100_000, "games": 2, "width": 1},
-            grade=False,
-            trust=True,
-            **{"resume" if run.exists() else "output": run},
-        )
-    return run
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -46,8 +30,10 @@ def main() -> None:
     arguments = parser.parse_args()
     sys.path.append(str(Path(__file__).parent.parent))
     table = []
-    for name in NETWORKS:
-        runs = [trained(arguments.folder, name, seed, arguments.cpu_seconds) for seed in SEEDS]
+    for name, network in NETWORKS.items():
+        settings = {"method": "value_iteration", "network": network, "phase_steps": 16_384}
+        settings["cpu_seconds"] = arguments.cpu_seconds
+        runs = [trained(arguments.folder / f"{name}-{s}", seed=s, **settings) for s in SEEDS]
         results = [json.loads((run / "result.json").read_text()) for run in runs]
         spent = " ".join(f"{result['cpu_seconds']:.0f}" for result in results)
         grades = [fw_agents.evaluate(run, games=1, width=WIDTH).sides for run in runs]

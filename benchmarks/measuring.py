@@ -66,6 +66,19 @@ def remembered(path: Path, measure: Callable[[], Any]) -> Any:
     return json.loads(path.read_text())
 
 
+def trained(run: Path, config: Any = None, *, cpu_seconds: float, **settings: Any) -> Path:
+    """The last checkpoint of a run without grades. One that is there already is finished or kept."""
+    import fw_agents  # Most benchmarks of speed need only fw_env.
+
+    if not run.exists():
+        monitor = {"keep": "last", "every": 100_000, "games": 2, "width": 1}
+        settings = {"oracle": False, "phase_steps": 32_768, "monitor": monitor} | settings
+        fw_agents.train(config, cpu_seconds=cpu_seconds, grade=False, output=run, **settings)
+    elif not (run / "result.json").exists():
+        fw_agents.train(resume=run, grade=False, trust=True)
+    return run
+
+
 def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)

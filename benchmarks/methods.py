@@ -1,7 +1,7 @@
 """Each method's exact NashConv and blunders after 60 CPU seconds with seven cleaners.
 
-Policy networks sample their moves. What the folder holds already is reused, and an exact search
-that was stopped goes on, so the same command can be given again and again.
+Each has its default settings. What the folder holds already is reused, and an exact search that was
+stopped goes on, so the same command can be given again and again.
 """
 
 import argparse
@@ -11,38 +11,18 @@ from pathlib import Path
 import fw_agents
 from fw_agents.common.intervals import mean_of
 from fw_agents.reports.cells import number, percent
-from measuring import markdown, remembered
+from measuring import markdown, remembered, trained
 
-CONFIGS = Path(__file__).parent.parent / "configs"
 CLEANERS, CPU_SECONDS = 7, 60
-# The config that is trained, and the options of its spec.
+# The method that is trained, and the options of its spec.
 ROWS = {
-    "value iteration": ("value-iteration", ""),
-    "AlphaZero, 16 simulations": ("baseline-alphazero", ":simulations=16"),
-    "AlphaZero": ("baseline-alphazero", ":sample=true"),
-    "KLENT": ("baseline-klent", ":sample=true"),
-    "PPO": ("baseline-ppo", ":sample=true"),
+    "value iteration": ("value_iteration", ""),
+    "AlphaZero, 16 simulations": ("alphazero", ":simulations=16"),
+    "AlphaZero, most likely move": ("alphazero", ""),
+    "AlphaZero, sampling": ("alphazero", ":sample=true"),
+    "KLENT, sampling": ("klent", ":sample=true"),
+    "PPO, sampling": ("ppo", ":sample=true"),
 }
-
-
-def trained(folder: Path, config: str, seed: int) -> Path:
-    run = folder / f"{config}-{seed}"
-    if not run.exists():
-        fw_agents.train(
-            CONFIGS / f"{config}.yaml",
-            rules={"cleaners": CLEANERS},
-            seed=seed,
-            cpu_seconds=CPU_SECONDS,
-            steps=10**9,
-            phase_steps=32_768,
-            oracle=False,
-            monitor={"keep": "last", "every": 100_000, "games": 2, "width": 1},
-            grade=False,
-            output=run,
-        )
-    elif not (run / "result.json").exists():
-        fw_agents.train(resume=run, grade=False)
-    return run
 
 
 def exact_value(spec: str, side: str) -> float:
@@ -61,6 +41,13 @@ def graded(spec: str) -> dict[str, list[float]]:
     }
 
 
+def measured(folder: Path, name: str, seed: int) -> dict[str, list[float]]:
+    method, options = ROWS[name]
+    settings = {"method": method, "seed": seed, "rules": {"cleaners": CLEANERS}}
+    run = trained(folder / f"{method}-{seed}", cpu_seconds=CPU_SECONDS, **settings)
+    return remembered(folder / f"{name} {seed}.json", partial(graded, f"{run}{options}"))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the runs and their grades")
@@ -69,16 +56,13 @@ def main() -> None:
     arguments = parser.parse_args()
     rows = []
     for name in arguments.rows:
-        (config, options), seeds = ROWS[name], []
-        for seed in range(arguments.seeds):
-            run = trained(arguments.folder, config, seed)
-            file = arguments.folder / f"{name} {seed}.json"
-            seeds.append(remembered(file, partial(graded, f"{run}{options}")))
+        seeds = [measured(arguments.folder, name, seed) for seed in range(arguments.seeds)]
         saved, blunders = ([[s[side][n] for s in seeds] for side in seeds[0]] for n in range(2))
         gaps = [waves - cleaners for cleaners, waves in zip(*saved, strict=True)]
         cells = [number(mean_of(each, 0, CLEANERS)) for each in (*saved, gaps)]
+        cells.append(", ".join(f"{gap:.3g}" for gap in gaps))
         rows.append([name, *cells, *(percent(mean_of(each, 0, 1)) for each in blunders)])
-    header = ["method", "as the cleaners", "as the waves", "NashConv"]
+    header = ["method", "as the cleaners", "as the waves", "NashConv", "of each seed"]
     print(markdown([*header, "blunders as the cleaners", "as the waves"], rows))
 
 

@@ -1,7 +1,8 @@
-"""Two networks of your own, for any of our methods. In a clone, run:
+"""Three networks of your own, for any of our methods. In a clone, run:
 
 freakwave train network.module=examples.networks:ResNet network.options.blocks=3
 freakwave train network.module=examples.networks:Transformer method=value_iteration
+freakwave train network.module=examples.networks:AnySize method=value_iteration rules.cleaners=5
 """
 
 import torch
@@ -68,3 +69,26 @@ class Transformer(nn.Module):
         for layer in self.layers:
             tokens = layer(tokens)
         return self.head(tokens.flatten(1))
+
+
+class AnySize(nn.Module):
+    """For games larger than those that it trained on. It sees neither the round nor how many
+    cleaners a place has beyond `most`, so a large game shows it no larger numbers."""
+
+    def __init__(self, outputs: int, *, width: int = 128, most: int = 2):
+        super().__init__()
+        self.most = most
+        self.layers = nn.Sequential(
+            nn.Linear(PLACES * (most + 1) + 46, width),
+            nn.ReLU(),
+            nn.Linear(width, width),
+            nn.ReLU(),
+            nn.Linear(width, outputs),
+        )
+
+    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        part = {name: observations[:, where] for name, where in OBSERVATION_LAYOUT.items()}
+        crowds = part["crowds"].unflatten(1, (PLACES, 4))  # One-hot: 0, 1, 2 or more cleaners.
+        clipped = [crowds[..., : self.most], crowds[..., self.most :].sum(2, keepdim=True)]
+        rest = [part[name] for name in ("waves", "moved", "side", "move", "barrel", "canisters")]
+        return self.layers(torch.cat([torch.cat(clipped, 2).flatten(1), *rest], 1))

@@ -23,11 +23,13 @@ _MAX_DEPTH = 8
 _NO_BREAK_SPACE = "there is a no-break space (U+00A0) here; type a plain space instead"
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
 
+_OLD_ROLLOUTS = {"n_steps": 32, "batch_size": 1024}
 _FORMAT_1_DEFAULTS = {
     "steps": 1_048_576,
     "simultaneous": False,
-    "ppo": {"gae_lambda": 0.9, "entropy": 0.03, "learning_rate": 2e-3},
+    "ppo": {"gae_lambda": 0.9, "entropy": 0.03, "learning_rate": 2e-3, **_OLD_ROLLOUTS},
 }
+_FORMAT_2_PPO = {"gae_lambda": 0.6, "entropy": 0.08, "learning_rate": 4e-3, **_OLD_ROLLOUTS}
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -163,8 +165,12 @@ def load_config(
 
 def _with_defaults(tree: Mapping[str, Any], defaults: Mapping[str, Any]) -> Config:
     given = validated(Config, tree)
-    if given.format == 1:  # It keeps the defaults of release 1.0.0.
+    if given.format == 1:
         defaults = _FORMAT_1_DEFAULTS
+    elif given.format == 2 and given.method == "ppo":
+        defaults = {"ppo": {k: v for k, v in _FORMAT_2_PPO.items() if k not in given.options}}
+    if given.starts.positions:
+        defaults = overridden(defaults, {"starts.kind": "initial"})
     if given.cpu_seconds:  # Time is then the only limit, unless `steps` is given too.
         defaults = {**defaults, "steps": MAX_PHASES * given.phase_steps}
     tree = overridden(overridden({}, defaults), tree)
@@ -210,7 +216,7 @@ def _ignored(config: Config, method: Method, given: Mapping[str, Any]) -> list[s
         unread.add("allow_other_rules")
     if config.network.module:
         unread.update(["network.width", "network.depth"])
-    usual, keys = flattened(Config()), []
+    usual, keys = flattened(_with_defaults({}, method.config_defaults)), []
     for key, value in flattened(config).items():
         section = key.partition(".")[0]
         if section in given and {key, section} & unread and value != usual.get(key):

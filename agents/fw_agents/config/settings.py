@@ -14,7 +14,7 @@ from fw_env.errors import InputError, listing
 from fw_env.machine import MAX_THREADS
 from fw_env.rules import SIDES, Reward, Side, read_rules, rules_from
 
-FORMAT = 2
+FORMAT = 3
 MAX_PHASES = 100_000
 MAX_VARIANTS = 64
 SELF_PLAY = ("self", "league")
@@ -104,11 +104,12 @@ class StartsSection(Section):
 
     Attributes:
         kind: `random` begins some games in the middle of a random game, and `adversarial` where an
-            attack on the learner went. The attack uses the oracle.
+            attack on the learner went. The attack uses the oracle. For PPO and KLENT it is
+            `random`, unless `positions` are given.
         positions: Positions of your own to begin in, under `rules`: a `StateArray`, a Parquet
             dataset, or a text file with a position a line. The run keeps a copy, and records that
             the oracle may have chosen them. With a `kind` too, games begin in both.
-        share: The share of the games that begin there.
+        share: The share of the games that begin there; 0.8 for PPO.
         width: How many random games a phase draws its starts from, or the width of the attack.
     """
 
@@ -128,7 +129,7 @@ class MonitorSection(Section):
         width: The width of the attack; 200 for value iteration. For a policy that samples, the
             best response gets a tenth of it, and learns from four times as many games.
         keep: Whether the `best` or the `last` checkpoints become the run's agents; `last` for
-            value iteration, KLENT and AlphaZero. The best one has the highest `merit` in the logs.
+            all our methods but imitation. The best one has the highest `merit` in the logs.
             That is its score against `perfect`, minus its mean regret, plus a tenth of its attack
             bound, each signed for its side. Without the oracle, `lookahead` is the opponent and
             regret is left out. A proved checkpoint is always the best. The seeds and positions are
@@ -148,7 +149,8 @@ class Config(Section):
     the method ignores gets a warning.
 
     Attributes:
-        format: The version of the config's format. With 1, unset keys have release 1.0's defaults.
+        format: The version of the config's format. With 1 or 2, unset keys have the defaults of
+            release 1.0 or 1.2.
         method: `ppo`, `klent`, `alphazero`, `value_iteration`, `imitation`, or your own as
             `module:Class`.
         options: The settings of your own method.
@@ -159,9 +161,9 @@ class Config(Section):
             number of cleaners.
         seed: The same seed gives the same weights on the same machine and library versions.
         steps: How long each side trains, rounded up to whole phases. PPO counts its decisions,
-            and value iteration the turns of both sides. KLENT and AlphaZero count the moves of
-            both sides, by default 8,388,608 and 4,194,304. Imitation counts the examples that it
-            fits, by default 1,048,576.
+            by default 1,310,720, and value iteration the turns of both sides. KLENT and AlphaZero
+            count the moves of both sides, by default 8,388,608 and 4,194,304. Imitation counts the
+            examples that it fits, by default 1,048,576.
         phase_steps: The steps between two checkpoints, rounded up to whole rollouts or batches.
         cpu_seconds: Train for this much processor time instead, over all sides and cores. The
             learning rate is fitted to it, so such a run is not exactly repeatable.

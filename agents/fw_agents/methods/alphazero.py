@@ -12,6 +12,7 @@ from fw_agents import Phase, Setup
 from fw_agents.common.tensors import Tensors, prefixed, under
 from fw_agents.config.fields import Count, Rate, Share
 from fw_agents.methods import self_play
+from fw_agents.methods.muon import ADAM_SHARE
 from fw_agents.methods.replay import Replay, replays_for
 from fw_agents.methods.variants import load_each, state_of_each
 from fw_agents.policies.mcts import MAX_SIMULATIONS, Predict, gumbel_search
@@ -95,7 +96,7 @@ class AlphaZeroLearner:
         logits, values = outputs[:, :ACTIONS], outputs[:, ACTIONS]
         policy_loss = self_play.policy_loss(logits, states.masks(), labels["policy"][rows])
         value_loss = self_play.value_loss(values, labels["values"][rows])
-        self._network.step(policy_loss + value_loss, rate)
+        self._network.descend(policy_loss + value_loss, rate, ADAM_SHARE * rate)
         return [policy_loss.item(), value_loss.item()]
 
     def policy(self, side: Side) -> Policy:

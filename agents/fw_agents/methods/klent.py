@@ -22,6 +22,8 @@ from fw_env.rules import Side
 
 Weight = Annotated[float, Field(gt=0, le=100)]
 _ACTION_VALUES = ACTIONS + 1  # Where they begin, after the logits and the state value.
+# Advantages are small. At the other methods' rate, the last layer's noise would drown them.
+_ADAM_SHARE = 0.025
 
 
 @dataclass(eq=False)
@@ -40,6 +42,7 @@ class KlentLearner:
         beta: The weight of the KL divergence from the network's own policy.
         td_lambda: The λ of the returns, which are cut at random moves.
         exploration: The highest rate of random moves. Each side of each game draws its own.
+        policy_weight: That of the logits' loss, against 1 for the values'.
         epochs: How often each move is fitted.
         batch_size: The moves in one minibatch.
         learning_rate: That of the optimiser Muon, at the start. It falls linearly to 0.
@@ -48,13 +51,14 @@ class KlentLearner:
 
     setup: Setup
     _: KW_ONLY
-    games: Annotated[Count, Field(ge=1, le=2**16)] = 512
-    moves: Annotated[Count, Field(ge=1, le=1024)] = 8
-    alpha: Weight = 1.0
-    final_alpha: Weight = 0.05
+    games: Annotated[Count, Field(ge=1, le=2**16)] = 1024
+    moves: Annotated[Count, Field(ge=1, le=1024)] = 4
+    alpha: Weight = 0.4
+    final_alpha: Weight = 0.06
     beta: Weight = 0.1
-    td_lambda: Share = 0.9
-    exploration: Share = 0.2
+    td_lambda: Share = 0.5
+    exploration: Share = 0.6
+    policy_weight: Weight = 0.1
     epochs: Annotated[Count, Field(ge=1, le=100)] = 1
     batch_size: Annotated[Count, Field(ge=1, le=2**18)] = 1024
     learning_rate: Rate = 0.03
@@ -62,7 +66,7 @@ class KlentLearner:
 
     plays_both_sides = takes_variants = True
     needs_opponent = False
-    config_defaults = {"steps": 2**23, "monitor": self_play.MONITOR}  # noqa: RUF012
+    config_defaults = {"steps": 2**23, "starts": {"kind": "random"}, "monitor": self_play.MONITOR}  # noqa: RUF012
     config_ignored = ("reward", "simultaneous")
 
     def __post_init__(self) -> None:
@@ -111,7 +115,8 @@ class KlentLearner:
         policy_loss = self_play.policy_loss(logits, states.masks(), examples.policy[rows])
         value_loss = self_play.value_loss(played, examples.action_values[rows])
         value_loss += self_play.value_loss(values, examples.values[rows])
-        self._network.step(policy_loss + value_loss, rate)
+        loss = self.policy_weight * policy_loss + value_loss
+        self._network.descend(loss, rate, _ADAM_SHARE * rate)
         return [policy_loss.item(), value_loss.item()]
 
     def policy(self, side: Side) -> Policy:

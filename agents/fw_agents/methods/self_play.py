@@ -9,7 +9,7 @@ import torch
 from fw_agents import NetworkPolicy, Phase, Setup
 from fw_agents.common.tensors import Tensors, under
 from fw_agents.config.settings import Config
-from fw_agents.methods.muon import ADAM_SHARE, COUNT_SCALE, MuonNetwork
+from fw_agents.methods.muon import COUNT_SCALE, MuonNetwork
 from fw_agents.methods.torch_parts import NEVER
 from fw_agents.policies.mcts import Predict, rewards_and_discounts
 from fw_agents.policies.networks import Layer, NetworkLike, check_finite
@@ -45,9 +45,6 @@ class PolicyValueNetwork(MuonNetwork):
             return outputs
 
         return predict
-
-    def step(self, loss: torch.Tensor, learning_rate: float) -> None:
-        self.descend(loss, learning_rate, ADAM_SHARE * learning_rate)
 
     def policy(self) -> NetworkPolicy:
         network = self.for_playing()

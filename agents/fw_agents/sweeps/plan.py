@@ -66,16 +66,17 @@ def _config_of(tree: dict[str, Any], fixed: dict[str, Any], *, warn: bool = True
         return read_config(tree, fixed)
 
 
-def _is_of_format_1(folder: Path) -> bool:
-    return any(read_yaml(path).get("format") == "1" for path in folder.glob("trials/*/config.yaml"))
+def _oldest_format(folder: Path) -> int:
+    formats = {read_yaml(path).get("format") for path in folder.glob("trials/*/config.yaml")}
+    return next((number for number in range(1, FORMAT) if str(number) in formats), FORMAT)
 
 
 def read_sweep(path: Path, folder: Path | None = None) -> list[Trial]:
     """Every trial's config is checked here, before any of them runs.
 
     `base` is a training config, or its path from the sweep's folder. So is each value of the
-    grid's key `config`, which goes over the base. If `folder` holds trials of release 1.0.0, that
-    release's defaults stay in force, so that old and new trials compare.
+    grid's key `config`, which goes over the base. If `folder` holds trials of an older format, its
+    defaults stay in force, so that old and new trials compare.
     """
     path = path.expanduser()
     sweep = validated(_SweepFile, read_yaml(path))
@@ -86,12 +87,12 @@ def read_sweep(path: Path, folder: Path | None = None) -> list[Trial]:
     if taken := {"seed", "output"} & set(sweep.grid):
         raise InputError(f"the grid cannot vary {min(taken)}: the sweep sets it for each trial")
     fixed: dict[str, Any] = {"output": None, "processes": 1}  # Each trial has one core.
-    if sweep.format == 1:
-        fixed["format"] = 1
-    elif folder is not None and _is_of_format_1(folder):
-        fixed["format"] = 1
+    if sweep.format < FORMAT:
+        fixed["format"] = sweep.format
+    elif folder is not None and (oldest := _oldest_format(folder)) < FORMAT:
+        fixed["format"] = oldest
         warnings.warn(
-            f"{folder} was begun by release 1.0.0, whose defaults stay in force for it;"
+            f"{folder} was begun by an earlier release, whose defaults stay in force for it;"
             " another --output gets today's",
             stacklevel=2,
         )

@@ -43,16 +43,22 @@ class PpoLearner:
     setup: Setup
     _: KW_ONLY
     games: Annotated[Count, Field(ge=1, le=2**18)] = 512
-    n_steps: Annotated[Count, Field(ge=1, le=2**14)] = 32
-    batch_size: Annotated[Count, Field(ge=2, le=MAX_ROLLOUT)] = 1024
+    n_steps: Annotated[Count, Field(ge=1, le=2**14)] = 8
+    batch_size: Annotated[Count, Field(ge=2, le=MAX_ROLLOUT)] = 512
     epochs: Annotated[Count, Field(ge=1, le=100)] = 2
     gamma: Share = 1.0
-    gae_lambda: Share = 0.6
-    entropy: Share = 0.08
+    gae_lambda: Share = 0.7
+    entropy: Share = 0.16
     clip_range: Rate = 0.2
-    learning_rate: Rate = 4e-3
+    learning_rate: Rate = 6e-3
 
     allows_second_process = takes_variants = True
+    config_defaults = {  # noqa: RUF012
+        "steps": 1_310_720,
+        # Self-play alone never visits the positions into which an opponent could lead it.
+        "starts": {"kind": "random", "share": 0.8},
+        "monitor": {"keep": "last"},  # Its learning rate falls to 0.
+    }
 
     def __post_init__(self) -> None:
         self._config = config = self.setup.config
