@@ -67,7 +67,7 @@ def remembered(path: Path, measure: Callable[[], Any]) -> Any:
 
 
 def trained(run: Path, config: Any = None, *, cpu_seconds: float, **settings: Any) -> Path:
-    """The last checkpoint of a run without grades. One that is there already is finished or kept."""
+    """The last checkpoint of a run without grades. One that exists is kept, or finished."""
     import fw_agents  # Most benchmarks of speed need only fw_env.
 
     if not run.exists():
@@ -77,6 +77,12 @@ def trained(run: Path, config: Any = None, *, cpu_seconds: float, **settings: An
     elif not (run / "result.json").exists():
         fw_agents.train(resume=run, grade=False, trust=True)
     return run
+
+
+def spread(seeds: Sequence[float], style: str = "{:.1%}") -> str:
+    """The mean, and the range over the seeds."""
+    mean, low, high = map(style.format, (statistics.mean(seeds), min(seeds), max(seeds)))
+    return f"{mean} ({low.removesuffix('%')} to {high.removesuffix('%')})"
 
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

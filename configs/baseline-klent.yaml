@@ -1,4 +1,4 @@
 # The shipped agent `baseline-klent`: KLENT with its default settings, without the oracle.
 method: klent
-steps: 8_388_608
+steps: 12_582_912
 oracle: false

@@ -162,7 +162,7 @@ class Config(Section):
         seed: The same seed gives the same weights on the same machine and library versions.
         steps: How long each side trains, rounded up to whole phases. PPO counts its decisions,
             by default 1,310,720, and value iteration the turns of both sides. KLENT and AlphaZero
-            count the moves of both sides, by default 8,388,608 and 4,194,304. Imitation counts the
+            count the moves of both sides, by default 12,582,912 and 4,194,304. Imitation counts the
             examples that it fits, by default 1,048,576.
         phase_steps: The steps between two checkpoints, rounded up to whole rollouts or batches.
         cpu_seconds: Train for this much processor time instead, over all sides and cores. The

@@ -66,7 +66,11 @@ class KlentLearner:
 
     plays_both_sides = takes_variants = True
     needs_opponent = False
-    config_defaults = {"steps": 2**23, "starts": {"kind": "random"}, "monitor": self_play.MONITOR}  # noqa: RUF012
+    config_defaults = {  # noqa: RUF012
+        "steps": 12_582_912,
+        "starts": {"kind": "random"},
+        "monitor": self_play.MONITOR,
+    }
     config_ignored = ("reward", "simultaneous")
 
     def __post_init__(self) -> None:
