@@ -13,7 +13,7 @@ from fw_agents.search.expectimax import Expectimax, most_positions
 from fw_agents.search.exploitability import BestResponse, NashConv, nash_conv_of, one_sided
 from fw_agents.search.learned_values import learn_values
 from fw_agents.search.likely_lines import likely_lines
-from fw_agents.search.responder import EMPTY_TABLE, Responder, ResponseGame, ValueTable
+from fw_agents.search.responder import EMPTY_TABLE, Responder, ResponseGame, Values, ValueTable
 from fw_env import Rules, State
 from fw_env.errors import InputError, check_flag, check_int
 from fw_env.progress import Progress, progress_bar
@@ -26,7 +26,8 @@ MAX_GAMES = 100_000_000
 GAMES_PER_WIDTH = 4  # So that learning takes about as long as the beams.
 _EXACT_PER_GAME = 1250  # Positions that there could be. By default, this covers four cleaners.
 _LEAST_GAMES = 1000  # From fewer, the responder learns less than the beams find.
-_LEARNING_SHARE = 0.85  # Of what the beams leave of a budget. The rest is for the estimate.
+# Of a budget, and of what learning leaves of it. The rest is for the estimate.
+_LEARNING_SHARE, _GUIDED_SHARE = 0.45, 0.85
 _GAMES_PER_TEST, _LEAST_TESTS, _MOST_TESTS = 20, 200, 10_000
 _ROUNDING = 2e-12
 
@@ -59,8 +60,9 @@ def best_response(
         resume: For any other policy, say that it is the one whose search was stopped.
         width: About how many positions the beams keep after each move. They give the bounds.
         games: How many games the responder learns from, if the policy samples; by default four
-            times `width`. They give the estimate. Where the exact search takes about as long, as
-            it does by default with up to four cleaners, the result is exact instead.
+            times `width`. What it learns guides the beams, and both give the estimate.
+            Where the exact search takes about as long, as it does by default with up to four
+            cleaners, the result is exact instead.
         max_positions: A budget for the whole search: by default 250 million, and none with `exact`.
         max_seconds: A budget too. When either runs out, the result holds bounds.
     """
@@ -148,13 +150,14 @@ class ResponseSearch:
     ) -> BestResponse:
         is_small = self._is_small(games)
         exhaustive = exact or is_small
-        learns = not exhaustive and self._can_learn(games)
-        with self._budget.share(BEAMS_SHARE if exhaustive or learns else 1):
-            proved = self._run_beams(1 if is_small else width)
+        learned = self._learn(games) if not exhaustive and self._can_learn(games) else None
+        share = _GUIDED_SHARE if learned else 1
+        with self._budget.share(BEAMS_SHARE if exhaustive else share):
+            proved = self._run_beams(1 if is_small else width, learned)
         if exhaustive and not self._is_exact:
             self._run_expectimax(saved)
-        if learns and not self._is_exact:
-            self._learn(proved, games)
+        if learned and not self._is_exact:
+            self._measure(Responder(self._game, proved, learned), games)
         return self._result(width)
 
     @property
@@ -170,9 +173,9 @@ class ResponseSearch:
     def _can_learn(self, games: int) -> bool:
         return self._player.samples and self._affordable(games) >= _LEAST_GAMES
 
-    def _run_beams(self, width: int) -> ValueTable:
+    def _run_beams(self, width: int, guide: Values | None) -> ValueTable:
         with progress_bar(f"Responding to the {self._side}", 1, shown=self._progress) as advance:
-            found = likely_lines(self._player, width, self._budget, advance)
+            found = likely_lines(self._player, width, self._budget, advance, guide)
         self._least, self._most = found.least, found.most
         self._responder = Responder(self._game, found.known)
         return found.known
@@ -187,14 +190,15 @@ class ResponseSearch:
             self._least, values = search.run()
             self._most, self._responder = self._least, Responder(self._game, values)
 
-    def _learn(self, proved: ValueTable, games: int) -> None:
+    def _learn(self, games: int) -> Values:
         label = f"Learning to respond to the {self._side}"
         with (
             progress_bar(label, 1, shown=self._progress) as advance,
             self._budget.share(_LEARNING_SHARE),
         ):
-            values = learn_values(self._player, proved, games, self._budget, advance)
-        learned = Responder(self._game, values)
+            return learn_values(self._player, games, self._budget, advance)
+
+    def _measure(self, learned: Responder, games: int) -> None:
         tests = min(max(games // _GAMES_PER_TEST, _LEAST_TESTS), _MOST_TESTS)
         saved = self._saved_against(learned, tests)
         # The beams' responder is sure to reach its bound, so this one must be seen to.

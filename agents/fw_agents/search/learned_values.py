@@ -1,6 +1,6 @@
 """A responder's values, learnt by value iteration in games against the fixed policy.
 
-They prove nothing. But they carry over to lines that no beam has room for.
+They prove nothing. But they guide the beams, and carry over to lines that no beam has room for.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from fw_agents.policies.rollouts import MOVES_PER_CLEANER, replaced, waiting_for
 from fw_agents.search.budget import Budget
 from fw_agents.search.checks import chances_of
 from fw_agents.search.position_sets import code_bits
-from fw_agents.search.responder import ResponseGame, ValueTable
+from fw_agents.search.responder import ResponseGame
 from fw_agents.search.threads import in_threads, thread_count
 from fw_env import StateArray
 from fw_env.arrays import Doubles, Floats, Integers
@@ -59,15 +59,13 @@ _SEEING_CONTEXT = len(_WITH_CONTEXT)
 
 
 class LearnedValues:
-    """Gains at the starts of the policy's turns. It learns how far they are below their ceilings,
-    and never exceeds what the beams have `proved`."""
+    """Gains at the starts of the policy's turns. It learns their distance from the ceilings."""
 
-    def __init__(self, proved: ValueTable, bits: int) -> None:
-        self._proved, self._network = proved, NTuples(bits)
+    def __init__(self, bits: int) -> None:
+        self._network = NTuples(bits)
 
     def look_up(self, game: ResponseGame, states: StateArray) -> Doubles:
-        learned = self.estimates(game, states, game.ceilings(states))
-        return np.minimum(learned, self._proved.look_up(game, states))
+        return self.estimates(game, states, game.ceilings(states))
 
     def estimates(self, game: ResponseGame, states: StateArray, ceilings: Integers) -> Doubles:
         return (ceilings + self._network(*_inputs(game, states, ceilings))) * (ceilings > 0)
@@ -91,13 +89,13 @@ class _Labels(NamedTuple):
 
 
 def learn_values(
-    player: Player, proved: ValueTable, games: int, budget: Budget, advance: Callable[[float], None]
+    player: Player, games: int, budget: Budget, advance: Callable[[float], None]
 ) -> LearnedValues:
     """From about `games` games, or as many as the budget allows. `advance` gets shares of 1."""
     game, wanted = ResponseGame(player), games * MOVES_PER_CLEANER * player.rules.cleaners
     moves = int(min(wanted, budget.left()))
     budget.ran_out |= moves < wanted
-    values = LearnedValues(proved, min(max(moves.bit_length(), _LEAST_BITS), _MOST_BITS))
+    values = LearnedValues(min(max(moves.bit_length(), _LEAST_BITS), _MOST_BITS))
     at_once = max(moves // (3 * _ROUNDS_PER_FIT * _LEAST_FITS), 1)
     # Parts do not depend on the number of cores, so neither does the result.
     count = 1

@@ -14,13 +14,13 @@ from fw_agents.common.grouping import highest_by_parent
 from fw_agents.policies.player import Player
 from fw_agents.search.budget import Budget
 from fw_agents.search.checks import chances_of
-from fw_agents.search.responder import EMPTY_TABLE, ResponseGame, ValueTable
+from fw_agents.search.responder import EMPTY_TABLE, ResponseGame, Values, ValueTable
 from fw_env import StateArray
 from fw_env.arrays import Bools, Doubles, Integers
 
-# The beams that look for the responder: a share of the width, and how much an expected blunder
-# adds to a line's log weight. The first finds a weakness, and the second fills in around it.
-_BLUNDER_BEAMS = ((1 / 3, 4.0), (2 / 3, 2.0))
+# For each beam that looks for the responder: how much an expected blunder adds to a line's log
+# weight. The first finds a rare weakness, and so has no guide. The second fills in around it.
+_GREEDS = (4.0, 2.0)
 _CONCESSION = 8.0  # What a cleaner that the responder gives away takes from a log weight.
 _COVERING_WIDTHS = 4  # The beam for the other bound ends after a few rounds, so it can be wider.
 _NEGLIGIBLE = 0.005
@@ -70,22 +70,30 @@ _Weigh = Callable[[Doubles, Doubles, _Moves, Doubles], Doubles]
 
 
 def likely_lines(
-    player: Player, width: int, budget: Budget, on_beam: Callable[[float], None]
+    player: Player,
+    width: int,
+    budget: Budget,
+    on_beam: Callable[[float], None],
+    guide: Values | None,
 ) -> Bounds:
-    """`on_beam` is told what share of the work is done."""
+    """`on_beam` is told what share of the work is done. The `guide` has estimates that lead the
+    responder to where the policy is weak."""
     found = Bounds(0.0, np.inf, EMPTY_TABLE)
-    for number, (share, greed) in enumerate((*_BLUNDER_BEAMS, (1, None))):
-        with budget.share(1 / (len(_BLUNDER_BEAMS) + 1 - number)):
+    beams = len(_GREEDS) + 1
+    for number, greed in enumerate((*_GREEDS, None)):
+        with budget.share(1 / (beams - number)):
             beam = _Beam(player, found.known, budget)
             if greed is None:
                 beam.follow_all_replies(width)
             else:
-                beam.follow_blunders(max(round(share * width), 1), greed)
+                beam.follow_blunders(
+                    max(width // len(_GREEDS), 1), greed, guide if number else None
+                )
         least, most, known = beam.bounds()
         found = Bounds(max(least, found.least), most, ValueTable.merged([found.known, known]))
         if found.least >= found.most:
             break
-        on_beam(1 / (len(_BLUNDER_BEAMS) + 1))
+        on_beam(1 / beams)
     return found
 
 
@@ -99,15 +107,15 @@ class _Beam:
         self._steps: list[_Step] = []
         self._has_dropped = False
 
-    def follow_blunders(self, width: int, greed: float) -> None:
+    def follow_blunders(self, width: int, greed: float, guide: Values | None) -> None:
         """Follow the lines on which the policy is likely to lose most."""
         while self._can_go_on():
-            self._advance(functools.partial(_blunder_weights, greed), width, width)
+            self._advance(functools.partial(_blunder_weights, greed), width, width, guide)
 
     def follow_all_replies(self, width: int) -> None:
         """Follow every reply to the policy's likeliest moves, while that can prove more."""
         while self._can_go_on():
-            self._advance(_likelihood, _COVERING_WIDTHS * width, width)
+            self._advance(_likelihood, _COVERING_WIDTHS * width, width, None)
             if self._has_dropped and self._steps[-1].kept.chances is None:
                 in_reach = self._least(self._ceilings) - self._least(0 * self._ceilings)
                 if in_reach < _NEGLIGIBLE:
@@ -131,11 +139,15 @@ class _Beam:
             values = step.kept.back_up(values, step.least)
         return float(values[0])
 
-    def _advance(self, weigh: _Weigh, for_policy: int, for_responder: int) -> None:
+    def _advance(
+        self, weigh: _Weigh, for_policy: int, for_responder: int, guide: Values | None
+    ) -> None:
         self._budget.positions += len(self._states)
         moves, children = self._moves()
-        ceilings = self._known.look_up(self._game, children)
-        weights = weigh(self._weights, self._ceilings, moves, ceilings)
+        ceilings = expected = self._known.look_up(self._game, children)
+        if guide and moves.chances is None:
+            expected = np.minimum(ceilings, guide.look_up(self._game, children))
+        weights = weigh(self._weights, self._ceilings, moves, expected)
         kept = np.flatnonzero(ceilings > 0)
         if len(kept):
             width = for_policy if self._game.policy_moves(children[kept[:1]]) else for_responder

@@ -99,11 +99,11 @@ EMPTY_TABLE = ValueTable(np.empty(0, np.int64), np.empty(0))
 
 
 class Responder:
-    """Takes the turn that leaves one policy the least gain, by the values that a search found."""
+    """Takes the turn that leaves one policy the least gain, by the lowest of the values known."""
 
     deterministic = _same_in_any_batch = True
 
-    def __init__(self, game: ResponseGame, known: Values) -> None:
+    def __init__(self, game: ResponseGame, *known: Values) -> None:
         self._game, self._known = game, known
         self.rules, self.sides = game.oracle.rules, (other_side(game.side),)
 
@@ -112,7 +112,8 @@ class Responder:
         if states.is_over.any() or (states.to_move != SIDES.index(self.sides[0])).any():
             raise InputError(f"this best response moves only for the {self.sides[0]}")
         ends = states.turn_ends()
-        values = self._game.so_far(ends.states) + self._known.look_up(self._game, ends.states)
+        gains = np.min([each.look_up(self._game, ends.states) for each in self._known], axis=0)
+        values = self._game.so_far(ends.states) + gains
         actions: Actions = ends.actions[best_rows(-values, ends.parents), 0]
         return actions
 
