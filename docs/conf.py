@@ -2,12 +2,15 @@
 
 import os
 import re
-import runpy
 import tomllib
 from pathlib import Path
 from typing import Generic, NewType, TypeVar
 
 import numpy.typing
+
+from fw_agents.config.methods import named_methods
+from fw_agents.config.reference import common_groups, method_group
+from fw_agents.config.settings import Config
 
 _ROOT = Path(__file__).parent.parent
 # The reference imports JAX, which is not to look for accelerators.
@@ -63,8 +66,16 @@ def _link_to_included_pages(app, name, source):
 
 
 def _list_settings(app, name, source):
-    if name == "reference/settings":
-        source[0] += "\n" + runpy.run_path(str(_ROOT / "docs" / "settings_tables.py"))["as_rst"]()
+    if name != "reference/settings":
+        return
+    methods = [method_group(method, Config()) for method in sorted(named_methods())]
+    for section, introduction, rows in *common_groups(Config()), *methods:
+        title = f"`{section}`" if section else "Every run"
+        parts = [f"{title}\n{'-' * 40}", introduction]
+        for key, default, text in rows:
+            shown = "" if default in (None, {}, []) else f" (`{default}`)"
+            parts.append(f"`{key}`{shown}\n   {text}")
+        source[0] += "\n\n".join(["", *parts]).replace("`", "``") + "\n"
 
 
 def setup(app):

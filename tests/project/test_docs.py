@@ -1,6 +1,5 @@
 import json
 import re
-import runpy
 import shlex
 import tomllib
 
@@ -8,7 +7,7 @@ import pytest
 import typer.main
 
 from fw_agents.cli import app
-from fw_agents.config.loading import load_config
+from fw_agents.config.loading import flattened, load_config
 from fw_agents.config.methods import named_methods
 from fw_agents.sweeps.plan import read_sweep
 from support import ROOT, blocks
@@ -83,12 +82,14 @@ def test_the_version_is_the_same_everywhere():
     assert re.search(r"^## (\d.*)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1] == version
 
 
-def test_every_config_key_has_a_description():
-    groups = runpy.run_path(ROOT / "docs" / "settings_tables.py")["groups"]()
-    described = {group.section: {key for key, _, _ in group.rows} for group in groups}
-    settings = every_setting()
-    assert described.pop("") == settings.keys() - described.keys()
-    assert described == {section: set(settings[section]) for section in described}
+@pytest.mark.parametrize("method", named_methods())
+def test_the_command_explains_every_key_with_its_methods_default(method, freakwave, tmp_path):
+    status, text, _ = freakwave("train", "--settings", f"method={method}", f"output={tmp_path}/r")
+    explained = dict(re.findall(r"^  ([\w.]+)=(.*)\n {6}\S", text, re.MULTILINE))
+    config = load_config({"method": method})
+    assert explained.keys() == flattened(config).keys() | {"options", "network.options"}
+    assert (status, explained["steps"]) == (0, str(config.steps))
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,5 +1,7 @@
 """The commands that train."""
 
+import json
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +10,9 @@ import typer
 import fw_agents
 from fw_agents.cli.options import Json, Trust, print_json
 from fw_agents.common.records import Record
-from fw_agents.config.loading import read_overrides
+from fw_agents.config.loading import load_config, read_overrides
+from fw_agents.config.reference import common_groups, method_group
+from fw_agents.config.settings import Config
 from fw_agents.reports.tables import tables_of
 from fw_agents.reports.terminal import print_tables
 from fw_agents.reports.verdicts import verdicts
@@ -30,19 +34,22 @@ def train(
         float | None, typer.Option(help="End after about this long, saved and graded.")
     ] = None,
     grade: Annotated[bool, typer.Option(help="End with the final grades and the plots.")] = True,
+    list_settings: Annotated[
+        bool, typer.Option("--settings", help="Explain each key of the method, and do not train.")
+    ] = False,
     trust: Trust = False,
     as_json: Json = False,
 ) -> None:
-    """Train an agent for each side, and grade them.
-
-    The run's config.yaml shows every setting, and the manual's reference explains each.
-    """
+    """Train an agent for each side, and grade them."""
     words, config = words or [], None
     if words and ("=" not in words[0] or words[0].endswith((".yaml", ".yml"))):
         config, *words = words
     settings = read_overrides(words)
     if flags := settings.keys() & parameters_of(fw_agents.train):
         raise InputError(f"{min(flags)} is no key of a config: see freakwave train --help")
+    if list_settings:
+        _print_settings(load_config(config, settings))
+        return
     result = fw_agents.train(
         config,
         resume=resume,
@@ -66,6 +73,15 @@ def train(
         typer.echo("Training began in given positions, which the oracle may have chosen.")
     for line in result._proofs_in_words():
         typer.echo(line)
+
+
+def _print_settings(config: Config) -> None:
+    for group in *common_groups(config), method_group(config.method, config):
+        typer.echo(f"\n{textwrap.fill(group.introduction, 100)}\n")
+        for key, value, text in group.rows:
+            shown = "" if value is None else json.dumps(value, default=str).strip('"')
+            typer.echo(f"  {key}={shown}")
+            typer.echo(textwrap.indent(textwrap.fill(text, 94), " " * 6), nl=bool(text))
 
 
 def sweep(

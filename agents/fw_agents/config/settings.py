@@ -179,10 +179,9 @@ class Config(Section):
         processes: With 2, a second process trains the waves in longer runs on the CPU. That
             changes no result.
         output: The run folder, which must be empty or new. By default it is `runs/CONFIG-TIME`.
-        rules: The variant, with the fields of `fw_env.Rules`. The run's agents declare it, and are
-            graded and mended under it.
         variants: Changes to `rules`, such as `[{cleaners: 3}, {cleaners: 5}]`. One network is then
-            trained under all of these, in equal shares, and not under `rules` themselves.
+            trained under all of these, in equal shares. The run's agents still declare `rules`,
+            and are graded and mended under them.
     """
 
     model_config = ConfigDict(extra="allow")
