@@ -24,7 +24,6 @@ ANY_SIZE = {"network.module": "examples.networks:AnySize"}
 ROWS: dict[tuple[str, str], dict[str, Any]] = {
     ("PPO", "5"): FIVE,
     ("PPO", "1 to 5"): UP_TO_FIVE,
-    ("PPO, `AnySize`", "5"): FIVE | ANY_SIZE,
     ("PPO", "11"): {},
     ("value iteration", "5"): FIVE,
     ("value iteration", "1 to 5"): UP_TO_FIVE,

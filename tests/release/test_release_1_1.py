@@ -71,7 +71,7 @@ def test_a_run_resumes_with_its_settings_and_its_logs(samples, name):
     config, rows = settings_in(folder), rows_of(folder / "metrics.csv")
     events = {path: path.read_bytes() for path in folder.glob("tensorboard/*")}
     result = fw_agents.train(resume=name, trust=True, grade=False)
-    assert_within(config, settings_in(folder))
+    assert_within(config | {"format": 3}, settings_in(folder))
     after = rows_of(folder / "metrics.csv")
     assert (after[: len(rows)], after[-1]["steps"], result.stopped_early) == (rows, "512", False)
     assert events and all(path.read_bytes() == content for path, content in events.items())

@@ -44,7 +44,7 @@ def run(tmp_path_factory):
             side="waves",
             opponent="random",
             ppo={**PPO, "gae_lambda": 0.7},
-            monitor={"every": 1},
+            monitor={"every": 1, "keep": "best"},
             seed=seed,
         )
         if not np.array_equal(*(fw_agents.load(folder / name)(*INPUTS) for name in ("", "last"))):

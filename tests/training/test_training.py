@@ -198,8 +198,8 @@ def test_a_share_of_ppos_games_begins_from_the_given_starts(share):
     games = PracticeGames(fw_agents.Setup(Rules(), ("waves",), 0, config), 2000)
     starts = StateArray.initial(9, opening_moves=15)
     games.begin(fw_agents.Phase(0, 0, 1, 1, (anyone,), starts))
-    assert games.states.to_move.all()
-    assert np.isin(games.states.codes, starts.codes).mean() == pytest.approx(share, abs=0.05)
+    assert StateArray.from_codes(games.codes).to_move.all()
+    assert np.isin(games.codes, starts.codes).mean() == pytest.approx(share, abs=0.05)
 
 
 @pytest.mark.slow
@@ -229,7 +229,7 @@ def test_the_league_prefers_members_that_do_well():
     learner, strong, weak = (store_network(policy, Rules(), None) for policy in policies)
     members = [weak, weak, strong, weak]
     opponents = pick_from_league(members, learner, "cleaners", Config(league={"size": 3}), seed=0)
-    assert [len(opponent.layers[0].bias) for opponent in opponents] == [16, 192, 192, 192]
+    assert [len(each.restore().layers[0].bias) for each in opponents] == [16, 192, 192, 192]
     assert [member is strong for member in members] == [False, True, False]
 
 

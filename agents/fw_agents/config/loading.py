@@ -234,7 +234,8 @@ def flattened(config: Config) -> dict[str, Any]:
     tree["network"]["options"] = read_value(config.network.options)
     for name in config.sections.keys() & named_methods().keys() - {config.method}:
         usual = {key: each.default for key, each in find_method(name).fields().items()}
-        tree[name] = {key: value for key, value in tree[name].items() if value != usual.get(key)}
+        old = _FORMAT_2_PPO if name == "ppo" else {}  # Release 1.1 wrote them into every config.
+        tree[name] = {k: v for k, v in tree[name].items() if v not in (usual.get(k), old.get(k))}
     flat: dict[str, Any] = {}
     for name, value in tree.items():
         if isinstance(value, dict):
