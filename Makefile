@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --constraint constraints.txt
 KERNEL := {"kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"}}
 
 .PHONY: train test test-slow test-browser test-install test-extras proofs test-release
@@ -49,8 +49,8 @@ benchmark: setup $(VENV)/.has-benchmark
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/pgx_speed.py
 
-results: setup $(VENV)/.has-mctx
-	$(BIN)/python benchmarks/results.py
+results: setup
+	$(BIN)/python benchmarks/methods.py runs/methods
 
 lint: setup
 	$(BIN)/ruff check .

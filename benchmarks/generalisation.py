@@ -5,6 +5,7 @@ the folder holds already is reused.
 """
 
 import argparse
+import re
 import statistics
 import sys
 import tempfile
@@ -21,6 +22,8 @@ TIMED_STEPS = {"ppo": 40_960, "klent": 245_760, "alphazero": 122_880, "value_ite
 FIVE = {"rules.cleaners": 5}
 UP_TO_FIVE = {**FIVE, "variants": [{"cleaners": count} for count in range(1, 6)]}
 ANY_SIZE = {"network.module": "examples.networks:AnySize"}
+TUNED = {"starts": {"kind": "random", "share": 0.8}, "phase_steps": 65_536}
+TUNED |= {"value_iteration": {"weight_decay": 0.5, "learning_rate": 0.03}}
 ROWS: dict[tuple[str, str], dict[str, Any]] = {
     ("PPO", "5"): FIVE,
     ("PPO", "1 to 5"): UP_TO_FIVE,
@@ -28,6 +31,7 @@ ROWS: dict[tuple[str, str], dict[str, Any]] = {
     ("value iteration", "5"): FIVE,
     ("value iteration", "1 to 5"): UP_TO_FIVE,
     ("value iteration, `AnySize`", "5"): FIVE | ANY_SIZE,
+    ("value iteration, `AnySize`, tuned", "5"): FIVE | ANY_SIZE | TUNED,
     ("value iteration", "11"): {},
 }
 
@@ -41,7 +45,7 @@ def graded(run: Path) -> dict[str, list[list[float]]]:
 
 def measured(folder: Path, row: tuple[str, str], seed: int) -> dict[str, list[list[float]]]:
     method = "ppo" if row[0].startswith("PPO") else "value_iteration"
-    name = "-".join([method, *["any-size"] * ("AnySize" in row[0]), *row[1].split(), str(seed)])
+    name = "-".join([*re.findall(r"\w+", " ".join(row).lower()), str(seed)])
     run = trained(folder / name, method=method, seed=seed, cpu_seconds=CPU_SECONDS, **ROWS[row])
     return remembered(folder / f"{name}.json", partial(graded, run))
 

@@ -1,4 +1,4 @@
-# Every method for the same processor time, judged by its last checkpoint: docs/results.md.
+# Every method for the same processor time, judged by its last checkpoint.
 base:
   cpu_seconds: 45
   phase_steps: 32_768

@@ -192,7 +192,7 @@ def _best_response(found: BestResponse, played: MatchResult | None = None) -> Ta
         notes.append(f"Both bounds are proved. The opponent found gets the {end} one, or better.")
     if not found.exact and not found.out_of_budget:
         notes.append(
-            "With best-response, more --games find a stronger opponent, and --exact the best."
+            "With best-response, a larger --width finds a stronger opponent, and --exact the best."
         )
     title = f"{found.against} as the {found.side}: against a best response"
     return Table(title, ["", ""], rows, notes + caveats(found))
