@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 
 from fw_agents import NetworkPolicy, ValuePolicy, attack, best_response
 from fw_agents.policies.network_policy import GuardedMlp
+from fw_agents.policies.player import player_of, probes_for
 from fw_agents.policies.rollouts import random_positions
+from fw_agents.search.checks import with_true_chances
 from fw_env import Rules
 from networks import random_layers
 from support import SIDES, lowest, seeds
@@ -82,6 +84,16 @@ def test_the_bound_holds_the_rounding_error(seed, widths, activation, scale, can
     np.testing.assert_equal(
         in_batches(network.ordered_logits, 1, observations[:20], masks[:20]), ordered[:20]
     )
+
+
+def test_a_best_response_uses_float32_only_where_that_is_what_the_policy_plays():
+    for cancelled, is_quick in (0, True), (1e7, False):
+        layers = cancelling(random_layers(0, (96, 96)), cancelled)
+        player = player_of(NetworkPolicy(layers, sample=True), "waves", Rules(cleaners=2))
+        probes = probes_for(player.rules, "waves")
+        checked = with_true_chances(player, probes)
+        assert (checked.quick_chances is not None) == is_quick
+        np.testing.assert_allclose(checked.as_played(probes), player.chances(probes), atol=2e-5)
 
 
 def test_a_network_with_large_weights_samples_by_its_probabilities():

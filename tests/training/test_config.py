@@ -4,7 +4,7 @@ from hypothesis import given, settings
 
 from fw_agents.config.loading import load_config, read_overrides
 from fw_env import FreakWaveError
-from support import ROOT, damaged
+from support import DATA, ROOT, damaged
 
 CLEAN = "side: waves\nsteps: 1000000\noracle: false\nppo:\n  learning_rate: 0.0003\n"
 
@@ -92,3 +92,14 @@ def test_any_bytes_give_a_config_or_our_error(load):
             assert load(config_text(config)) == config
 
     check()
+
+
+def test_format_2_keeps_ppos_old_defaults_and_format_3_has_the_tuned_ones():
+    def figures(config):
+        return config.steps, config.starts.kind, config.monitor.keep, config.ppo.entropy
+
+    assert figures(load_config({"format": 2})) == (786_432, "initial", "best", 0.08)
+    assert figures(load_config({})) == (1_310_720, "random", "last", 0.16)
+    stored = load_config(DATA / "formats" / "config-3.yaml")
+    assert [rules.cleaners for rules in stored.trained_rules] == [3, 2]
+    assert (stored.starts.kind, stored.starts.positions) == ("initial", "weak.txt")

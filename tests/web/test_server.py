@@ -67,6 +67,16 @@ def test_a_plain_function_shows_its_move_and_no_probabilities(client):
     assert (found["choices"], found["probabilities"], found["estimate"]) == ([0], {}, None)
 
 
+def test_a_search_shows_its_move_and_can_be_attacked(serving, small_oracle):
+    spec, rules = "baseline-alphazero:simulations=8", small_oracle.rules
+    search = fw_agents.load(spec, rules=rules, allow_other_rules=True)
+    with serving(rules, spec, allow_other_rules=True) as client:
+        move = search(*inputs_for([State.from_moves("012", rules)])).tolist()
+        assert opinion(client, spec, "012")["choices"] == move
+        game = Line.of(State.initial(rules), attack(client, spec, "waves")["line"])
+    assert game.end.saved == fw_agents.attack(search, side="waves", exact=True).saved
+
+
 @pytest.mark.parametrize("reward", ["score", "win"])
 def test_an_exact_estimate_shows_as_the_exact_value(serving, small_oracle, monkeypatch, reward):
     def knowing(observations, masks):
