@@ -100,6 +100,6 @@ def test_format_2_keeps_ppos_old_defaults_and_format_3_has_the_tuned_ones():
 
     assert figures(load_config({"format": 2})) == (786_432, "initial", "best", 0.08)
     assert figures(load_config({})) == (1_310_720, "random", "last", 0.16)
-    stored = load_config(DATA / "formats" / "config-3.yaml")
+    stored = load_config(DATA / "formats" / "config-v3.yaml")
     assert [rules.cleaners for rules in stored.trained_rules] == [3, 2]
     assert (stored.starts.kind, stored.starts.positions) == ("initial", "weak.txt")

@@ -141,7 +141,7 @@ def test_a_dataset_gives_its_positions_under_its_own_rules_alone(tmp_path, freak
 
 
 def test_the_stored_starts_of_format_1_open():
-    starts = read_starts(DATA / "formats/starts-1.safetensors", THREE)
+    starts = read_starts(DATA / "formats/starts-v1.safetensors", THREE)
     assert list(starts) == [State.from_moves(moves, THREE) for moves in ("012", "012 246")]
 
 
