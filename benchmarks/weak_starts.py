@@ -29,7 +29,9 @@ def measured(folder: Path, seed: int) -> list[list[float]]:
     if not (first / "result.json").exists():
         place = {"resume" if first.exists() else "output": first}
         fw_agents.train(seed=seed, oracle=False, grade=False, **place)
-    weak = {"positions": fw_agents.blunders(first, count=BLUNDERS, seed=seed)}
+    weak = {}
+    if not (folder / f"weak-{seed}").exists():
+        weak = {"positions": fw_agents.blunders(first, count=BLUNDERS, seed=seed)}
     runs = [
         first,
         trained(folder / f"plain-{seed}", init=first, seed=100 + seed, **GOING_ON),
