@@ -1,5 +1,6 @@
 """Exploitability: what a policy gets, as it plays, against the opponent that is best against it."""
 
+import functools
 import math
 from contextlib import ExitStack, closing, nullcontext, suppress
 
@@ -12,7 +13,7 @@ from fw_agents.search.checks import affordable_probes, with_true_chances
 from fw_agents.search.expectimax import Expectimax, most_positions
 from fw_agents.search.exploitability import BestResponse, NashConv, nash_conv_of, one_sided
 from fw_agents.search.learned_values import learn_values
-from fw_agents.search.likely_lines import likely_lines
+from fw_agents.search.likely_lines import BEAMS, likely_lines
 from fw_agents.search.responder import EMPTY_TABLE, Responder, ResponseGame, Values, ValueTable
 from fw_env import Rules, State
 from fw_env.errors import InputError, check_flag, check_int
@@ -26,8 +27,8 @@ MAX_GAMES = 100_000_000
 GAMES_PER_WIDTH = 4  # So that learning takes about as long as the beams.
 _EXACT_PER_GAME = 1250  # Positions that there could be. By default, this covers four cleaners.
 _LEAST_GAMES = 1000  # From fewer, the responder learns less than the beams find.
-# Of a budget, and of what learning leaves of it. The rest is for the estimate.
-_LEARNING_SHARE, _GUIDED_SHARE = 0.45, 0.85
+_SEARCH_SHARE = 0.9  # Of a budget, for the beams and learning. The rest is for the estimate.
+_LEARNING_SHARE = 0.6  # Of what the first beam leaves of that.
 _GAMES_PER_TEST, _LEAST_TESTS, _MOST_TESTS = 20, 200, 10_000
 _ROUNDING = 2e-12
 
@@ -142,6 +143,7 @@ class ResponseSearch:
         self._player = with_true_chances(player, self._probes)
         self._least, self._most = 0.0, math.inf
         self._responder = Responder(self._game, EMPTY_TABLE)
+        self._learned: Values | None = None
         self._estimate: Estimate | None = None
         budget.begin()
 
@@ -150,14 +152,14 @@ class ResponseSearch:
     ) -> BestResponse:
         is_small = self._is_small(games)
         exhaustive = exact or is_small
-        learned = self._learn(games) if not exhaustive and self._can_learn(games) else None
-        share = _GUIDED_SHARE if learned else 1
+        learns = not exhaustive and self._can_learn(games)
+        share = _SEARCH_SHARE if learns else 1
         with self._budget.share(BEAMS_SHARE if exhaustive else share):
-            proved = self._run_beams(1 if is_small else width, learned)
+            proved = self._run_beams(1 if is_small else width, games if learns else 0)
         if exhaustive and not self._is_exact:
             self._run_expectimax(saved)
-        if learned and not self._is_exact:
-            self._measure(Responder(self._game, proved, learned), games)
+        if self._learned and not self._is_exact:
+            self._measure(Responder(self._game, proved, self._learned), games)
         return self._result(width)
 
     @property
@@ -173,9 +175,19 @@ class ResponseSearch:
     def _can_learn(self, games: int) -> bool:
         return self._player.samples and self._affordable(games) >= _LEAST_GAMES
 
-    def _run_beams(self, width: int, guide: Values | None) -> ValueTable:
-        with progress_bar(f"Responding to the {self._side}", 1, shown=self._progress) as advance:
-            found = likely_lines(self._player, width, self._budget, advance, guide)
+    def _run_beams(self, width: int, games: int) -> ValueTable:
+        """The responder learns from so many games between them."""
+
+        def learn() -> Values | None:
+            if games:
+                with self._budget.share(_LEARNING_SHARE):
+                    self._learned = learn_values(self._player, games, self._budget, advance)
+            return self._learned
+
+        label, work = f"Responding to the {self._side}", 1 + bool(games)
+        with progress_bar(label, work, shown=self._progress) as advance:
+            on_beam = functools.partial(advance, 1 / BEAMS)
+            found = likely_lines(self._player, width, self._budget, on_beam, learn)
         self._least, self._most = found.least, found.most
         self._responder = Responder(self._game, found.known)
         return found.known
@@ -189,14 +201,6 @@ class ResponseSearch:
             )
             self._least, values = search.run()
             self._most, self._responder = self._least, Responder(self._game, values)
-
-    def _learn(self, games: int) -> Values:
-        label = f"Learning to respond to the {self._side}"
-        with (
-            progress_bar(label, 1, shown=self._progress) as advance,
-            self._budget.share(_LEARNING_SHARE),
-        ):
-            return learn_values(self._player, games, self._budget, advance)
 
     def _measure(self, learned: Responder, games: int) -> None:
         tests = min(max(games // _GAMES_PER_TEST, _LEAST_TESTS), _MOST_TESTS)

@@ -21,6 +21,7 @@ from fw_env.arrays import Bools, Doubles, Integers
 # For each beam that looks for the responder: how much an expected blunder adds to a line's log
 # weight. The first finds a rare weakness, and so has no guide. The second fills in around it.
 _GREEDS = (4.0, 2.0)
+BEAMS = len(_GREEDS) + 1
 _CONCESSION = 8.0  # What a cleaner that the responder gives away takes from a log weight.
 _COVERING_WIDTHS = 4  # The beam for the other bound ends after a few rounds, so it can be wider.
 _NEGLIGIBLE = 0.005
@@ -73,27 +74,26 @@ def likely_lines(
     player: Player,
     width: int,
     budget: Budget,
-    on_beam: Callable[[float], None],
-    guide: Values | None,
+    on_beam: Callable[[], None],
+    learn: Callable[[], Values | None],
 ) -> Bounds:
-    """`on_beam` is told what share of the work is done. The `guide` has estimates that lead the
-    responder to where the policy is weak."""
-    found = Bounds(0.0, np.inf, EMPTY_TABLE)
-    beams = len(_GREEDS) + 1
+    """`learn` is called after the first beam, which has shown the policy's pace. It may give
+    estimates, which lead the next beam to where the policy is weak."""
+    found, guide = Bounds(0.0, np.inf, EMPTY_TABLE), None
     for number, greed in enumerate((*_GREEDS, None)):
-        with budget.share(1 / (beams - number)):
+        if number == 1:
+            guide = learn()
+        with budget.share(1 / (BEAMS - number)):
             beam = _Beam(player, found.known, budget)
             if greed is None:
                 beam.follow_all_replies(width)
             else:
-                beam.follow_blunders(
-                    max(width // len(_GREEDS), 1), greed, guide if number else None
-                )
+                beam.follow_blunders(max(width // len(_GREEDS), 1), greed, guide)
         least, most, known = beam.bounds()
         found = Bounds(max(least, found.least), most, ValueTable.merged([found.known, known]))
         if found.least >= found.most:
             break
-        on_beam(1 / beams)
+        on_beam()
     return found
 
 
