@@ -259,16 +259,3 @@ def start_positions(states: object, rules: Rules, count: int) -> Positions:
     if stepping.finished(positions).any():
         raise InputError("a game cannot start from a finished position")
     return positions
-
-
-def check_starts(states: object, rules: Rules) -> StateArray:
-    """Positions for games to begin from, as a `StateArray` or a list of `State`."""
-    if isinstance(states, Sequence) and not isinstance(states, str):
-        states = StateArray.of(states, rules)
-    positions = check_array(states, rules)
-    if not len(positions):
-        raise InputError("there is no position to start from: the set is empty")
-    if (finished := stepping.finished(positions)).any():
-        first = unchecked_state(int(positions[finished.argmax()]), rules)
-        raise InputError(f"a game cannot start from a finished position, such as '{first}'")
-    return unchecked_array(positions, rules)

@@ -1,7 +1,7 @@
 """What all adapters do alike: spaces, wrong actions, start states and infos."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -9,7 +9,9 @@ from gymnasium import spaces
 
 from fw_env.engine import encoding, game
 from fw_env.errors import InputError, check_choice, check_int
+from fw_env.rules import Rules
 from fw_env.state import action_number, illegal_action, legal_actions_of
+from fw_env.state_array import StateArray, check_array, unchecked_array
 
 OnIllegal = Literal["substitute", "raise"]
 KEYWORDS = ("reward", "on_illegal", "opening_moves", "render_mode", "rules")
@@ -27,6 +29,18 @@ def action_space() -> "spaces.Discrete[np.int64]":
 def start_option(options: Mapping[str, Any] | None, key: str = "state") -> Any:
     """One of `reset`'s options. Unknown keys are tolerated, as the API checkers pass some."""
     return options.get(key) if isinstance(options, Mapping) else None
+
+
+def check_starts(states: object, rules: Rules) -> StateArray:
+    """Positions for games to begin from, as a `StateArray` or a list of `State`."""
+    if isinstance(states, Sequence) and not isinstance(states, str):
+        states = StateArray.of(states, rules)
+    starts = unchecked_array(check_array(states, rules), rules)
+    if not starts:
+        raise InputError("there is no position to start from: the set is empty")
+    if finished := starts[starts.is_over]:
+        raise InputError(f"a game cannot start from a finished position, such as '{finished[0]}'")
+    return starts
 
 
 def check_limit(what: str, limit: object) -> int:

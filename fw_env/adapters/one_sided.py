@@ -32,7 +32,7 @@ from fw_env.rules import (
 )
 from fw_env.seeds import derive_seed, new_streams
 from fw_env.state import State, action_array, unchecked_state
-from fw_env.state_array import StateArray, check_starts, start_positions, unchecked_array
+from fw_env.state_array import StateArray, start_positions, unchecked_array
 
 _KEYWORDS = ("side", "opponent", "allow_other_rules", "starts", *contract.KEYWORDS)
 _BYTES_A_GAME = 2500  # With its record, and the bounds that a Gymnasium space keeps.
@@ -68,7 +68,7 @@ class OneSidedGames:
         self._win_only = pays_wins_only(reward)
         self._illegal = IllegalActionHandler(on_illegal)
         self._openings = Openings(self.rules, opening_moves)
-        self._starts = None if starts is None else check_starts(starts, self.rules).codes
+        self._starts = None if starts is None else contract.check_starts(starts, self.rules).codes
         if starts is not None and self._openings.moves:
             raise InputError("give starts or opening_moves, not both")
         self._other = SIDES.index(other_side(self.side))

@@ -9,9 +9,9 @@ from fw_agents.common.files import opening, read_bytes
 from fw_agents.common.tensors import sealed, unsealed
 from fw_agents.storage.description import METADATA_KEY
 from fw_env import OBSERVATION_LAYOUT, Rules, State, StateArray
+from fw_env.adapters.contract import check_starts
 from fw_env.errors import InputError, needs_extra, quote
 from fw_env.rules import describe_rules, read_rules
-from fw_env.state_array import check_starts
 
 FORMAT = 1
 MAX_STARTS = 10_000_000
