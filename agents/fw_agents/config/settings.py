@@ -62,7 +62,8 @@ def _changes(value: Any) -> dict[str, Any]:
     value = vars(value) if isinstance(value, Rules) else value
     if not isinstance(value, Mapping):
         raise ValueError("should be changes to the rules, such as {cleaners: 3}")
-    return {name: getattr(read_rules(value), name) for name in value}
+    rules = read_rules(value)
+    return {name: getattr(rules, name) for name in value}
 
 
 Text = Annotated[str, PlainValidator(_text)]

@@ -186,8 +186,10 @@ class PhaseRunner:
 
     def _pick_agents(self, agents: Agents, seed: int) -> dict[Side, list[Agent]]:
         """In self-play, those that each of the learner's sides plays against."""
+        if self._opponents or len(agents) < len(SIDES):
+            return {}
         config, picked = self._config, {}
-        for side in self._sides if len(agents) == len(SIDES) and not self._opponents else ():
+        for side in self._sides:
             picked[side] = [agents[other_side(side)]]
             if config.opponent == "league":
                 members = self._leagues[side]
