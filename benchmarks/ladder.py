@@ -1,102 +1,106 @@
 """The self-play ladder: how much processor time it takes to become unbeatable at each size.
 
-PPO and plain value iteration then get the median of that time, with the first seed. Every agent's
-worst case is searched anew. Whatever the folder holds already is reused.
+An entry is a function `train(rules, seed, folder)` that returns a policy for both sides.
+It runs in a process of its own, in which the oracle is forbidden. Its worst cases are then searched
+anew, which is not timed. Results that the folder holds already are reused.
 """
 
 import argparse
 import csv
-import statistics
+import os
+import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import fw_agents
 import fw_env
 from census import positions_by_step
+from fw_agents.policies.player import player_of
+from fw_agents.storage.agents import oracle_marks
+from fw_env.options import import_attribute
 from fw_env.rules import SIDES
-from measuring import markdown, remembered
+from fw_env.solver.oracle import oracle_forbidden
+from measuring import isolated, markdown, remembered
 
 CONFIG = Path(__file__).parent.parent / "configs" / "unbeatable.yaml"
-BASELINES: dict[str, dict[str, Any]] = {
-    "plain value iteration": {"config": CONFIG, "value_iteration": {"mending": 0}},
-    "PPO": {"oracle": False, "phase_steps": 16_384, "monitor": {"every": 1000, "keep": "last"}},
-}
-HEADER = [
-    "cleaners",
-    "value",
-    "positions",
-    "method",
-    "CPU seconds",
-    "worst cases",
-    "turns generated",
-    "positions in the tree",
-]
+LARGEST_SMALL_GAME = 7
+HEADER = ["cleaners", "size of the game", "worst cases", "CPU seconds", "turns generated"]
 
 
-def trained(run: Path, **settings: Any) -> dict[str, Any]:
-    """The run's CPU seconds, worst cases and counts of positions."""
+def ours(rules: fw_env.Rules, seed: int, folder: Path) -> os.PathLike[str]:
+    if folder.exists():
+        return fw_agents.train(resume=folder, grade=False)
+    settings: dict[str, Any] = {"value_iteration.bfloat16": True}
+    if rules.cleaners <= LARGEST_SMALL_GAME:
+        settings = {"steps": 8192 << rules.cleaners, "network.width": 128}
+    return fw_agents.train(CONFIG, rules=rules, seed=seed, output=folder, grade=False, **settings)
 
-    def measure() -> dict[str, Any]:
-        place: dict[str, Any] = {"resume" if run.exists() else "output": run}
-        seconds = fw_agents.train(grade=False, **settings, **place).cpu_seconds
-        rules = fw_env.Rules(**settings["rules"])
-        worst = [fw_agents.attack(run, side=side, rules=rules, exact=True) for side in SIDES]
-        with (run / "metrics.csv").open(encoding="utf-8") as file:
-            rows = [row for row in csv.DictReader(file) if row["side"] == "cleaners"]
-        return {
-            "seconds": seconds,
-            "worst": " and ".join(each.bounds_in_words() for each in worst).replace("exactly ", ""),
-            "turns": int(rows[-1]["steps"]) + sum(int(r.get("attacked_turns") or 0) for r in rows),
-            "tree": int(rows[-1].get("tree_positions") or 0),
-        }
 
-    found: dict[str, Any] = remembered(run.with_suffix(".json"), measure)
+def turns_generated(run: Path) -> int | None:
+    """In self-play, in attacks and in searches, with repeats. Only a run's log has them."""
+    if not (run / "metrics.csv").exists():
+        return None
+    with (run / "metrics.csv").open(encoding="utf-8") as file:
+        rows = [row for row in csv.DictReader(file) if row["side"] == "cleaners"]
+    mending = [row.get(name) or 0 for row in rows for name in ("attacked_turns", "searched_turns")]
+    return int(rows[-1]["steps"]) + sum(map(int, mending))
+
+
+def cpu_seconds() -> float:
+    """Of this process and of those that it has waited for."""
+    return sum(os.times()[:4])
+
+
+def checked(entry: str, rules: fw_env.Rules, seed: int, folder: Path) -> dict[str, Any]:
+    sys.path.insert(0, "")
+    with oracle_forbidden("the ladder"):
+        started = cpu_seconds()
+        result = import_attribute(entry, "an entry", ())(rules, seed, folder)
+        # A run that was resumed knows the time of its earlier parts.
+        seconds = max(cpu_seconds() - started, getattr(result, "cpu_seconds", 0))
+        policy = fw_agents.load(result, rules=rules, trust=True)
+        if oracle_marks(policy):
+            sys.exit(f"{entry} gave an agent that the oracle has helped")
+        if any(getattr(p, "depth", 1) > 1 for p in (policy, *player_of(policy).agents.values())):
+            sys.exit(f"{entry} gave an agent that searches beyond its own turn")
+        options: dict[str, Any] = {"rules": rules, "exact": True, "oracle": False}
+        found = [fw_agents.attack(policy, side=side, **options) for side in SIDES]
+    worst = " and ".join(each.bounds_in_words().removeprefix("exactly ") for each in found)
+    return {"worst": worst, "seconds": seconds, "turns": turns_generated(folder)}
+
+
+def measured(entry: str, rules: fw_env.Rules, seed: int, folder: Path) -> dict[str, Any]:
+    found: dict[str, Any] = isolated(checked, entry, rules, seed, folder, cores=2)[0]
     return found
 
 
-def cells(method: str, runs: list[dict[str, Any]]) -> list[str]:
-    """Each lists the seeds in order."""
-    return [
-        method,
-        ", ".join(f"{run['seconds']:.0f}" for run in runs),
-        ", ".join(run["worst"] for run in runs),
-        ", ".join(f"{run['turns'] / 1e6:.1f}" for run in runs) + " M",
-        "; ".join(f"{run['tree']:,}" for run in runs),
-    ]
-
-
-def rows_of_size(folder: Path, cleaners: int, seeds: int, seconds: float) -> list[list[object]]:
-    rules, size = fw_env.Rules(cleaners=cleaners), {"rules": {"cleaners": cleaners}}
-    runs = [
-        trained(
-            folder / f"{cleaners}-{seed}", config=CONFIG, seed=seed, max_seconds=seconds, **size
-        )
-        for seed in range(seeds)
-    ]
+def row_of_size(entry: str, cleaners: int, seeds: int, folder: Path) -> list[object]:
+    rules, runs = fw_env.Rules(cleaners=cleaners), []
+    for seed in range(seeds):
+        run = folder / f"{entry.replace(':', '.')}-{cleaners}-{seed}"
+        measure = partial(measured, entry, rules, seed, run)
+        runs.append(remembered(run.with_name(f"{run.name}.json"), measure))
     by_step = positions_by_step(rules)[0]
-    value = fw_env.solve(rules).value(fw_env.State.initial(rules))
-    rows: list[list[object]] = [
-        [cleaners, value, f"{(by_step[0] + by_step[-1]) / 1e6:.1f} M", *cells("ours", runs)]
+    return [
+        cleaners,
+        f"{(by_step[0] + by_step[-1]) / 1e6:.2f} M",
+        ", ".join(dict.fromkeys(run["worst"] for run in runs)),
+        ", ".join(f"{run['seconds']:,.0f}" for run in runs),
+        ", ".join(f"{run['turns'] / 1e6:.1f} M" for run in runs if run["turns"]),
     ]
-    budget = {"steps": 10**9, "cpu_seconds": round(statistics.median(r["seconds"] for r in runs))}
-    for name, settings in BASELINES.items():
-        run = trained(folder / f"{cleaners}-{name.split()[0]}", **settings, **size, **budget)
-        rows.append(["", "", "", *cells(name, [run])])
-    return rows
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--cleaners", type=int, nargs="+", default=[4, 5, 7])
+    parser.add_argument("--entry", default="ladder:ours", metavar="MODULE:FUNCTION")
+    parser.add_argument("--cleaners", type=int, nargs="+", default=[2, 3, 4, 5, 7])
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--max-seconds", type=float, default=7200, help="for one run")
     given = parser.parse_args()
     given.folder.mkdir(parents=True, exist_ok=True)
-    table = []
-    for cleaners in given.cleaners:
-        table += rows_of_size(given.folder, cleaners, given.seeds, given.max_seconds)
-    print(markdown(HEADER, table))
+    rows = [row_of_size(given.entry, size, given.seeds, given.folder) for size in given.cleaners]
+    print(markdown(HEADER, rows))
 
 
 if __name__ == "__main__":

@@ -19,7 +19,6 @@ ROWS = {
     "value iteration": ("value_iteration", ""),
     "AlphaZero, 16 simulations": ("alphazero", ":simulations=16"),
     "AlphaZero, most likely move": ("alphazero", ""),
-    "AlphaZero, sampling": ("alphazero", ":sample=true"),
     "KLENT, sampling": ("klent", ":sample=true"),
     "PPO, sampling": ("ppo", ":sample=true"),
 }

@@ -47,6 +47,15 @@ class Flat(nn.Module):
         return self.linear(observations)
 
 
+class Bare(nn.Module):
+    def __init__(self, outputs):
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(84, outputs))
+
+    def forward(self, observations):
+        return observations @ self.weight
+
+
 class WithOptimiser:
     """Its state is what torch gives, in bfloat16."""
 

@@ -57,12 +57,12 @@ def test_its_values_are_the_networks_and_the_same_in_any_batch(size):
 
 
 @pytest.mark.parametrize(("size", "offset"), [(1, 0), (0, 0), (1e-16, 0), (0, 2.0**53)])
-@pytest.mark.parametrize("per_cleaner", [0, 1 / 3])
-def test_move_by_move_it_plays_the_turn_that_it_planned(size, offset, per_cleaner):
+@pytest.mark.parametrize(("per_cleaner", "habit"), [(0, 0), (1 / 3, 0), (1 / 3, 0.1)])
+def test_move_by_move_it_plays_the_turn_that_it_planned(size, offset, per_cleaner, habit):
     """A proof takes whole turns from it. Tiny and huge estimates tie by rounding."""
     rules, (*hidden, (weight, bias)) = Rules(cleaners=5), random_layers(1, outputs=1)
     layers = [*hidden, (size * weight, size * bias + offset)]
-    policy = ValuePolicy(layers, rules=rules, per_cleaner=per_cleaner)
+    policy = ValuePolicy(layers, rules=rules, per_cleaner=per_cleaner, habit=habit)
     states = random_positions(rules, "cleaners", 200, 0), random_positions(rules, "waves", 20, 0)
     states = StateArray.concatenate([*states, StateArray.of([State.parse(THREE_CAN_LEAVE, rules)])])
     turns = policy.turns(states)
@@ -70,6 +70,25 @@ def test_move_by_move_it_plays_the_turn_that_it_planned(size, offset, per_cleane
         states, turns = states[turns[:, move] >= 0], turns[turns[:, move] >= 0]
         np.testing.assert_equal(policy(states.observations(), states.masks()), turns[:, move])
         states = states.play(turns[:, move])
+
+
+def test_a_habit_moves_the_foremost_cleaner_unless_another_turn_is_clearly_better():
+    rules, flat = Rules(cleaners=3), [(np.zeros((84, 1)), np.zeros(1))]
+    states = StateArray.of([State.initial(rules)])
+    assert ValuePolicy(flat, rules=rules).turns(states).tolist() == [[0, 0, 0]]
+    assert ValuePolicy(flat, rules=rules, habit=0.1).turns(states).tolist() == [[0, 1, 2]]
+    flat[0][0][1] = 15 * 0.02  # Each cleaner on place 1 is worth that much.
+    assert ValuePolicy(flat, rules=rules, habit=0.1).turns(states).tolist() == [[0, 0, 0]]
+
+
+def test_a_habit_changes_neither_the_waves_moves_nor_any_value():
+    rules = Rules(cleaners=5)
+    plain, habitual = value_policy(0, rules), value_policy(0, rules, habit=1)
+    waves, cleaners = (random_positions(rules, side, 20, 0) for side in ("waves", "cleaners"))
+    np.testing.assert_equal(plain.turns(waves), habitual.turns(waves))
+    assert not np.array_equal(plain.turns(cleaners), habitual.turns(cleaners))
+    observations = cleaners.observations()
+    np.testing.assert_equal(plain.state_values(observations), habitual.state_values(observations))
 
 
 @pytest.mark.parametrize("side", SIDES)

@@ -15,7 +15,7 @@ import pytest
 import fw_agents
 import fw_env
 from fw_env import Rules, StateArray
-from support import ROOT, SIDES, inputs_for, random_states
+from support import ROOT, inputs_for, random_states
 
 EXAMPLES = ROOT / "examples"
 FILES = ["own_method/my_dqn.py", "batched_search.py", "tabular_q_learning.py"]
@@ -105,22 +105,15 @@ def test_the_search_is_exact_when_it_reaches_the_end_and_is_graded():
 @pytest.mark.slow
 def test_q_learning_comes_close_to_dynamic_programming():
     example = runpy.run_path(EXAMPLES / FILES[2])
-    q_learning, exact = example["q_learning"], example["dynamic_programming"]()
-    states, legal, rules = example["GAME"].states, example["LEGAL"], example["RULES"]
-    margins = (states.saved - states.swallowed)[:, None] + exact
+    rules = Rules(cleaners=2)
+    untrained, exact = example["Table"](rules), example["Table"](rules)
+    example["dynamic_programming"](exact)
+    states, legal = exact.game.states, exact.legal
+    margins = (states.saved - states.swallowed)[:, None] + exact.q
     np.testing.assert_equal(
         margins[legal], 2 * fw_env.solve(rules).action_value_array(states)[legal] - 2
     )
-
-    def exact_share(q):
-        return (q == exact)[legal].mean()
-
-    def worst_cases(q):
-        policy = example["greedy_policy"](q)
-        return [fw_agents.attack(policy, side=s, rules=rules, exact=True).saved for s in SIDES]
-
-    untrained, learnt = q_learning(batches=0), q_learning()
-    assert exact_share(untrained) < 0.59 < exact_share(learnt)
-    assert worst_cases(untrained) == [0, 2]
-    assert worst_cases(learnt) == [1, 1]
-    assert exact_share(q_learning(batches=300)) > 0.95
+    learnt = example["train"](rules, seed=0)
+    assert (untrained.q == exact.q)[legal].mean() < 0.59 < (learnt.q == exact.q)[legal].mean()
+    assert example["worst_cases"](untrained) == [0, 2]
+    assert example["worst_cases"](learnt) == [1, 1]

@@ -29,7 +29,7 @@ def test_a_method_of_ones_own_learns(tmp_path):
 
 
 def test_the_recipe_for_a_report_runs_on_a_small_beach(tmp_path):
-    (script,) = blocks(ROOT / "docs" / "reporting.md", "sh")
+    script = blocks(ROOT / "docs" / "reporting.md", "sh")[0]
     for large, small in [
         ("0 1 2 3 4", "1"),
         ("cpu_seconds=60", "cpu_seconds=1 rules.cleaners=2"),

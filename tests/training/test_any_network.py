@@ -202,7 +202,7 @@ def test_a_module_that_no_graph_can_hold_is_saved_as_its_learner(tmp_path, monke
         ({"module": "modules:Nosy"}, "did you mean 'Noisy'"),
         ({"module": "support:random_game"}, "needs an option"),
         ({"module": modules.Noisy, "network.options.widht": 2}, "did you mean 'width'"),
-        ({"module": modules.Noisy, "method": "imitation", "imitation.mending": 1}, "only our own"),
+        ({"module": modules.Bare, "method": "imitation", "imitation.mending": 1}, "trains none"),
     ],
 )
 def test_a_slip_is_named_before_a_folder_is_made(tmp_path, settings, message):
@@ -211,10 +211,10 @@ def test_a_slip_is_named_before_a_folder_is_made(tmp_path, settings, message):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", json.loads((STORED / "moves.json").read_text()))
-def test_what_format_3_stored_plays_as_it_did(name):
-    expected = json.loads((STORED / "moves.json").read_text())[name]
-    assert fw_agents.load(STORED / name, trust=True)(*INPUTS).tolist() == expected
+@pytest.mark.parametrize("folder", [STORED, STORED.with_name("v4")], ids=lambda path: path.name)
+def test_what_a_format_stored_plays_as_it_did(folder):
+    for name, expected in json.loads((folder / "moves.json").read_text()).items():
+        assert fw_agents.load(folder / name, trust=True)(*INPUTS).tolist() == expected, name
 
 
 def test_any_bytes_give_the_same_graph_or_our_error(tmp_path):

@@ -8,8 +8,10 @@ import torch
 import fw_agents
 import fw_env
 from fw_agents.config.loading import load_config
+from fw_agents.methods.value_iteration import mending
+from fw_agents.methods.value_iteration.game_tree import GameTree
 from fw_agents.methods.value_iteration.mending import correct_turns
-from fw_agents.methods.value_iteration.self_attack import GameTree, SelfAttack
+from fw_agents.methods.value_iteration.self_attack import SelfAttack
 from fw_agents.methods.value_iteration.self_play import ValueNetwork
 from fw_agents.policies.rollouts import random_positions
 from fw_env import Rules, State, StateArray
@@ -23,11 +25,11 @@ SHORT = {"rules": THREE, "steps": 8_192, "network": {"width": 48}, "monitor": {"
 SHORT |= {"value_iteration": {"batch_size": 256}}
 
 
-def untrained(rules):
-
+def untrained(rules, module=None):
     torch.manual_seed(0)
-    config = load_config({}, {"rules": rules, "network": {"width": 64}})
-    return ValueNetwork(config, weight_decay=0, bfloat16=False)
+    network = {"module": module, "options": {"width": 32}} if module else {"width": 64}
+    config = load_config({}, {"rules": rules, "network": network})
+    return ValueNetwork(config, weight_decay=0, bfloat16=False).without_optimisers()
 
 
 def turn_starts(rules, side):
@@ -55,6 +57,7 @@ def test_it_stops_at_a_true_proof_of_the_value_without_any_table(tmp_path, monke
     assert fw_agents.train(resume=run, grade=False).proved == result.proved
     assert not (tmp_path / "cache" / "tables").exists()
     assert sum(logged(run, "fatal_turns")) > 0
+    assert sum(logged(run, "searched_turns")) / 2 >= logged(run, "tree_positions")[-1] > 0
     proved = logged(run, "proved_sides")[::2]
     assert proved.index(2) == len(proved) - 1
     assert logged(run, "cleaners_goal")[-1] == logged(run, "waves_goal")[-1] == 1
@@ -114,13 +117,32 @@ def test_a_run_that_stops_while_mending_resumes_to_the_very_same_weights(tmp_pat
     assert weights("stopped") == weights("whole")
 
 
-@pytest.mark.parametrize(
-    "other", [{"value_iteration": {"distil": True}}, {"network": {"module": "modules:Flat"}}]
-)
-def test_only_our_value_network_can_be_mended(tmp_path, other):
-    with pytest.raises(ValueError, match="mending corrects only our own value network"):
-        fw_agents.train(CONFIG, output=tmp_path / "run", **other)
+def test_a_side_that_keeps_failing_proves_a_lesser_goal_and_keeps_that_agent(tmp_path, monkeypatch):
+    monkeypatch.setattr(mending, "_PATIENCE", 2)
+    goals = {"mending": 12, "cleaners_goal": 0, "waves_goal": 0}  # The game's value is 1.
+    settings = {**SHORT, "rules": TWO, "value_iteration": {"batch_size": 256, **goals}}
+    run = fw_agents.train(CONFIG, **settings, output=tmp_path, grade=False)
+    goals = logged(tmp_path, "waves_goal")[::2]
+    assert (goals[0], goals[2], goals[-1]) == (0, 1, 0)
+    assert run.proved == {"cleaners": 0, "waves": 1}
+    assert fw_agents.attack(run, side="waves", exact=True).saved == 1
+
+
+def test_a_distilled_agent_cannot_be_mended(tmp_path):
+    with pytest.raises(ValueError, match="with distil another plays"):
+        fw_agents.train(CONFIG, output=tmp_path / "run", value_iteration={"distil": True})
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_a_module_is_mended_but_its_proof_is_left_to_an_attack_on_what_is_saved(tmp_path, caplog):
+    network = {"module": "examples.networks:ResNet", "options": {"width": 32, "dropout": 0.1}}
+    run = fw_agents.train(CONFIG, **SHORT | {"network": network}, output=tmp_path, grade=False)
+    assert sum(logged(tmp_path, "fatal_turns")) > 0
+    assert (logged(tmp_path, "proved_sides")[-1], run.proved) == (2, dict.fromkeys(SIDES))
+    assert "a module may round otherwise" in caplog.text
+    assert [fw_agents.attack(run, side=side, exact=True).saved for side in SIDES] == [1, 1]
 
 
 def test_the_tree_comes_closer_to_the_truth_than_its_network():
@@ -130,7 +152,8 @@ def test_the_tree_comes_closer_to_the_truth_than_its_network():
     before = tree.estimates(states, policy)
     np.testing.assert_array_equal(before, policy.more_saved(states))
     for seed in range(10):
-        after = tree.search(states, policy, np.random.default_rng(seed))
+        tree.search(states, policy, np.random.default_rng(seed))
+    after = tree.estimates(states, policy)
     assert tree.has(states).all()
     assert abs(after - truth).mean() < abs(before - truth).mean() / 3
 
@@ -149,8 +172,23 @@ def test_an_attack_passes_exactly_the_goals_that_the_policy_holds(side):
 
 
 @pytest.mark.parametrize("side", SIDES)
-def test_a_correction_makes_fatal_turns_safe(side):
-    oracle, network, states = fw_env.solve(THREE), untrained(THREE), turn_starts(THREE, side)
+def test_the_mistakes_that_an_attack_names_have_a_searched_end_that_is_safe(side):
+    """A later search may change a few verdicts."""
+    attack = SelfAttack(untrained(THREE).policy(), side, 1, GameTree(), np.random.default_rng(0))
+    ends = (mistakes := attack.run(300).mistakes).turn_ends()
+    assert len(set(ends.parents[attack.is_safe(ends.states)])) > 0.9 * len(mistakes) > 0
+
+
+@pytest.mark.parametrize(
+    ("side", "module"),
+    [
+        *((side, None) for side in SIDES),
+        *(("waves", f"examples.networks:{name}") for name in ("ResNet", "Transformer")),
+    ],
+)
+def test_a_correction_makes_fatal_turns_safe(side, module):
+    oracle, states = fw_env.solve(THREE), turn_starts(THREE, side)
+    network = untrained(THREE, module)
     states = states[oracle.values(states) == oracle.value(State.initial(THREE))]
 
     def is_safe(ends):

@@ -55,7 +55,7 @@ def logged_steps(folder):
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.stem)
 def test_every_config_runs(config, tmp_path):
     settings = {}
-    if config.stem in ("master", "unbeatable"):
+    if config.stem in ("grandmaster", "master", "unbeatable"):
         # Unlike `expert`, the tiny network is for three cleaners.
         goals = {"cleaners_goal": None, "waves_goal": None}
         settings = {"init": None, "value_iteration": {"mending": 1, **goals}}

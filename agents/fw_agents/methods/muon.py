@@ -1,7 +1,9 @@
 """A network with its optimisers, as our methods other than PPO train it."""
 
+import copy
 import itertools
 from collections.abc import Callable, Iterable
+from typing import Self
 
 import torch
 
@@ -71,6 +73,12 @@ class MuonNetwork:
                 return self._forward(model, observations).cpu().numpy()
 
         return outputs
+
+    def without_optimisers(self) -> Self:
+        """A copy in evaluation mode."""
+        twin = copy.copy(self)
+        twin.model, twin._optimisers = copy_for_playing(self.model), {}
+        return twin
 
     def descend(self, loss: torch.Tensor, muon_rate: float, adam_rate: float) -> None:
         self.model.zero_grad()

@@ -1,38 +1,45 @@
-"""Correcting a ReLU network's last fatal choices while changing as few others as possible.
+"""Correcting a network's last fatal choices while changing as few others as possible.
 
 Each other choice that changes leads games to new positions, and so to new mistakes. Plain gradient
 steps make more than they correct. These are natural-gradient steps (K-FAC), which are smallest in
 their effect on the network's outputs instead of its weights.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torch.nn import Linear
+from torch.nn import Linear, Module
+
+from fw_agents.methods.torch_parts import linears_in
+from fw_env.errors import InputError
 
 _MOST_STEPS = 100
 _DAMPING = 1e-3
 
 
 class NaturalGradient:
-    """Its steps change `to_keep(outputs)` as little as they can on the `sample` of inputs."""
+    """Steps the model's linear layers, so that `to_keep(outputs)` changes as little as it can on
+    the `sample` of inputs. The model must be in evaluation mode."""
 
-    def __init__(
-        self, layers: Sequence[Linear], sample: Tensor, to_keep: Callable[[Tensor], Tensor]
-    ) -> None:
-        self._layers = layers
-        outputs = self._all_outputs(sample)
-        sways = torch.autograd.grad(to_keep(outputs[-1]).sum(), outputs)
-        feeds = [sample, *(output.detach().relu() for output in outputs[:-1])]
-        feeds = [torch.nn.functional.pad(feed, (0, 1), value=1) for feed in feeds]  # For the bias.
-        self._metrics = [
-            (_inverse_moment(sway), _inverse_moment(feed))
-            for sway, feed in zip(sways, feeds, strict=True)
-        ]
+    def __init__(self, model: Module, sample: Tensor, to_keep: Callable[[Tensor], Tensor]) -> None:
+        calls: dict[Linear, tuple[Tensor, Tensor]] = {}
 
-    def outputs(self, inputs: Tensor) -> Tensor:
-        return self._all_outputs(inputs)[-1]
+        def note_call(layer: Linear, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+            calls[layer] = inputs[0].detach().clone(), output
+            return output.clone()  # An activation may work in place.
+
+        hooks = [layer.register_forward_hook(note_call) for layer in correctable_layers(model)]
+        kept = to_keep(model(sample)).sum()
+        for hook in hooks:
+            hook.remove()
+        outputs = [output for _, output in calls.values()]
+        gradients = torch.autograd.grad(kept, outputs, materialize_grads=True)
+        self._metrics = {}
+        for (layer, (inputs, _)), gradient in zip(calls.items(), gradients, strict=True):
+            if layer.bias is not None:
+                inputs = torch.nn.functional.pad(inputs, (0, 1), value=1)
+            self._metrics[layer] = _inverse_moment(gradient), _inverse_moment(inputs)
 
     def raise_margins(self, margins: Callable[[], Tensor], wanted: float) -> None:
         """Step towards `wanted`, until each of the margins is at least half of that."""
@@ -42,30 +49,34 @@ class NaturalGradient:
                 break
             self._descend(shortfalls.square().sum())
 
-    def _all_outputs(self, inputs: Tensor) -> list[Tensor]:
-        outputs = [self._layers[0](inputs)]
-        for layer in self._layers[1:]:
-            outputs.append(layer(outputs[-1].relu()))
-        return outputs
-
     def _descend(self, loss: Tensor) -> None:
-        weights = [each for layer in self._layers for each in (layer.weight, layer.bias)]
-        found = torch.autograd.grad(loss, weights)
-        gradients = [torch.column_stack(pair) for pair in zip(found[::2], found[1::2], strict=True)]
-        steps = [
-            left @ gradient @ right
-            for gradient, (left, right) in zip(gradients, self._metrics, strict=True)
-        ]
+        weights = [each for layer in self._metrics for each in layer.parameters()]
+        found = iter(torch.autograd.grad(loss, weights, materialize_grads=True))
+        steps, slope = {}, 0.0
+        for layer, (left, right) in self._metrics.items():
+            gradient = torch.column_stack([next(found) for _ in layer.parameters()])
+            steps[layer] = left @ gradient @ right
+            slope += (gradient * steps[layer]).sum().item()
         # Polyak's step size, which needs no learning rate as the loss can reach zero.
-        slope = sum((g * step).sum().item() for g, step in zip(gradients, steps, strict=True))
         size = loss.item() / max(slope, 1e-12)
         with torch.no_grad():
-            for layer, step in zip(self._layers, steps, strict=True):
-                layer.weight.sub_(size * step[:, :-1])
-                layer.bias.sub_(size * step[:, -1])
+            for layer, step in steps.items():
+                layer.weight.sub_(size * step[:, : layer.in_features])
+                if layer.bias is not None:
+                    layer.bias.sub_(size * step[:, -1])
+
+
+def correctable_layers(model: Module) -> list[Linear]:
+    """Not those of a subclass, which may compute its weight from others."""
+    layers = [layer for layer in linears_in(model) if type(layer) is Linear]
+    layers = [layer for layer in layers if all(each.requires_grad for each in layer.parameters())]
+    if not layers:
+        raise InputError("mending corrects torch.nn.Linear layers, and network.module trains none")
+    return layers
 
 
 def _inverse_moment(rows: Tensor) -> Tensor:
+    rows = rows.flatten(end_dim=-2)
     moment = rows.T @ rows / len(rows)
     moment.diagonal().add_(_DAMPING * moment.diagonal().mean() + 1e-12)
     return moment.inverse()

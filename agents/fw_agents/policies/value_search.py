@@ -17,6 +17,9 @@ _POSITIONS_AT_ONCE = 1 << 17  # Each has up to 84 ends, and many of those are sh
 # Estimates have 24 bits, on this grid and up to this size, so that adding a score to one is exact.
 # Otherwise two ends of a turn could tie after its first move, though they did not before it.
 _GRID, _LARGEST_ESTIMATE = 2.0**-30, 2.0**50
+# What a habit makes of a step from each place. Whole numbers, whose sums no batch can change.
+_STEPS = np.array([3**place * 2 ** (6 - place) for place in range(7)])
+_WAY_LEFT = np.cumsum(_STEPS[::-1])[::-1]
 
 
 class ValuePolicy(OverNetwork):
@@ -31,6 +34,9 @@ class ValuePolicy(OverNetwork):
         side: The side that it plays; by default both.
         per_cleaner: What each cleaner in play adds to the network's output.
         depth: How many turns it searches, its own included.
+        habit: How much the cleaners favour their foremost. A step onto the rocks counts as this
+            many cleaners more, and each earlier step as two thirds of the next. Games then run
+            into the same positions, which leaves fewer to get right.
         hide_score: Give the network zeros in place of the score, which makes searches quicker.
     """
 
@@ -45,6 +51,7 @@ class ValuePolicy(OverNetwork):
         side: Side | None = None,
         per_cleaner: float = 0.0,
         depth: int = 1,
+        habit: float = 0.0,
         hide_score: bool = False,
     ) -> None:
         self._play_by(as_network(layers, 1, hide_score=hide_score, mlp=RoundedMlp))
@@ -52,8 +59,9 @@ class ValuePolicy(OverNetwork):
         self.sides = SIDES if side is None else (check_side(side),)
         self.per_cleaner = check_number("per_cleaner", per_cleaner, -1, 1)
         self.depth = check_int("depth", depth, 1, MAX_DEPTH)
+        self.habit = check_number("habit", habit, 0, 1)
         if self._content:
-            self._content += f" {self.per_cleaner} {self.depth}"
+            self._content += f" {self.per_cleaner} {self.depth} {self.habit}"
 
     def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
         return self.turns(StateArray.from_observations(observations, self.rules))[:, 0]
@@ -66,7 +74,7 @@ class ValuePolicy(OverNetwork):
 
     def turns(self, states: StateArray) -> Actions:
         """int64 [n, 3]: the rest of its turn in unfinished positions, padded with -1."""
-        return self._search(states, self.depth)[1]
+        return self._search(states, self.depth, self.habit)[1]
 
     def state_values(self, observations: Observations, /) -> Doubles:
         """float64 [n]: the score rewards that it expects the mover still to get."""
@@ -75,7 +83,7 @@ class ValuePolicy(OverNetwork):
         more_saved[going_on] = self._search(states[going_on], self.depth)[0]
         return (1 - 2 * states.to_move) * (2 * more_saved - in_play(states))
 
-    def _search(self, states: StateArray, depth: int) -> tuple[Doubles, Actions]:
+    def _search(self, states: StateArray, depth: int, habit: float = 0) -> tuple[Doubles, Actions]:
         """How many more get saved after the best turn, and that turn."""
         if states.is_over.any():
             raise InputError("a finished game has no move to choose")
@@ -85,19 +93,23 @@ class ValuePolicy(OverNetwork):
             part = states[rows]
             ends = part.turn_ends()
             gains = ends.states.saved - part.saved[ends.parents]
-            after = gains + self.more_saved(ends.states, depth - 1)
+            after = gains + self._more_saved(ends.states, depth - 1, habit)
             best = best_rows(np.where(part.to_move[ends.parents], -after, after), ends.parents)
             values[rows], turns[rows] = after[best], ends.actions[best]
         return values, turns
 
     def more_saved(self, starts: StateArray, depth: int = 0) -> Doubles:
         """float64 [n]: its estimate for the starts of turns, after searching `depth` turns."""
+        return self._more_saved(starts, depth, 0)
+
+    def _more_saved(self, starts: StateArray, depth: int, habit: float) -> Doubles:
         ignores_score = self.network.ignores_score
         rows, places = distinct_rows(starts.codes_without_score if ignores_score else starts.codes)
         distinct = starts[rows]
         found, going_on = np.zeros(len(distinct)), ~distinct.is_over
         distinct = distinct[going_on]
-        found[going_on] = self._search(distinct, depth)[0] if depth else self._estimate(distinct)
+        values = self._search(distinct, depth)[0] if depth else self._estimate(distinct)
+        found[going_on] = _on_grid(values + habit_bonus(distinct, habit)) if habit else values
         return found[places]
 
     def _estimate(self, starts: StateArray) -> Doubles:
@@ -106,8 +118,19 @@ class ValuePolicy(OverNetwork):
             rows = slice(start, start + self.network.rows_at_once)
             values[rows] += self.network(starts[rows].observations())[:, 0]
         check_finite(values)
-        values = values.clip(-_LARGEST_ESTIMATE, _LARGEST_ESTIMATE).astype(np.float32).astype(float)
-        return np.rint(values / _GRID) * _GRID
+        return _on_grid(values)
+
+
+def _on_grid(values: Doubles) -> Doubles:
+    values = values.clip(-_LARGEST_ESTIMATE, _LARGEST_ESTIMATE).astype(np.float32).astype(float)
+    return np.rint(values / _GRID) * _GRID
+
+
+def habit_bonus(ends: StateArray, habit: float) -> Doubles:
+    """What a habit adds to the value of each end of a turn. The waves have none."""
+    way_left = (ends.counts @ _WAY_LEFT) * (ends.to_move == SIDES.index("waves"))
+    bonus: Doubles = -habit * way_left / _STEPS[-1]
+    return bonus
 
 
 def in_play(states: StateArray) -> Integers:

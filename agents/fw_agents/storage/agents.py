@@ -83,6 +83,7 @@ class Agent(NamedTuple):
             side=made.side,
             per_cleaner=made.per_cleaner,
             depth=made.depth if depth is None else depth,
+            habit=made.habit,
         )
         return self._marked(policy)
 
@@ -143,6 +144,7 @@ def store_network(policy: Any, rules: Rules | None = None, side: Side | None = N
     tensors = policy.network.tensors()
     if isinstance(policy, ValuePolicy):
         fields = {"kind": "value", "per_cleaner": policy.per_cleaner, "depth": policy.depth}
+        fields["habit"] = policy.habit
     else:
         fields = {"activation": policy.activation, "sample": not policy.deterministic}
         if policy.critic_network:

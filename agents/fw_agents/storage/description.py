@@ -12,7 +12,7 @@ from fw_env import OBSERVATION_LAYOUT
 from fw_env.errors import InputError, quote
 from fw_env.rules import Reward, Side
 
-FORMAT = 3
+FORMAT = 4
 METADATA_KEY = "freak_wave"  # Under which an export or a dataset describes itself.
 WEIGHTS = "weights.safetensors"
 _FROM_THE_ORACLE = ("imitation", "perfect", "champion", "adversarial")
@@ -40,6 +40,7 @@ class Description(pydantic.BaseModel, strict=True, frozen=True):
     reward: Reward = "score"
     per_cleaner: float = 0.0
     depth: int = 1
+    habit: float = 0.0
     sample: bool = False
     ignores_score: bool = False
     trained: dict[str, Any] = {}
@@ -81,10 +82,12 @@ def read_description(text: str, source: str) -> Description:
             )
         if is_old_export:
             fields |= fields.pop("architecture")
+        elif found == 3:
+            fields["habit"] = 0.0
         elif found != FORMAT:
             fields |= {"settings": fields.get("config"), "sha256": fields.get("weights_sha256")}
         # A damaged key must not pass for a missing one, which has a default.
-        required = Description.model_fields if found == FORMAT else ["activation"]
+        required = Description.model_fields if found in (3, FORMAT) else ["activation"]
         if missing := [name for name in required if name not in fields]:
             raise InputError(f"{source} lacks {missing[0]}")
         return Description.model_validate_json(json.dumps(fields))

@@ -73,7 +73,7 @@ class TrainResult(Record):
     stopped_early: bool = False
     proved: dict[Side, int | None] = field(default_factory=dict)
     oracle_may_have_chosen_starts: bool = False
-    _unproved: tuple[Side, ...] = field(default=(), repr=False, metadata=NOT_IN_JSON)
+    _why_unproved: dict[Side, str] = field(default_factory=dict, repr=False, metadata=NOT_IN_JSON)
 
     def _proofs_in_words(self) -> list[str]:
         lines = []
@@ -81,8 +81,7 @@ class TrainResult(Record):
             if held is not None:
                 gets = "save at least {}" if side == "cleaners" else "let at most {} escape"
                 lines.append(f"Proved: the {side} {gets.format(held)} against any opponent.")
-            elif side in self._unproved:
-                why = "the run was stopped" if self.stopped_early else "mending ran out of phases"
+            elif why := self._why_unproved.get(side):
                 lines.append(f"Not proved: anything about the {side}, as {why}.")
         return lines
 
@@ -177,10 +176,10 @@ def train(
             stopped_early=bool(loop.unfinished()),
             proved=loop.proved(),
             oracle_may_have_chosen_starts=loop.has_given_starts(),
-            _unproved=tuple(loop.unproved()),
+            _why_unproved=loop.why_unproved(),
         )
         folder.write_result(result.to_json())
-    if result._unproved:
+    if result._why_unproved:
         log.warning("%s", " ".join(result._proofs_in_words()))
     return result
 

@@ -84,7 +84,8 @@ class Saver:
         trained |= dict.fromkeys(sorted(self.marks), True)
         if self._sources:
             trained["sources"] = self._sources
-        if (proved := getattr(self._learner, "proved", {}).get(side)) is not None:
+        proved = getattr(self._learner, "proved", {}).get(side)
+        if proved is not None and not config.network.module:  # Its graph may round otherwise.
             trained["proved"] = check_int("what is proved", proved, 0, config.rules.cleaners)
         return agent.changed(trained=trained, settings=config.model_dump(exclude={"output"}))
 

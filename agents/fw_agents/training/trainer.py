@@ -238,10 +238,16 @@ class Trainer:
         """Its own, or those of an agent that it has learnt from."""
         return any(GIVEN_STARTS in each.description.oracle_marks() for each in self._last.values())
 
-    def unproved(self) -> list[Side]:
-        """The sides whose proof was sought in extra phases, and not found."""
+    def why_unproved(self) -> dict[Side, str]:
+        """For the sides whose proof was sought in extra phases, and not found."""
+        if self.unfinished():
+            why = "the run was stopped"
+        elif self._config.network.module:
+            why = "a module may round otherwise once it is saved: run `freakwave attack --exact`"
+        else:
+            why = "mending ran out of phases"
         sought = self._config.kept_sides if self._seeks_proof else ()
-        return [side for side in sought if self.proved()[side] is None]
+        return {side: why for side in sought if self.proved()[side] is None}
 
     def suite_overlap(self) -> dict[Side, float]:
         """For the sides whose learner has named any position that it trained on."""

@@ -14,8 +14,8 @@ from fw_agents.config.fields import Count, Flag, Rate, Share
 from fw_agents.methods.imitation.hard_examples import HardExampleMiner
 from fw_agents.methods.imitation.loss import Losses, correct_moves, imitation_losses
 from fw_agents.methods.muon import MuonNetwork
+from fw_agents.methods.natural_gradient import correctable_layers
 from fw_agents.methods.replay import Replay, replays_for
-from fw_agents.methods.torch_parts import linears_in
 from fw_agents.methods.variants import load_each, state_of_each
 from fw_agents.policies.player import player_of
 from fw_agents.search.worst_case import attack_lines
@@ -53,7 +53,7 @@ class ImitationLearner:
             smaller, but hurts the waves.
         bfloat16: Compute in bfloat16. That is quicker on processors that have it, else slower.
         mending: The most phases after the last step that only correct the moves which miss the
-            goal. They need our own network.
+            goal.
     """
 
     setup: Setup
@@ -83,12 +83,12 @@ class ImitationLearner:
             raise InputError("imitation.goal is for one game: each of the variants has its value")
         if config.starts.kind != "initial" or config.starts.positions:
             raise InputError("imitation learns where its attacks go, so it takes no starts")
-        if self.mending and config.network.module:
-            raise InputError("imitation.mending corrects only our own network, not network.module")
         self.steps_multiple, self.extra_phases = self.batch_size, self.mending
         self._network = MuonNetwork(
             config, 7, count_scale=4, weight_decay=0.01, bfloat16=self.bfloat16
         )
+        if self.mending:
+            correctable_layers(self._network.model)
         self._device = config.device
         self._replays = replays_for(self.setup.variants, self.replay, codes="positions")
         self.proved: dict[Side, int] = {}
@@ -110,8 +110,7 @@ class ImitationLearner:
         figures = {"attacked_turns": sum(turns), "fatal_moves": float(sum(fatal_moves))}
         if None not in held:
             goals = dict(zip(self.setup.variants, held, strict=True))
-            # A module's graph could round otherwise.
-            if self.setup.rules in goals and not self.setup.config.network.module:
+            if self.setup.rules in goals:
                 self.proved = {self._side: goals[self.setup.rules]}
             phase.finish()
             return figures
@@ -169,8 +168,9 @@ class ImitationLearner:
                 inputs.append(self._network.inputs(states[rows].observations()))
                 surplus.append(torch.from_numpy(replay.labels["slack"][-most:][rows]))
         if inputs:
-            layers = linears_in(self._network.model)
-            correct_moves(layers, torch.cat(inputs), torch.cat(surplus).to(self._device))
+            model = self._network.model.eval()
+            correct_moves(model, torch.cat(inputs), torch.cat(surplus).to(self._device))
+            model.train()
 
     def policy(self, side: Side) -> NetworkPolicy:
         return NetworkPolicy(self._network.for_playing(), hide_score=True)

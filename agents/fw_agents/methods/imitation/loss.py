@@ -4,12 +4,11 @@ An action's surplus is by how many cleaners its exact value beats the goal. Any 
 enough set will do, so the network is free to learn the ones that it finds easiest.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import Linear
+from torch.nn import Module
 
 from fw_agents.methods.natural_gradient import NaturalGradient
 from fw_agents.methods.torch_parts import NEVER
@@ -62,8 +61,8 @@ def imitation_losses(
     )
 
 
-def correct_moves(layers: Sequence[Linear], inputs: Tensor, surplus: Tensor) -> None:
-    """Make the ReLU network prefer a safe move in each of the positions that has one."""
+def correct_moves(model: Module, inputs: Tensor, surplus: Tensor) -> None:
+    """Make the model prefer a safe move in each of the positions that has one."""
     sample = slice(None, None, len(inputs) // _SAMPLE + 1)
     is_masked = surplus[sample] == MASKED
 
@@ -71,13 +70,13 @@ def correct_moves(layers: Sequence[Linear], inputs: Tensor, surplus: Tensor) -> 
         highest = logits.masked_fill(is_masked, NEVER).topk(2).values
         return highest[:, 0] - highest[:, 1]
 
-    network = NaturalGradient(layers, inputs[sample], lead_of_chosen_move)
+    steps = NaturalGradient(model, inputs[sample], lead_of_chosen_move)
     with torch.no_grad():
         parts = zip(inputs.split(_SAMPLE), surplus.split(_SAMPLE), strict=True)
-        margins = torch.cat([_margins(network.outputs(rows), spare) for rows, spare in parts])
+        margins = torch.cat([_margins(model(rows), spare) for rows, spare in parts])
     is_watched = (margins < _WATCHED) & (surplus.amax(1) >= 0)
     inputs, surplus = inputs[is_watched], surplus[is_watched]
-    network.raise_margins(lambda: _margins(network.outputs(inputs), surplus), _MARGIN)
+    steps.raise_margins(lambda: _margins(model(inputs), surplus), _MARGIN)
 
 
 def _margins(logits: Tensor, surplus: Tensor) -> Tensor:

@@ -16,6 +16,7 @@ from fw_agents import NetworkPolicy, Phase, Setup
 from fw_agents.common.tensors import Tensors, prefixed, under
 from fw_agents.config.fields import Count, Flag, Rate, Share
 from fw_agents.methods.muon import ADAM_SHARE, COUNT_SCALE, MuonNetwork
+from fw_agents.methods.natural_gradient import correctable_layers
 from fw_agents.methods.replay import Replay, replays_for
 from fw_agents.methods.value_iteration.distillation import distil
 from fw_agents.methods.value_iteration.mending import Mending
@@ -50,11 +51,12 @@ class ValueIterationLearner:
         bfloat16: Compute in bfloat16. That is quicker on processors that have it, else slower.
         distil: After each phase, teach a policy network the search's moves. That network is then
             the run's agent.
+        habit: The agent's `ValuePolicy.habit`, which leaves the mending fewer positions to correct.
         mending: The most phases after the last step, in which each side attacks its own moves and
-            corrects the fatal ones. They end once both sides are proved to hold their goals.
-            They need our own network.
+            corrects the fatal ones. They end once both sides are proved to hold their goals. A
+            side that keeps failing first proves a lesser goal.
         cleaners_goal: The number saved that the mending is to prove for the cleaners. By default
-            it is what the game's value seems to be, which may be too much to ask in a large game.
+            it is what the game's value seems to be.
         waves_goal: The same for the waves.
     """
 
@@ -72,6 +74,7 @@ class ValueIterationLearner:
     weight_decay: Share = 0.01
     bfloat16: Flag = False
     distil: Flag = False
+    habit: Share = 0.0
     mending: Annotated[Count, Field(ge=0, le=1000)] = 0
     cleaners_goal: Annotated[Count | None, Field(ge=0, le=MAX_CLEANERS)] = None
     waves_goal: Annotated[Count | None, Field(ge=0, le=MAX_CLEANERS)] = None
@@ -84,16 +87,19 @@ class ValueIterationLearner:
 
     def __post_init__(self) -> None:
         config, self._rules = self.setup.config, self.setup.rules
-        if self.mending and (config.network.module or self.distil):
+        if self.mending and self.distil:
             raise InputError(
-                "value_iteration.mending corrects only our own value network,"
-                " so it goes with neither network.module nor value_iteration.distil"
+                "value_iteration.mending corrects the value network, but with distil another plays"
             )
         if max(self.cleaners_goal or 0, self.waves_goal or 0) > self._rules.cleaners:
             raise InputError("a goal of value_iteration must be at most rules.cleaners")
         variants, self.extra_phases = self.setup.variants, self.mending
         self.steps_multiple = self.games * self.turns * len(variants)
-        self._network = ValueNetwork(config, weight_decay=self.weight_decay, bfloat16=self.bfloat16)
+        self._network = ValueNetwork(
+            config, weight_decay=self.weight_decay, bfloat16=self.bfloat16, habit=self.habit
+        )
+        if self.mending:
+            correctable_layers(self._network.model)
         self._student = None
         if self.distil:
             self._student = MuonNetwork(

@@ -91,7 +91,10 @@ class SelfPlay(Games):
 
 
 class ValueNetwork(MuonNetwork):
-    def __init__(self, config: Config, *, weight_decay: float, bfloat16: bool) -> None:
+    def __init__(
+        self, config: Config, *, weight_decay: float, bfloat16: bool, habit: float = 0.0
+    ) -> None:
+        self._habit = habit
         super().__init__(
             config, 1, count_scale=COUNT_SCALE, weight_decay=weight_decay, bfloat16=bfloat16
         )
@@ -117,7 +120,11 @@ class ValueNetwork(MuonNetwork):
 
     def policy(self) -> ValuePolicy:
         return ValuePolicy(
-            self.for_playing(), rules=self.config.rules, per_cleaner=_PER_CLEANER, hide_score=True
+            self.for_playing(),
+            rules=self.config.rules,
+            per_cleaner=_PER_CLEANER,
+            habit=self._habit,
+            hide_score=True,
         )
 
 

@@ -1,0 +1,97 @@
+"""A best-first minimax search, which looks deeper than a value network along a few games."""
+
+import itertools
+
+import numpy as np
+
+from fw_agents import ValuePolicy
+from fw_agents.common.grouping import best_rows, distinct_rows
+from fw_agents.common.tensors import Tensors
+from fw_agents.methods.value_iteration.self_play import TurnValues
+from fw_env import StateArray
+from fw_env.arrays import Bools, Doubles, Floats
+
+_FEWEST_GAMES, _MOST_GAMES = 3, 16  # From each start of a search.
+_UNCLEAR = 0.2  # True values are whole numbers. A search goes on while it is further from one.
+_TEMPERATURE = 0.03  # In cleaners.
+
+
+class GameTree:
+    """Holds the starts of the turns that its games came through, each with its minimax backup.
+
+    All other positions are its leaves, and have the network's estimate.
+    """
+
+    def __init__(self) -> None:
+        self._more_saved: dict[int, float] = {}  # By the code without the score.
+        self.turns = 0  # In how many positions it has valued every end, with repeats.
+
+    def __len__(self) -> int:
+        return len(self._more_saved)
+
+    def has(self, states: StateArray) -> Bools:
+        return ~np.isnan(self._backups(states))
+
+    def estimates(self, states: StateArray, policy: ValuePolicy) -> Doubles:
+        """How many more get saved: its own backup where it has one, or else the network's guess."""
+        return self._backups_or(states, policy.more_saved(states))
+
+    def search(self, starts: StateArray, policy: ValuePolicy, random: np.random.Generator) -> None:
+        """Play a few more games from each start. All starts are of one turn."""
+        # An end that the games avoid would keep an old backup, though a reply has since won.
+        ends = _distinct(starts.turn_ends().states)
+        if known := ends[self.has(ends)]:
+            self._back_up(known, self._turn(known, policy))
+        for games in range(_MOST_GAMES):
+            if games >= _FEWEST_GAMES:
+                backups = self._backups(starts)
+                starts = starts[abs(backups - backups.round()) > _UNCLEAR]
+            self._grow(starts, policy, random)
+
+    def _grow(self, starts: StateArray, policy: ValuePolicy, random: np.random.Generator) -> None:
+        """Play one nearly greedy game from each start, and back up along it from its end.
+
+        A turn that proves bad leaves the backup to the next best, which the next game tries.
+        """
+        states, history = starts, []
+        while states := _distinct(states):
+            turn = self._turn(states, policy)
+            history.append((states, turn))
+            scores = turn.for_the_mover() / _TEMPERATURE
+            states = turn.ends[best_rows(scores + random.gumbel(size=len(scores)), turn.parents)]
+        for states, turn in reversed(history):
+            self._back_up(states, turn)
+
+    def _turn(self, states: StateArray, policy: ValuePolicy) -> TurnValues:
+        self.turns += len(states)
+        return TurnValues.of(states, lambda ends: self.estimates(ends, policy))
+
+    def _back_up(self, states: StateArray, turn: TurnValues) -> None:
+        estimates = self._backups_or(turn.ends, turn.estimates).astype(np.float32)
+        more_saved = turn._replace(estimates=estimates).backed_up().tolist()
+        self._more_saved.update(zip(states.codes_without_score.tolist(), more_saved, strict=True))
+
+    def _backups_or(self, states: StateArray, estimates: Doubles | Floats) -> Doubles:
+        backups = self._backups(states)
+        return np.where(np.isnan(backups), estimates, backups)
+
+    def _backups(self, states: StateArray) -> Doubles:
+        """NaN for a leaf."""
+        codes = states.codes_without_score.tolist()
+        return np.fromiter(map(self._more_saved.get, codes, itertools.repeat(np.nan)), float)
+
+    def state_dict(self) -> Tensors:
+        return {
+            "codes": np.fromiter(self._more_saved, np.int64),
+            "more_saved": np.fromiter(self._more_saved.values(), float),
+        }
+
+    def load_state_dict(self, state: Tensors) -> None:
+        codes, more_saved = state["codes"].tolist(), state["more_saved"].tolist()
+        self._more_saved = dict(zip(codes, more_saved, strict=True))
+
+
+def _distinct(states: StateArray) -> StateArray:
+    """The unfinished ones, whatever their score."""
+    states = states[~states.is_over]
+    return states[distinct_rows(states.codes_without_score)[0]]
