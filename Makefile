@@ -30,7 +30,7 @@ proofs: setup
 	$(BIN)/python -m pytest --numprocesses 2 tests/proofs
 
 # What a release must pass, besides .ci/run.
-test-release: test-integrations-slow test-extras test-lowest proofs
+test-release: test-integrations-slow test-extras test-lowest test-newest proofs
 	$(BIN)/python -m pytest -m long
 
 # It runs the tutorial. Open build/docs/index.html.

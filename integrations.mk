@@ -7,7 +7,7 @@ EXTRAS_integrations := inspect,mctx,minari,openspiel,tianshou,torchrl,train,trl,
 TOOLS_integrations := supersuit array-api-compat moviepy opencv-python-headless
 EXTRAS_rllib := rllib,window
 
-.PHONY: test-integrations test-integrations-slow test-lowest
+.PHONY: test-integrations test-integrations-slow test-lowest test-newest
 
 test-integrations: .venv-integrations/.has-libraries .venv-rllib/.has-libraries
 	.venv-integrations/bin/python -m pytest $(INTEGRATIONS) --ignore $(INTEGRATIONS)/test_rllib.py -m "not slow"
@@ -52,4 +52,15 @@ test-lowest: .venv-lowest/.has-core .venv-lowest-extras/.has-extras .venv-rllib/
 	$(@D)/bin/python -c '$(PRINT_LOWEST)' $(OUR_EXTRAS) > $(@D)/lowest.txt
 	$(@D)/bin/python -m pip install --quiet --no-compile --requirement $(@D)/lowest.txt \
 		--editable ".[$(OUR_EXTRAS)]" httpx hypothesis playwright pytest pytest-xdist
+	@touch $@
+
+# `make test-newest` tests the core on the newest Python that we support, with the newest libraries.
+NEWEST_PYTHON ?= python3.13
+
+test-newest: .venv-newest/.has-core
+	.venv-newest/bin/python -m pytest --numprocesses 2 $(CORE_TESTS)
+
+.venv-newest/.has-core: pyproject.toml integrations.mk
+	$(NEWEST_PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-compile --editable ".[plots,window]" hypothesis pytest pytest-xdist
 	@touch $@

@@ -24,7 +24,7 @@ from fw_env.solver.oracle import oracle_forbidden
 from measuring import isolated, markdown, remembered
 
 CONFIG = Path(__file__).parent.parent / "configs" / "unbeatable.yaml"
-LARGEST_SMALL_GAME = 7
+LARGEST_SMALL_GAME = 8
 HEADER = ["cleaners", "size of the game", "worst cases", "CPU seconds", "turns generated"]
 
 

@@ -20,8 +20,7 @@ from fw_env.rules import SIDES, Side
 _POLICIES = Path(__file__).parent / "policies"
 SHIPPED = {
     "champion": _POLICIES / "champions",
-    "expert": _POLICIES / "expert",
-    "master": _POLICIES / "master",
+    **{name: _POLICIES / name for name in ("expert", "master", "grandmaster")},
     **{f"baseline-{m}": _POLICIES / "baselines" / m for m in ("ppo", "klent", "alphazero")},
 }
 
@@ -135,6 +134,7 @@ def _values(name: str, *, rules: Rules, side: Side | None, seed: int, depth: int
 
 
 expert, master = functools.partial(_values, "expert"), functools.partial(_values, "master")
+grandmaster = functools.partial(_values, "grandmaster")
 
 
 def _baseline(

@@ -55,6 +55,12 @@ def test_master_plays_without_a_table_and_an_export_keeps_its_config(
     assert (settings["init"], settings["oracle"]) == ("expert", False)
 
 
+@pytest.mark.parametrize("side", SIDES)
+def test_a_beam_finds_nothing_against_grandmaster(side):
+    """tests/proofs has the proofs."""
+    assert fw_agents.attack("grandmaster", side=side, width=1000).saved == PROVED
+
+
 @pytest.mark.parametrize(
     ("folder", "config"),
     [
@@ -63,6 +69,8 @@ def test_master_plays_without_a_table_and_an_export_keeps_its_config(
         ("expert", "expert"),
         ("master/cleaners", "master"),
         ("master/waves", "master"),
+        ("grandmaster/cleaners", "grandmaster"),
+        ("grandmaster/waves", "master"),
         *((f"baselines/{m}/{side}", f"baseline-{m}") for m in METHODS for side in SIDES),
     ],
 )

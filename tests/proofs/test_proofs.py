@@ -14,6 +14,8 @@ import fw_agents
         ("expert", "waves", 6),
         ("master", "cleaners", 4),
         ("master", "waves", 5),
+        ("grandmaster", "cleaners", 5),
+        ("grandmaster", "waves", 5),
     ],
 )
 def test_the_worst_case_is_as_published(agent, side, saved):

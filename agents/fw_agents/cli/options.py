@@ -27,8 +27,9 @@ from fw_env.rules import RULE_NAMES, SIDES, Side, check_side, parse_rules
 _kept_for_json: list[TextIO] = []
 Result = TypeVar("Result", bound=Record)
 SPEC_HELP = (
-    "random, lookahead, perfect, champion, expert, master, baseline-ppo, baseline-klent,"
-    " baseline-alphazero, a run folder, a .safetensors, .onnx or .zip file, or module:attribute."
+    "random, lookahead, perfect, champion, expert, master, grandmaster, baseline-ppo,"
+    " baseline-klent, baseline-alphazero, a run folder, a .safetensors, .onnx or .zip file,"
+    " or module:attribute."
 )
 
 

@@ -23,7 +23,7 @@ from fw_env.errors import check_int, check_seed, needs_extra
 from fw_env.rules import SIDES, other_side
 from fw_env.solver.cache import oracle_for
 
-_BUILT_IN = ("lookahead", "random", "champion", "expert", "master", "perfect")
+_BUILT_IN = ("lookahead", "random", "champion", "expert", "master", "grandmaster", "perfect")
 _GAME_HELP = "A record, a position with or without moves after it, a link, or a file with one"
 FreshSeed = Annotated[
     int | None, typer.Option(help="Makes the agents' choices repeatable. By default they vary.")
