@@ -151,7 +151,7 @@ def test_correcting_changes_a_few_moves_and_leaves_nearly_all_others():
     model = torch.nn.Sequential(layers[0], torch.nn.ReLU(), layers[1])
     before, surplus = model(inputs).argmax(1), torch.zeros(5000, 7, dtype=torch.int8)
     surplus[range(3), before[:3]] = -1
-    correct_moves(layers, inputs, surplus)
+    correct_moves(model, inputs, surplus)
     changed = model(inputs).argmax(1) != before
     assert changed[:3].all()
     assert changed.float().mean() < 0.1
