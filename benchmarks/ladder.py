@@ -87,7 +87,7 @@ def row_of_size(entry: str, cleaners: int, seeds: int, folder: Path) -> list[obj
         f"{(by_step[0] + by_step[-1]) / 1e6:.2f} M",
         ", ".join(dict.fromkeys(run["worst"] for run in runs)),
         ", ".join(f"{run['seconds']:,.0f}" for run in runs),
-        ", ".join(f"{run['turns'] / 1e6:.1f} M" for run in runs if run["turns"]),
+        ", ".join(f"{run['turns'] / 1e6:.2f} M" for run in runs if run["turns"]),
     ]
 
 

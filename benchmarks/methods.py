@@ -17,10 +17,10 @@ CLEANERS, CPU_SECONDS = 7, 60
 # The method that is trained, and the options of its spec.
 ROWS = {
     "value iteration": ("value_iteration", ""),
+    "PPO, sampling": ("ppo", ":sample=true"),
+    "KLENT, sampling": ("klent", ":sample=true"),
     "AlphaZero, 16 simulations": ("alphazero", ":simulations=16"),
     "AlphaZero, most likely move": ("alphazero", ""),
-    "KLENT, sampling": ("klent", ":sample=true"),
-    "PPO, sampling": ("ppo", ":sample=true"),
 }
 
 
