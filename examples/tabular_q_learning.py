@@ -1,7 +1,7 @@
 """Minimax Q-learning on two cleaners, beside dynamic programming on the same table.
 
 python examples/tabular_q_learning.py
-python benchmarks/ladder.py runs/tabular --entry examples.tabular_q_learning:train --cleaners 2 3
+python benchmarks/ladder.py runs/tabular --entry examples.tabular_q_learning:train --cleaners 2
 """
 
 import numpy as np
