@@ -61,9 +61,10 @@ class SelfAttack:
             lines = walk.frontier[walk.lowest_possible() < sign_of(self.side) * self.goal]
             spare = self._spare(lines)
             doubted = self._some(np.flatnonzero((spare < _LOST) & ~lines.is_over), most_searched)
-            is_lost = lines.is_over.copy()
-            is_lost[doubted] = self._is_lost(lines[doubted])
+            self.tree.search(lines[doubted], self.policy, self.random)
             spare[doubted] = self._spare(lines[doubted])
+            is_lost = lines.is_over.copy()
+            is_lost[doubted] = spare[doubted] < _LOST
             lost.append(lines[is_lost])
             kept, _ = walk.narrow(np.flatnonzero(~is_lost), width, rate)
             walk.advance(lines[kept])
@@ -102,14 +103,10 @@ class SelfAttack:
         self.tree.search(states, self.policy, self.random)
         turn = states.turn_ends()
         is_hopeful = (self._spare(turn.states) >= _SAFE) & ~self.tree.has(turn.states)
-        self._is_lost(turn.states[is_hopeful | every_end])
+        self.tree.search(turn.states[is_hopeful | every_end], self.policy, self.random)
         has_safe_end = np.zeros(len(states), np.bool_)
         has_safe_end[turn.parents[self.is_safe(turn.states)]] = True
         return has_safe_end
-
-    def _is_lost(self, states: StateArray) -> Bools:
-        self.tree.search(states, self.policy, self.random)
-        return self._spare(states) < _LOST
 
     def _spare(self, states: StateArray) -> Doubles:
         """By how many cleaners each position seems to beat the goal."""
