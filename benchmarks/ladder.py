@@ -52,6 +52,11 @@ def cpu_seconds() -> float:
     return sum(os.times()[:4])
 
 
+def looks_ahead(policy: object) -> bool:
+    """Whether it searches beyond its own turn, as far as our own classes tell."""
+    return getattr(policy, "depth", 1) > 1 or getattr(policy, "simulations", 0) > 0
+
+
 def checked(entry: str, rules: fw_env.Rules, seed: int, folder: Path) -> dict[str, Any]:
     sys.path.insert(0, "")
     with oracle_forbidden("the ladder"):
@@ -62,7 +67,7 @@ def checked(entry: str, rules: fw_env.Rules, seed: int, folder: Path) -> dict[st
         policy = fw_agents.load(result, rules=rules, trust=True)
         if oracle_marks(policy):
             sys.exit(f"{entry} gave an agent that the oracle has helped")
-        if any(getattr(p, "depth", 1) > 1 for p in (policy, *player_of(policy).agents.values())):
+        if any(map(looks_ahead, (policy, *player_of(policy).agents.values()))):
             sys.exit(f"{entry} gave an agent that searches beyond its own turn")
         options: dict[str, Any] = {"rules": rules, "exact": True, "oracle": False}
         found = [fw_agents.attack(policy, side=side, **options) for side in SIDES]
@@ -95,7 +100,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--entry", default="ladder:ours", metavar="MODULE:FUNCTION")
-    parser.add_argument("--cleaners", type=int, nargs="+", default=[2, 3, 4, 5, 7])
+    parser.add_argument("--cleaners", type=int, nargs="+", default=[2, 3, 4, 5, 6, 7])
     parser.add_argument("--seeds", type=int, default=3)
     given = parser.parse_args()
     given.folder.mkdir(parents=True, exist_ok=True)

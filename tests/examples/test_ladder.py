@@ -18,6 +18,10 @@ def deep(rules, seed, folder):
     return "expert:depth=2"
 
 
+def simulating(rules, seed, folder):
+    return "baseline-alphazero:simulations=16"
+
+
 @pytest.fixture
 def checked(monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
@@ -38,6 +42,7 @@ def test_an_entry_is_timed_and_its_worst_cases_are_searched(checked):
         (solving, fw_env.FreakWaveError, "the ladder forbids it"),
         (taught, SystemExit, "the oracle has helped"),
         (deep, SystemExit, "beyond its own turn"),
+        (simulating, SystemExit, "beyond its own turn"),
     ],
 )
 def test_an_entry_that_breaks_the_rule_is_refused(checked, entry, error, message):
