@@ -4,7 +4,7 @@ import fw_agents
 import fw_env
 from measuring import isolated, markdown, per_second
 
-SPECS = ("expert", "master", "champion", "lookahead")
+SPECS = ("expert", "master", "grandmaster", "champion", "lookahead")
 GAMES = 1024
 
 

@@ -31,9 +31,8 @@ from fw_env.rules import MAX_CLEANERS, Side
 class ValueIterationLearner:
     """Fitted minimax value iteration, with one network for both sides.
 
-    One thread plays while another fits the labels so far.
-
-    The games use a copy of the weights from before each fit, so timing changes no result.
+    One thread plays while another fits the labels so far. The games use a copy of the weights from
+    before each fit, so timing changes no result.
 
     Attributes:
         games: How many games are played at once.
