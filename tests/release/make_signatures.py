@@ -12,6 +12,7 @@ from pathlib import Path
 from release.interface import parameters_of
 
 PATHS = [
+    "fw_agents.MctsPolicy",
     "fw_agents.NetworkPolicy",
     "fw_agents.ValuePolicy",
     "fw_agents.openspiel.BotPolicy",
