@@ -31,7 +31,7 @@ HEADER = ["cleaners", "size of the game", "worst cases", "CPU seconds", "turns g
 def ours(rules: fw_env.Rules, seed: int, folder: Path) -> os.PathLike[str]:
     if folder.exists():
         return fw_agents.train(resume=folder, grade=False)
-    settings: dict[str, Any] = {"value_iteration.bfloat16": True}
+    settings: dict[str, Any] = {}
     if rules.cleaners <= LARGEST_SMALL_GAME:
         settings = {"steps": 8192 << rules.cleaners, "network.width": 128}
     return fw_agents.train(CONFIG, rules=rules, seed=seed, output=folder, grade=False, **settings)
