@@ -83,6 +83,7 @@ def test_a_small_budget_all_goes_to_the_suite():
         assert grade.reduced["suite"].startswith("the first 250 of ")
 
 
+@pytest.mark.slow
 def test_a_larger_budget_buys_every_grade():
     policy = Counting(False)
     grade = evaluate(policy, side="waves", rules=RULES, max_calls=90_000).sides["waves"]

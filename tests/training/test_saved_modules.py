@@ -28,6 +28,7 @@ def assert_plays_alike(saved, live):
         np.testing.assert_allclose(*chances, atol=1e-4)
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(st.sets(st.sampled_from(modules.Odd.HABITS), max_size=3), seeds)
 @example({"fills", "statistics"}, 0)
@@ -57,6 +58,7 @@ def train(folder, habits, **settings):
     return fw_agents.train(output=folder, network=network, **given, **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Odd cannot be saved as ONNX")
 @pytest.mark.parametrize("habits", ["fills statistics", "splits"])
 def test_a_runs_agent_is_the_module_that_it_trained(habits, tmp_path, monkeypatch):
@@ -78,6 +80,7 @@ def test_a_module_that_neither_a_graph_nor_its_state_can_hold_is_refused(tmp_pat
         train(tmp_path, "splits statistics")
 
 
+@pytest.mark.slow
 def test_a_run_does_not_go_on_with_a_network_that_plays_otherwise(tmp_path, monkeypatch):
     run = train(tmp_path, "", max_seconds=0)
     before = (tmp_path / "checkpoint.safetensors").read_bytes()

@@ -62,6 +62,7 @@ def test_actions_are_drawn_by_their_weights():
     assert np.bincount(actions, minlength=7) / 40_000 == pytest.approx(weights / 8, rel=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "steps"), [("klent", 2**19), ("alphazero", 2**15)])
 def test_it_learns_both_sides_without_the_oracle(method, steps, tmp_path):
     settings = {"rules.cleaners": 5, "network.width": 48, "monitor.games": 2, "monitor.width": 1}

@@ -40,6 +40,7 @@ def test_a_return_carries_later_rescues_back_but_not_across_random_turns():
     assert not first_labels(1).any()
 
 
+@pytest.mark.slow
 def test_it_learns_a_small_game_without_any_table(tmp_path, monkeypatch):
     monkeypatch.setenv("FW_CACHE_DIR", str(tmp_path / "cache"))
     run = fw_agents.train(SHORT, oracle=False, output=tmp_path / "run")
