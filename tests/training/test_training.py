@@ -52,6 +52,7 @@ def logged_steps(folder):
     return [event.step for event in events.Scalars("waves/seconds")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.stem)
 def test_every_config_runs(config, tmp_path):
     settings = {}

@@ -21,6 +21,7 @@ def train(folder, **changes):
     return fw_agents.train(output=folder, grade=False, **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "changes",
     [
