@@ -34,6 +34,8 @@ _OUT_OF_BUDGET = (
     "The budget ran out, so this is a bound."
     " See --max-positions and --max-seconds, and eval's --max-calls."
 )
+_LIKELY_MOVE = "The policy samples, so its most likely move (the lowest of equals) was attacked."
+_MAY_DO_WORSE = " As it really plays it may do worse: freakwave best-response measures that."
 _ONE_SIDED = (
     "A match shows, with 95% confidence, that the policy is at least this exploitable."
     " A better opponent may exist."
@@ -206,10 +208,8 @@ def caveats(result: AttackResult | BestResponse) -> list[str]:
         if not result.exact and not result.out_of_budget:
             notes.append("This is a bound: a worse game may exist. `attack --exact` settles it.")
         if result.most_likely_move:
-            notes.append(
-                "The policy samples, so its most likely move (the lowest of equals) was attacked."
-                " As it really plays it may do worse: freakwave best-response measures that."
-            )
+            worst_possible = 0 if result.side == "cleaners" else result.rules.cleaners
+            notes.append(_LIKELY_MOVE + ("" if result.saved == worst_possible else _MAY_DO_WORSE))
     if not result.same_in_any_batch:
         notes.append(_BATCH_CLAIM)
     if result.score_merging == "claimed and spot-checked":
