@@ -39,6 +39,12 @@ def choose(tab, menu, value):
     settle(tab)
 
 
+def add_agent(tab, name):
+    tab.click("#add-agent")
+    tab.locator("#other-agents").get_by_title(name, exact=True).click()
+    settle(tab)
+
+
 def keys(tab, *names):
     for name in names:
         tab.keyboard.press(name)

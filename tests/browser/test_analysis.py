@@ -1,9 +1,12 @@
+from urllib.parse import quote
+
 import pytest
 from playwright.sync_api import expect
 
 import fw_agents
 from browser.steps import (
     RECORD,
+    add_agent,
     attack,
     button,
     choose,
@@ -84,10 +87,10 @@ def test_an_attack_opens_at_the_first_blunder_and_tells_whose_each_is(tab, oracl
 
 
 def test_a_note_on_a_sampling_agent_is_about_its_most_likely_move(tab):
-    choose(tab, "add-agent", "random")
+    add_agent(tab, "random")
     attack(tab, "random", "waves")
     expect(tab.locator("#note")).to_contain_text("worst case of its most likely move: exactly 11")
-    choose(tab, "add-agent", "expert")
+    add_agent(tab, "expert")
     attack(tab, "expert", "waves")
     expect(tab.locator("#note code")).to_have_text("attack --exact")
     assert "`" not in tab.inner_text("body")
@@ -97,7 +100,7 @@ def test_who_plays_and_who_is_analysed_are_chosen_apart(tab):
     choose(tab, "waves", "perfect")
     expect(tab.locator("#agents b")).to_have_text(["support:lowest"])
     attack(tab, "support:lowest", "cleaners")
-    choose(tab, "add-agent", "random")
+    add_agent(tab, "random")
     press(tab, "Stop analysing support:lowest")
     link = link_of(tab)
     assert (link.cleaners, link.waves, link.agents) == (None, "perfect", ("random",))
@@ -105,14 +108,15 @@ def test_who_plays_and_who_is_analysed_are_chosen_apart(tab):
 
 def test_agents_stand_side_by_side(tab, twins, oracle):
     load(tab, "012")
-    for name in twins:
-        choose(tab, "add-agent", name)
+    for name in (*twins, "random"):
+        add_agent(tab, name)
     state, policy = State.from_moves("012"), fw_agents.load(twins[0])
     observations, masks = inputs_for([state])
     choice, estimate = policy(observations, masks)[0], policy.state_values(observations)[0]
     expect(tab.locator("#choices thead th")).to_contain_text(
-        ["Move", "Exact", "support:lowest", "long-name", "long-name/last"]
+        ["Move", "Exact", "support:lowest", "long-name", "long-name/last", "random"]
     )
+    expect(column(tab, 6)).to_have_text(["○ 17%"] * 6)
     expect(column(tab, 3)).to_have_text(["●", "", "", "", "", ""])
     chances = policy.priors(observations, masks)[0]
     expect(column(tab, 4)).to_have_text(
@@ -124,6 +128,7 @@ def test_agents_stand_side_by_side(tab, twins, oracle):
             "\N{EN DASH}",
             f"{(11 - estimate) / 2:.2f}",
             f"{estimate:+.2f}win reward; exact: +1",
+            "\N{EN DASH}",
         ]
     )
 
@@ -131,7 +136,7 @@ def test_agents_stand_side_by_side(tab, twins, oracle):
 def test_the_jump_to_where_agents_differ(tab, oracle):
     load(tab, RECORD)
     expect(button(tab, "Next difference")).to_be_disabled()
-    choose(tab, "add-agent", "perfect")
+    add_agent(tab, "perfect")
     differing = [
         move for move in review(RECORD, oracle) if min(move.values) not in move.best_actions
     ]
@@ -147,7 +152,7 @@ def test_the_jump_to_where_agents_differ(tab, oracle):
 
 def test_a_difference_outlasts_a_reload_and_the_moves_of_another_tab(tab, open_tab, address):
     load(tab, RECORD)
-    choose(tab, "add-agent", "support:highest")
+    add_agent(tab, "support:highest")
     keys(tab, "Home", "d")
     expect(tab.locator("#counter")).to_contain_text("Move 2 of")
     verdict = tab.inner_text("#verdict")
@@ -170,7 +175,7 @@ def test_a_difference_at_move_1_is_found_and_says_who_is_right(tab, oracle):
     first = next(m for m in review("000 246", oracle) if 0 not in m.best_actions)
     assert max(first.values) in first.best_actions
     load(tab, f"{first.before}  0")
-    choose(tab, "add-agent", "support:highest")
+    add_agent(tab, "support:highest")
     keys(tab, "Home", "d")
     expect(tab.locator("#counter")).to_have_text("Move 1 of 1")
     expect(tab.locator("#verdict")).to_have_text(
@@ -183,11 +188,14 @@ def test_a_difference_at_move_1_is_found_and_says_who_is_right(tab, oracle):
 def test_names_stay_text_and_keep_their_case(open_tab, address, marked_up_agent):
     tab = open_tab(f"{address}#v=1&waves=%3Cimg+src%3Dy%3E")
     expect(tab.locator("#message")).to_contain_text("Opened without <img src=y>, which")
-    choose(tab, "add-agent", marked_up_agent)
+    expect(tab.locator("#message code")).to_have_text("freakwave serve NAME")
+    add_agent(tab, marked_up_agent)
     choose(tab, "waves", marked_up_agent)
     expect(tab.locator("#agents [data-attack]")).to_have_text(["Attack its waves"])
     attack(tab, marked_up_agent, "waves")
     expect(tab.locator("img")).to_have_count(0)
-    choose(tab, "add-agent", "perfect")
+    add_agent(tab, "perfect")
     load(tab, "0/0/0/0/0/0/11 frfrfr c1 - 1 0 0")
     expect(tab.locator("#problems")).to_contain_text("No answer from perfect: the table")
+    load(tab, f"#v=1&cleaners={quote(marked_up_agent)}")
+    expect(tab.locator("#message code")).to_have_text("freakwave serve --allow-other-rules")

@@ -4,9 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from browser.steps import (
+    add_agent,
     attack,
     button,
-    choose,
     expect_game,
     hold,
     keys,
@@ -74,7 +74,7 @@ def test_a_move_made_just_as_an_attack_ends_stays_out_of_it(tab):
 
 def test_two_attacks_that_find_the_same_line_are_both_named(tab, twins, open_tab):
     for name in twins:
-        choose(tab, "add-agent", name)
+        add_agent(tab, name)
         attack(tab, name, "waves")
     assert len(lines_of(tab)) == 1
     expect(tab.locator("#note")).to_contain_text(f"found for {twins[0]} as")
@@ -86,7 +86,7 @@ def test_two_attacks_that_find_the_same_line_are_both_named(tab, twins, open_tab
 def test_the_link_to_an_attack_names_its_agent_although_another_has_the_line(tab, twins, open_tab):
     for name in twins:
         press(tab, "New game")
-        choose(tab, "add-agent", name)
+        add_agent(tab, name)
         attack(tab, name, "waves")
     first, second = stored_games(tab)
     assert first["lines"] == second["lines"]
@@ -147,8 +147,8 @@ def test_news_of_an_attack_does_not_put_off_the_opponents_move(tab):
 
 def test_closing_a_tab_ends_its_attack_and_the_next_says_why_it_waits(tab, open_tab, address):
     other, order = open_tab(address), {"agent": "browser.slow:agent", "side": "waves"}
-    choose(tab, "add-agent", "browser.slow:agent")
-    choose(other, "add-agent", "support:highest")
+    add_agent(tab, "browser.slow:agent")
+    add_agent(other, "support:highest")
     with tab.expect_response("**/api/attack"):
         button(tab, "Attack browser.slow:agent as the waves").click()
     button(other, "Attack support:highest as the waves").click()

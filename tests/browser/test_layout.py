@@ -1,7 +1,10 @@
+from itertools import pairwise
+
 import pytest
 from playwright.sync_api import expect
 
 from browser.steps import (
+    add_agent,
     attack,
     attack_while_playing,
     button,
@@ -27,7 +30,7 @@ def test_the_board_and_its_analysis_are_in_view_and_keep_still(tab, twins, width
     tab.set_viewport_size({"width": width, "height": height})
     attack(tab, "support:lowest", "waves")
     expect(tab.locator("#note")).to_be_in_viewport(ratio=0.99)
-    choose(tab, "add-agent", "champion")
+    add_agent(tab, "champion")
     choose(tab, "waves", twins[1])
     tab.evaluate("scrollTo(0, 0)")
     assert tab.evaluate("document.documentElement.scrollWidth") <= width
@@ -88,8 +91,8 @@ def test_a_phone_shows_what_happened_and_then_an_attacks_blunder_controls(tab, g
 
 @pytest.mark.parametrize("width", [390, 1280])
 def test_four_agents_fit_the_table_with_their_names_whole(open_tab, address, width):
-    agents = "&agent=".join(["support:highest", "lookahead", "champion", "perfect"])
-    tab = open_tab(f"{address}#v=2&moves=012&agent={agents}&analysis=1")
+    agents = "&agent=".join(["support:highest", "lookahead", "grandmaster", "champion"])
+    tab = open_tab(f"{address}#v=2&moves=012246001&agent={agents}&analysis=1")
     tab.set_viewport_size({"width": width, "height": 800})
     assert tab.locator(".scrolls").evaluate("node => node.scrollWidth <= node.clientWidth")
     lines_of_each_word = """all => all.flatMap((heading) => [...heading.childNodes])
@@ -98,14 +101,17 @@ def test_four_agents_fit_the_table_with_their_names_whole(open_tab, address, wid
         range.selectNode(word);
         return range.getClientRects().length;
       })"""
-    assert tab.locator("#choices thead th").evaluate_all(lines_of_each_word) == [1] * 7
+    headings = tab.locator("#choices thead div")
+    assert headings.evaluate_all(lines_of_each_word) == [1] * 7
+    boxes = [heading.bounding_box() for heading in headings.all()]
+    assert all(right["x"] - left["x"] - left["width"] > 5 for left, right in pairwise(boxes[1:]))
 
 
 def test_names_that_differ_only_at_the_end_are_shown_to_the_end(tab, twins):
     tab.set_viewport_size({"width": 390, "height": 720})
     for side, name in zip(("cleaners", "waves"), twins, strict=True):
         choose(tab, side, name)
-        choose(tab, "add-agent", name)
+        add_agent(tab, name)
     for names in (
         tab.locator("#cleaners-name, #waves-name"),
         tab.locator("#agents li + li b"),

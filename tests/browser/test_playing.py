@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from browser.steps import (
     RECORD,
+    add_agent,
     button,
     choose,
     expect_game,
@@ -142,7 +143,7 @@ def test_no_agent_moves_while_the_players_are_chosen(tab):
     expect_game(tab, "012 6")
 
 
-@pytest.mark.parametrize("field", ["waves", "speed", "add-agent", "record", "link", "pasted"])
+@pytest.mark.parametrize("field", ["waves", "speed", "record", "link", "pasted"])
 def test_keys_do_nothing_while_a_field_has_the_focus(tab, field):
     load(tab, RECORD)
     before = link_of(tab)
@@ -192,13 +193,12 @@ def test_a_new_game_gives_no_best_moves_away(tab):
 
 def test_after_a_choice_in_a_menu_the_keys_belong_to_the_board(tab):
     load(tab, "012")
-    for menu, value in {"add-agent": "random", "waves": "support:highest"}.items():
-        tab.focus(f"#{menu}")
-        choose(tab, menu, value)
-        keys(tab, "ArrowDown", "ArrowLeft")
-        expect_game(tab, "012", shown="01")
-        keys(tab, "ArrowRight")
-    keys(tab, "p")
+    add_agent(tab, "random")
+    keys(tab, "ArrowDown", "ArrowLeft")
+    expect_game(tab, "012", shown="01")
+    tab.focus("#waves")
+    choose(tab, "waves", "support:highest")
+    keys(tab, "ArrowDown", "ArrowRight", "p")
     expect_game(tab, "012 654")
     assert link_of(tab).agents == ("support:lowest", "random")
 
@@ -220,13 +220,17 @@ def test_a_choice_in_a_menu_that_a_key_opened_gives_the_keys_back(tab):
     assert (link_of(tab).waves, lines_of(tab)) == ("support:highest", ["0"])
 
 
-def test_a_name_typed_in_a_menu_reaches_only_the_menu(tab):
+def test_typing_reaches_only_the_menu_and_escape_adds_no_agent(tab):
     tab.locator("#waves").press_sequentially("master")
     keys(tab, "Enter", "0")
     assert (link_of(tab).waves, link_of(tab).analysis, lines_of(tab)) == ("master", False, ["0"])
-    tab.locator("#add-agent").press_sequentially("master")
-    keys(tab, "Tab")
-    assert link_of(tab).agents == ("support:lowest", "master")
+    tab.press("#add-agent", "Enter")
+    keys(tab, "Tab", "Escape")
+    expect(tab.locator("#other-agents")).to_be_hidden()
+    expect(button(tab, "Add an agent…")).to_be_focused()
+    assert link_of(tab).agents == ("support:lowest",)
+    keys(tab, "Enter", "Tab", "Enter")
+    assert link_of(tab).agents == ("support:lowest", "support:highest")
 
 
 def test_what_is_notable_stays_until_the_agents_turn_is_over(tab):

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from browser.steps import (
     RECORD,
+    add_agent,
     attack,
     attack_while_playing,
     branch_off,
@@ -270,7 +271,7 @@ def test_a_full_storage_is_reported_and_play_goes_on(tab):
 def test_a_link_shares_the_tree_the_agents_and_which_lines_are_attacks(tab, open_tab):
     branch_off(tab)
     attack_while_playing(tab, "support:lowest", "waves")
-    choose(tab, "add-agent", "champion")
+    add_agent(tab, "champion")
     tab.locator('[data-copies="link"]').click()
     expect(tab.locator('[data-copies="link"]')).to_have_text("Copied")
     address, link = tab.evaluate("navigator.clipboard.readText()"), link_of(tab)

@@ -10,6 +10,7 @@ import pytest
 import fw_agents
 from fw_agents import save
 from fw_agents.cli.playing import offered_players
+from fw_agents.loading import SHIPPED
 from fw_agents.playing.lines import Line
 from fw_env import Rules, State, solve
 from networks import random_layers
@@ -40,7 +41,7 @@ def test_analysis_gives_exact_values_beside_the_agents_probabilities(client, sma
     assert {c["action"]: c["value"] for c in view["choices"]} == values
     assert [c["action"] for c in view["choices"] if c["best"]] == best
     assert list(view["opinions"][0]["probabilities"].values()) == pytest.approx(expected[0, 1:])
-    assert view["opinions"][1]["choices"] == best
+    assert (view["opinions"][1]["choices"], view["opinions"][1]["samples"]) == (best, True)
 
 
 def test_each_move_of_a_tree_gets_its_values(client, small_oracle):
@@ -67,12 +68,14 @@ def test_a_plain_function_shows_its_move_and_no_probabilities(client):
     assert (found["choices"], found["probabilities"], found["estimate"]) == ([0], {}, None)
 
 
-def test_a_search_shows_its_move_and_can_be_attacked(serving, small_oracle):
+def test_a_search_shows_its_networks_priors_and_value_and_can_be_attacked(serving, small_oracle):
     spec, rules = "baseline-alphazero:simulations=8", small_oracle.rules
     search = fw_agents.load(spec, rules=rules, allow_other_rules=True)
     with serving(rules, spec, allow_other_rules=True) as client:
         move = search(*inputs_for([State.from_moves("012", rules)])).tolist()
-        assert opinion(client, spec, "012")["choices"] == move
+        network = opinion(client, "baseline-alphazero", "012")
+        assert len(network["probabilities"]) == 6 and network["estimate"]
+        assert opinion(client, spec, "012") == network | {"name": spec, "choices": move}
         game = Line.of(State.initial(rules), attack(client, spec, "waves")["line"])
     assert game.end.saved == fw_agents.attack(search, side="waves", exact=True).saved
 
@@ -128,6 +131,9 @@ def test_an_attack_opens_the_worst_game_at_its_first_blunder(serving, side):
     oracle = solve(rules)
     with serving(rules, "support:lowest", width=100_000) as client:
         found = attack(client, "support:lowest", side)
+        sampling = attack(client, "random", side)["note"]
+    assert f"most likely move: exactly {0 if side == 'cleaners' else 2}." in sampling
+    assert "worse" not in sampling
     game = Line.of(State.initial(rules), found["line"])
     blunders = [
         at
@@ -145,6 +151,7 @@ def test_a_bound_is_worded_as_a_bound_unless_the_agent_is_perfect(serving, oracl
     with serving(oracle.rules, "perfect:error_rate=0.1", width=1) as client:
         note = attack(client, "perfect:error_rate=0.1", "waves")["note"]
         perfect = attack(client, "perfect", "waves")["note"]
+    assert "it may do worse" in note
     assert "no blunder there. Saved in the worst case of its most likely move: at least 5." in note
     assert "This is a bound" in note
     assert perfect.endswith("no blunder there. It plays perfectly, so no game is worse.")
@@ -163,11 +170,13 @@ def test_a_saved_agent_is_offered_for_its_own_side(serving, small_oracle, tmp_pa
         assert client.post("/api/reply", json={"agent": name}).json() == {"action": 0}
 
 
-def test_the_server_takes_the_rules_that_an_agent_declares(small_oracle, tmp_path):
+def test_the_server_takes_the_rules_that_an_agent_declares(small_oracle, tmp_path, capsys):
     name = str(save(random_layers(0), tmp_path / "mine", rules=small_oracle.rules))
     players, rules = offered_players(["perfect", name], None, allow_other_rules=False, trust=False)
     assert rules == small_oracle.rules == players["lookahead"].policy.rules
     assert list(players) == ["perfect", name, "lookahead", "random"]
+    (left_out,) = [line for line in capsys.readouterr().err.splitlines() if "offered" in line]
+    assert all(word in left_out for word in (*SHIPPED, "--allow-other-rules"))
 
 
 def test_one_tabs_requests_do_not_change_anothers_replies(client):

@@ -11,6 +11,7 @@ import typer
 from fw_agents.cli import options
 from fw_agents.cli.options import AllowOtherRules, RuleOptions, Trust
 from fw_agents.common.files import check_new_file, write_atomically
+from fw_agents.loading import SHIPPED
 from fw_agents.playing.commentary import Judgement, judge, transcript
 from fw_agents.playing.reading import linked_rules, read_argument, read_line, read_start
 from fw_agents.playing.solving import BackgroundTable
@@ -18,11 +19,11 @@ from fw_agents.playing.terminal import TerminalPlay
 from fw_agents.policies.player import Player, load_player, load_players
 from fw_agents.search.attacks import DEFAULT_WIDTH, MAX_WIDTH
 from fw_env import FreakWaveError, Rules
-from fw_env.errors import check_int, check_seed, needs_extra
+from fw_env.errors import check_int, check_seed, listing, needs_extra
 from fw_env.rules import SIDES, other_side
 from fw_env.solver.cache import oracle_for
 
-_BUILT_IN = ("lookahead", "random", "champion", "expert", "master", "grandmaster", "perfect")
+_BUILT_IN = ("lookahead", "random", *SHIPPED, "perfect")
 _GAME_HELP = "A record, a position with or without moves after it, a link, or a file with one"
 FreshSeed = Annotated[
     int | None, typer.Option(help="Makes the agents' choices repeatable. By default they vary.")
@@ -80,12 +81,15 @@ def offered_players(
     given = [(name, None) for name in names if name in specs]
     loaded = load_players(given, rules, allow_other_rules=allow_other_rules, trust=trust)
     rules = loaded[0].rules if loaded else rules or Rules()
+    refusals: dict[str, list[str]] = {}
     for name in names[len(given) :]:
         try:
             loaded.append(load_player(name, None, rules, allow_other_rules=allow_other_rules))
         except FreakWaveError as error:
             del players[name]
-            typer.echo(f"{name} is not offered: {error}", err=True)
+            refusals.setdefault(str(error), []).append(name)
+    for reason, refused in refusals.items():
+        typer.echo(f"Not offered ({listing(refused)}): {reason}", err=True)
     for player in loaded:
         players[player.name] = player._replace(sides=SIDES) if allow_other_rules else player
     return players, rules

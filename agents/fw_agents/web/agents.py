@@ -9,9 +9,12 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from fw_agents.playing.lines import Line, next_move
 from fw_agents.playing.solving import BackgroundTable
-from fw_agents.policies.player import Player, load_players
+from fw_agents.policies.mcts import MctsPolicy
+from fw_agents.policies.player import Player, load_players, player_of
 from fw_agents.search.attacks import AttackResult, attack
 from fw_agents.web.jobs import Jobs
 from fw_env import FreakWaveError, State, StateArray
@@ -87,30 +90,41 @@ class OfferedAgents:
 def opinion(agents: OfferedAgents, name: str, state: State, table: BackgroundTable) -> Json:
     """An agent's fault is part of its opinion, so that the others still show."""
     view: Json = {"name": name, "choices": [], "probabilities": {}, "estimate": None}
+    states = StateArray.of([state])
     try:
         if state.to_move in agents.sides(name):
-            with agents.using(name, state.to_move) as player:
-                view["choices"], view["probabilities"] = _preference(player, state)
-                if player.state_values:
-                    (value,), reward = player.values(StateArray.of([state]))
+            with agents.using(name, state.to_move) as whole:
+                player = whole.on(state.to_move)
+                guide = _guide(player)
+                samples = _samples(player)
+                view |= {"choices": _first_choices(player, states), "samples": samples}
+                if samples or guide.priors:
+                    (row,) = player.chances(states) if samples else guide.prior_chances(states)
+                    view["probabilities"] = {each: row[each] for each in state.legal_actions()}
+                if guide.state_values:
+                    (value,), reward = guide.values(states)
                     view["estimate"] = _estimate(float(value), reward, state, table)
     except FreakWaveError as error:
         view["problem"] = str(error)
     return view
 
 
-def _preference(player: Player, state: State) -> tuple[list[int], dict[int, float]]:
-    """Its move or, if it samples, its most likely ones. And how it rates the moves, if it says."""
-    states = StateArray.of([state])
-    chances = {}
-    if player.priors:
-        may_sample = player.probabilities and not player.deterministic
-        (row,) = player.chances(states) if may_sample else player.prior_chances(states)
-        chances = {action: float(row[action]) for action in state.legal_actions()}
-    if player.deterministic or not player.probabilities:
-        return ask(reseed(player.policy, 0), states).tolist(), chances
-    highest = max(chances.values()) - _EQUALLY_LIKELY
-    return [action for action in chances if chances[action] >= highest], chances
+def _guide(player: Player) -> Player:
+    """Whose priors and values it goes by: a tree search has those of the policy below it."""
+    policy = (player.without_errors or player).policy
+    return player_of(policy.policy) if isinstance(policy, MctsPolicy) else player
+
+
+def _samples(player: Player) -> bool:
+    return bool(player.probabilities) and not player.deterministic
+
+
+def _first_choices(player: Player, states: StateArray) -> list[int]:
+    """In the one position of `states`: its move or, if it samples, its most likely ones."""
+    if not _samples(player):
+        return [int(ask(reseed(player.policy, 0), states)[0])]
+    (chances,) = player.chances(states)
+    return [int(action) for action in np.flatnonzero(chances >= chances.max() - _EQUALLY_LIKELY)]
 
 
 def _estimate(returns: float, reward: str, state: State, table: BackgroundTable) -> Json:
@@ -133,5 +147,5 @@ def differ(agents: OfferedAgents, names: Sequence[str], state: State) -> bool:
     for name in names:
         if state.to_move in agents.sides(name):
             with agents.using(name, state.to_move) as player:
-                shared &= set(_preference(player, state)[0])
+                shared &= set(_first_choices(player, StateArray.of([state])))
     return not shared

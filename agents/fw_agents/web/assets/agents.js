@@ -2,16 +2,20 @@
 
 import { byId, commandButton, element, enable, isOutdated } from "./dom.js";
 import { shortName } from "./names.js";
-import { agentOption } from "./players.js";
 
 export function renderAgents({ view, setup }) {
   if (isOutdated("agents", JSON.stringify(view.agents), setup)) {
     const others = setup.agents.map((agent) => agent.name).filter((name) => !view.agents.includes(name));
     byId("agents").replaceChildren(...view.agents.map((name) => row(name, setup)));
-    byId("add-agent").replaceChildren(element("option", { value: "" }, "Add an agent…"), ...others.map((name) => agentOption(name, setup)));
+    byId("other-agents").replaceChildren(...others.map((name) => addButton(name, setup)));
     byId("add-agent").hidden = view.agents.length >= setup.maxAgents || !others.length;
   }
   for (const button of byId("agents").querySelectorAll("[data-attack]")) enable(button, !view.search && !setup.tableMissing);
+}
+
+function addButton(name, setup) {
+  const closesTheList = { popovertarget: "other-agents", popovertargetaction: "hide" };
+  return commandButton(["addAgent", name], { title: name, ...closesTheList }, shortName(name, setup));
 }
 
 function row(name, setup) {

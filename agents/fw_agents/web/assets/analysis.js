@@ -53,7 +53,7 @@ function differenceText({ position: { choices, opinions }, setup }) {
 
 function renderChoices({ view, position: { choices, opinions, value }, setup }) {
   const table = byId("choices");
-  const heading = (text, attributes) => element("th", { scope: "col", ...attributes }, ...breakable(text));
+  const heading = (text, attributes) => element("th", { scope: "col", ...attributes }, element("div", {}, ...breakable(text)));
   const names = view.agents.map((name) => heading(shortName(name, setup), { title: name }));
   table.style.setProperty("--rows", choices.length);
   table.tHead.replaceChildren(element("tr", {}, heading("Move"), heading("Exact"), ...names));
@@ -71,10 +71,10 @@ function choiceRow({ action, text, label, value, best }, opinions, played) {
   return element("tr", { class: `${action}` === played ? "played" : "" }, element("td", {}, move, element("span", {}, label)), exact, ...opinions.map((opinion) => opinionCell(opinion, action)));
 }
 
-function opinionCell({ choices, probabilities }, action) {
+function opinionCell({ choices, probabilities, samples }, action) {
   if (!choices.length) return element("td", {}, "–");
   const [chosen, chance] = [choices.includes(action), probabilities[action]];
-  const words = [chosen && "●", chance !== undefined && percent(chance)].filter(Boolean);
+  const words = [chosen && (samples ? "○" : "●"), chance !== undefined && percent(chance)].filter(Boolean);
   const cell = element("td", { class: chosen ? "chance chosen" : "chance" }, words.join("\u00a0"));
   cell.style.setProperty("--chance", `${100 * (chance ?? 0)}%`);
   return cell;

@@ -68,9 +68,8 @@ export function listen(session, render) {
 
   const wasPressed = (target, type) => lastPress?.target === target && lastPress.type === type;
 
-  /** Gives the keys back to the board. An agent is added only now, as its first letter may match another. */
+  /** Gives the keys back to the board. */
   function leaveMenu(target) {
-    if (target.id === "add-agent" && target.value) run("addAgent", target.value);
     if (target.matches("select")) target.blur();
   }
 

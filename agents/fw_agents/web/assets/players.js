@@ -3,7 +3,7 @@
 import { byId, element, enable, isOutdated, say } from "./dom.js";
 import { SIDES, shortName } from "./names.js";
 
-export const agentOption = (name, setup) => element("option", { value: name }, shortName(name, setup));
+const agentOption = (name, setup) => element("option", { value: name }, shortName(name, setup));
 
 function renderSetup(setup) {
   for (const side of SIDES) {

@@ -7,6 +7,10 @@ import { attacksOn } from "./games.js";
 import { SIDES } from "./names.js";
 import { nearest, shared } from "./tree.js";
 
+// A name comes from a stranger's link, so it is never made part of a command.
+const NAME_IT = "To get an agent, start the server again with its name: `freakwave serve NAME`.";
+const ALLOW_IT = "With `freakwave serve --allow-other-rules`, an agent plays either side.";
+
 export function firstView(setup) {
   const { name, sides } = setup.agents[0];
   const players = { cleaners: null, waves: null, [sides.at(-1)]: name };
@@ -29,14 +33,16 @@ export function fitToGame(view, game, before) {
 /** Without the agents that this server lacks, and with a warning if there are any. */
 export function fitToServer(view, setup) {
   const offered = (name) => setup.agents.find((agent) => agent.name === name);
-  const lacking = new Set(view.agents.filter((name) => !offered(name)));
+  const lacking = new Map(view.agents.filter((name) => !offered(name)).map((name) => [name, NAME_IT]));
   const fitted = { ...view, agents: view.agents.filter(offered) };
   for (const side of SIDES) {
     const name = view[side];
     if (!name || offered(name)?.sides.includes(side)) continue;
-    lacking.add(offered(name) ? `${name} as the ${side}` : name);
+    if (offered(name)) lacking.set(`${name} as the ${side}`, ALLOW_IT);
+    else lacking.set(name, NAME_IT);
     fitted[side] = null;
   }
-  const text = `Opened without ${[...lacking].join(", ")}, which this server does not offer.`;
+  const hints = new Set(lacking.values());
+  const text = [`Opened without ${[...lacking.keys()].join(", ")}, which this server does not offer.`, ...hints].join(" ");
   return { view: fitted, warning: lacking.size ? { text } : null };
 }
