@@ -9,7 +9,7 @@ EXTRAS_rllib := rllib,window
 
 .PHONY: test-integrations test-integrations-slow test-lowest test-newest
 
-test-integrations: .venv-integrations/.has-libraries .venv-rllib/.has-libraries
+test-integrations: .venv-integrations/.has-d3rlpy .venv-rllib/.has-libraries
 	.venv-integrations/bin/python -m pytest $(INTEGRATIONS) --ignore $(INTEGRATIONS)/test_rllib.py -m "not slow"
 	.venv-rllib/bin/python -m pytest -p integrations.no_skips $(INTEGRATIONS)/test_rllib.py
 
@@ -20,6 +20,12 @@ test-integrations-slow: .venv-integrations/.has-libraries
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --no-compile --constraint $(lastword $^) \
 		--editable ".[$(EXTRAS_$*)]" hypothesis pytest $(TOOLS_$*)
+	@touch $@
+
+# d3rlpy pins an old gymnasium too. It lies in a folder that only its test sees, and borrows torch.
+.venv-integrations/.has-d3rlpy: .venv-integrations/.has-libraries $(INTEGRATIONS)/requirements-d3rlpy.txt
+	rm -rf $(@D)/d3rlpy
+	$(@D)/bin/python -m pip install --quiet --no-compile --no-deps --target $(@D)/d3rlpy --requirement $(lastword $^)
 	@touch $@
 
 # `make test-lowest` tests the core with each dependency at the lower bound in pyproject.toml, and
