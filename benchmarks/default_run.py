@@ -1,7 +1,6 @@
 """The default training as a newcomer meets it: it compiles every kernel and solves the game.
 
-With --beside, another checkout's default run takes turns with ours, and ours is also run for a
-third of that one's CPU time. What the folder holds already is reused.
+What the folder holds already is reused.
 """
 
 import argparse
@@ -18,8 +17,6 @@ import fw_agents
 from measuring import markdown, remembered, spread, timed
 
 HERE = Path(__file__).resolve().parent.parent
-# The folders' names, and their rows.
-ROWS = {"other": "the other checkout", "default": "the default", "third": "a third of the CPU time"}
 COLUMNS = {
     "seconds": ("seconds by the clock", "{:.0f}"),
     "cpu_seconds": ("CPU seconds of learning", "{:.1f}"),
@@ -29,24 +26,16 @@ COLUMNS = {
 }
 
 
-def train_cold(checkout: Path, run: Path, settings: list[str]) -> dict[str, float]:
+def train_cold(run: Path, settings: list[str]) -> dict[str, float]:
     shutil.rmtree(run, ignore_errors=True)  # A run that was stopped cannot be timed any more.
-    command = [sys.executable, checkout / "train.py", f"output={run}", *settings]
+    command = [sys.executable, HERE / "train.py", f"output={run}", *settings]
     with tempfile.TemporaryDirectory() as empty:
-        environment = os.environ | {
-            "PYTHONPATH": os.pathsep.join([str(checkout), str(checkout / "agents")]),
-            "NUMBA_CACHE_DIR": empty,
-            "FW_CACHE_DIR": empty,
-        }
+        environment = os.environ | {"NUMBA_CACHE_DIR": empty, "FW_CACHE_DIR": empty}
         seconds = timed(
             lambda: subprocess.run(command, env=environment, stdout=sys.stderr, check=True)
         )
     result = json.loads((run / "result.json").read_text())
     return {"seconds": seconds, "cpu_seconds": result["cpu_seconds"]}
-
-
-def timing(checkout: Path, run: Path, settings: list[str]) -> dict[str, float]:
-    return remembered(run.with_suffix(".json"), partial(train_cold, checkout, run, settings))
 
 
 def blunder_rates(run: Path) -> dict[str, float]:
@@ -62,7 +51,6 @@ def nash_conv(run: Path, width: int) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the runs and their figures")
-    parser.add_argument("--beside", type=Path, help="another checkout of the project")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--width", type=int, default=50_000, help="of the estimate; 0 for none")
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE", help="for every run")
@@ -73,13 +61,9 @@ def main() -> None:
 
     figures = {}
     for seed in range(given.seeds):
-        runs = {name: given.folder / f"{name}-{seed}" for name in ROWS}
-        settings = [f"seed={seed}", *given.set]
-        figures[runs["default"]] = timing(HERE, runs["default"], settings)
-        if given.beside:
-            figures[runs["other"]] = timing(given.beside.resolve(), runs["other"], settings)
-            third = f"cpu_seconds={figures[runs['other']]['cpu_seconds'] / 3}"
-            figures[runs["third"]] = timing(HERE, runs["third"], [*settings, third])
+        run = given.folder / f"default-{seed}"
+        train = partial(train_cold, run, [f"seed={seed}", *given.set])
+        figures[run] = remembered(run.with_suffix(".json"), train)
 
     for run, found in figures.items():
         found.update(remembered(Path(f"{run}-blunders.json"), partial(blunder_rates, run)))
@@ -88,12 +72,9 @@ def main() -> None:
             found.update(remembered(path, partial(nash_conv, run, given.width)))
 
     columns = [key for key in COLUMNS if given.width or key != "nash_conv"]
-    rows = []
-    for name, label in ROWS.items():
-        if seeds := [found for run, found in figures.items() if run.name.startswith(name)]:
-            cells = [spread([seed[key] for seed in seeds], COLUMNS[key][1]) for key in columns]
-            rows.append([label, *cells])
-    print(markdown(["mean (range) over the seeds", *(COLUMNS[key][0] for key in columns)], rows))
+    cells = [spread([seed[key] for seed in figures.values()], COLUMNS[key][1]) for key in columns]
+    print("The mean and the range over the seeds:\n")
+    print(markdown([COLUMNS[key][0] for key in columns], [cells]))
 
 
 if __name__ == "__main__":
