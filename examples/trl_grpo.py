@@ -2,6 +2,9 @@
 
 pip install ".[trl]"
 python examples/trl_grpo.py --help
+
+Add --no-bf16 if your processor has no bfloat16. After a run, `python benchmarks/language_models.py
+RUN` prints the grades from before and after it.
 """
 
 import sys
