@@ -65,7 +65,7 @@ def test_best_response_and_nash_conv_print_values_or_bounds(freakwave, tmp_path)
 
 def test_a_tournament_says_how_often_it_repeated_its_openings(freakwave):
     words = "random", "perfect", "--opening-moves", 0, "--openings", 30, *SMALL
-    assert "It played each of them 30 times." in freakwave("tournament", *words)[1]
+    assert "Each was played 30 times." in freakwave("tournament", *words)[1]
 
 
 @pytest.mark.parametrize(

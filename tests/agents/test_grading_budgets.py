@@ -235,7 +235,7 @@ def test_a_tournament_goes_on_without_an_entrant_that_crashes(stop_at, error):
     result = fw_agents.tournament({"bad": Counting(True, stop_at, error), **others}, **options)
     assert result.ratings == fw_agents.tournament(others, **options).ratings
     assert result.missing == {"bad": f"{type(error).__name__}: {error}"}
-    assert "bad is left out" in result._repr_html_()
+    assert ">is left out: " in result._repr_html_().partition("<td>bad</td>")[2]
 
 
 @pytest.mark.parametrize(("error", "due"), [(KeyboardInterrupt, 130), (KeyError, 1)])

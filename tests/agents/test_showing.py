@@ -55,13 +55,14 @@ def test_every_table_says_which_player_it_is_about(evaluation):
     network = fw_agents.NetworkPolicy(random_layers(0))
     results = [
         fw_agents.match(network, "random", rules=RULES, games=2),
-        fw_agents.tournament([network, "random"], rules=RULES, openings=2),
         fw_agents.transfer(network, [RULES], suite_size=9),
         fw_agents.best_response(network, side="waves", rules=RULES),
     ]
     for result in results:
         for table in tables_of(result):
             assert "NetworkPolicy (most likely move)" in str(table)
+    ratings, _ = tables_of(fw_agents.tournament([network, "random"], rules=RULES, openings=2))
+    assert ["NetworkPolicy", "most likely move"] in [row[:2] for row in ratings.rows]
 
 
 def test_every_part_has_its_own_json(evaluation):

@@ -66,16 +66,19 @@ def rate_by_game(totals: ArrayLike, chances: ArrayLike, high: float, low: float 
     return _student(rate, squares, len(numerators), low, high)
 
 
-def interquartile_mean(samples: ArrayLike, low: float, high: float, seed: int) -> Estimate:
+def interquartile_mean(
+    samples: ArrayLike, low: float, high: float, seed: int, *, counts: bool = False
+) -> Estimate:
     """The mean of the middle half, in Student's interval with the bootstrap's standard error.
 
     The bootstrap's percentiles would be far too narrow for the few seeds that people have.
+    `counts` says that the samples can only be whole numbers, which widens it as in `mean_count`.
     """
     values = np.sort(samples)
     count = len(values)
     resampled = np.random.default_rng(seed).choice(values, (_RESAMPLES, count))
     # The sum of squares that would give a plain mean this bootstrap variance.
-    squares = _middle_means(resampled).var() * count**2
+    squares = _middle_means(resampled).var() * count**2 + 2 * counts
     return _student(middle_mean(values), squares, count, low, high)
 
 

@@ -11,22 +11,45 @@ from fw_agents.common.intervals import Estimate
 from fw_agents.search.exploitability import BestResponse, NashConv
 
 INTERVALS = "Brackets hold 95% intervals."
+MARGINS = "± gives a 95% interval."
 _PLAIN = re.compile(r"[\w./-]*( \w+)*")
 _FORMULA = re.compile(r"['\t\r]|\s*[=+@-]")
 
 
 class Table(NamedTuple):
-    """Cells of text, with sentences below them. Without rows it is a title and its sentences."""
+    """Cells of text, with sentences below them. Without rows it is a title and its sentences.
+
+    A cell of the header may have several lines. `faults` are last rows, each with a name and, in
+    place of its cells, why it has none.
+    """
 
     title: str
     header: list[str]
     rows: list[list[str]]
     notes: list[str]
+    faults: Sequence[tuple[str, str]] = ()
+
+
+def printable(text: str) -> str:
+    """With escapes for what would break a line, steer a terminal, or is no valid Unicode."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def number(estimate: Estimate, style: str = ".2f") -> str:
     """The mean and its interval, as in "4.35 [4.21, 4.49]"."""
     return f"{estimate.mean:{style}} [{estimate.low:{style}}, {estimate.high:{style}}]"
+
+
+def margin(estimate: Estimate) -> float:
+    """How far the interval reaches from the mean. A limit of the figure may cut one end short."""
+    return max(estimate.high - estimate.mean, estimate.mean - estimate.low)
+
+
+def with_margin(estimate: Estimate, style: str = ".2f") -> str:
+    """As in "4.35 ±0.14", for tables of many columns."""
+    return f"{estimate.mean:{style}} ±{margin(estimate):{style.removeprefix('+')}}"
 
 
 def root(squared: Estimate) -> Estimate:

@@ -7,8 +7,9 @@ from matplotlib.figure import Figure, SubFigure
 from fw_agents.common.intervals import middle_mean
 from fw_agents.evaluation.comparison import Compared, Comparison, Curve
 from fw_agents.evaluation.scores import BLUNDER_RATE, NASH_CONV
+from fw_agents.reports.cells import printable
 from fw_agents.reports.comparison import figures_by_side, label_of, mean_bounds, title_of
-from fw_agents.reports.plots import GREY, SIDE_COLOURS, label_rows, printable
+from fw_agents.reports.plots import GREY, SIDE_COLOURS, label_rows
 from fw_env.rules import Side
 
 _CURVE_HEIGHT = 3.2
@@ -28,7 +29,7 @@ def plot(result: Comparison) -> Figure:
         panels = row.subplots(1, len(figures), sharey=True, squeeze=False)[0]
         for axes, (figure, compared) in zip(panels, figures.items(), strict=True):
             _draw_means(axes, figure, compared, SIDE_COLOURS.get(side, GREY))
-            label_rows(axes, [f"{method}\n({way})" for method, way in result.plays.items()])
+            label_rows(axes, [f"{method} ({way})" for method, way in result.plays.items()])
     for each in result.curves:
         _draw_curves(next(rows), result, each)
     picture.supxlabel(

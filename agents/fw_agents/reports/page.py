@@ -64,12 +64,9 @@ def _sections(result: Record, flags: str) -> Iterator[_Section]:
         case AttackResult():
             yield _refutation(result)
         case TournamentResult():
-            cross, *rated = tables_of(result)
-            yield _Section(cross)
-            for table, (side, ratings) in zip(rated, result.ratings.items(), strict=True):
-                label = f"rating as the {side}"
-                figure = plots.estimates_plot(ratings, label, plots.SIDE_COLOURS[side])
-                yield _Section(table, _plot(figure, label))
+            ranking, pairings = tables_of(result)
+            yield _Section(ranking, _plot(plots.ratings_plot(result), "the ratings of each side"))
+            yield _Section(pairings)
         case _:
             yield from map(_Section, tables_of(result))
 
@@ -80,7 +77,7 @@ def _grade(grade: Grade) -> Iterator[_Section]:
     for name, table in grade_tables(grade, details=True).items():
         if name == "blunders" and rates:
             label = "blunders on the fixed suite, in %"
-            figure = plots.estimates_plot(rates, label, plots.SIDE_COLOURS[grade.side], 100)
+            figure = plots.rates_plot(rates, label, grade.side)
             yield _Section(table, _plot(figure, label))
         elif name == "state_values" and grade.state_values:
             figure = plots.calibration_plot(grade.state_values)

@@ -9,8 +9,10 @@ from matplotlib.ticker import MaxNLocator
 
 from fw_agents.common.intervals import Estimate
 from fw_agents.evaluation.review import ReviewedMove
+from fw_agents.evaluation.tournaments import TournamentResult
 from fw_agents.evaluation.transfer import Transfer
 from fw_agents.evaluation.value_errors import ValueReport
+from fw_agents.reports.cells import printable
 from fw_agents.reports.players import player_name, way_in_transfer
 from fw_agents.reports.tables import blunders_by_variant
 from fw_env.rules import Side
@@ -42,17 +44,21 @@ def label_rows(axes: Axes, names: list[str]) -> None:
     axes.grid(True, axis="x", alpha=0.3)
 
 
-def printable(name: str) -> str:
-    """A file name need not be valid Unicode, which fonts insist on."""
-    return name.encode(errors="backslashreplace").decode()
-
-
-def estimates_plot(
-    estimates: Mapping[str, Estimate], label: str, colour: str, scale: float = 1
-) -> Figure:
-    figure = Figure(figsize=(8, 1 + 0.3 * len(estimates)), layout="constrained")
+def rates_plot(rates: Mapping[str, Estimate], label: str, side: Side) -> Figure:
+    figure = Figure(figsize=(8, 1 + 0.3 * len(rates)), layout="constrained")
     axes = figure.add_subplot(xlabel=f"{label}, with 95% interval")
-    draw_estimates(axes, estimates, colour, scale)
+    draw_estimates(axes, rates, SIDE_COLOURS[side], 100)
+    return figure
+
+
+def ratings_plot(result: TournamentResult) -> Figure:
+    """A panel for each side, one below the other, as names may be long."""
+    heights = [1 + 0.25 * len(ratings) for ratings in result.ratings.values()]
+    figure = Figure(figsize=(9, sum(heights)), layout="constrained")
+    panels = figure.subplots(len(heights), height_ratios=heights)
+    for axes, (side, ratings) in zip(panels, result.ratings.items(), strict=True):
+        draw_estimates(axes, ratings, SIDE_COLOURS[side])
+        axes.set_xlabel(f"rating as the {side}, with 95% interval")
     return figure
 
 

@@ -25,6 +25,7 @@ from fw_agents.reports.cells import (
 )
 from fw_agents.reports.comparison import comparison_tables
 from fw_agents.reports.players import player_name, way_in_transfer, way_of_grade, way_of_search
+from fw_agents.reports.tournament import tournament_tables
 from fw_agents.search.attacks import AttackResult, AttackResults
 from fw_agents.search.exploitability import BestResponse, NashConv
 from fw_agents.search.policy_values import PolicyValues
@@ -69,7 +70,7 @@ def tables_of(result: Shown, *, details: bool = True) -> list[Table]:
         case NashConv():
             return [_nash_conv(result), *map(_best_response, result.sides.values())]
         case TournamentResult():
-            return _tournament(result, details)
+            return tournament_tables(result, details=details)
         case Evaluation():
             by_side = [tables_of(grade, details=details) for grade in result.sides.values()]
             return [*itertools.chain(*by_side), *summary_tables(result)]
@@ -345,33 +346,3 @@ def _blunders(title: str, rows: list[list[str]], *notes: str) -> Table:
     note = "Counted where the legal actions differ in value. Regret is in cleaners."
     header = ["", "choices", "blunders", "mean regret", "change winner"]
     return Table(title, header, rows, [note, *notes])
-
-
-def _tournament(result: TournamentResult, details: bool) -> list[Table]:
-    """With `details` every pairing, and then the ratings of each side."""
-
-    def player(name: str, side: Side) -> str:
-        return player_name(name, result.plays[side][name])
-
-    tables = []
-    if details:
-        columns = result.ratings["waves"]
-        header = ["cleaners \\ waves", *(player(column, "waves") for column in columns)]
-        rows = [
-            [player(row, "cleaners"), *(number(result.table[row][c], "+.2f") for c in columns)]
-            for row in result.ratings["cleaners"]
-        ]
-        tables.append(Table("Saved beyond the opening's value", header, rows, []))
-    meaning = "Cleaners gained on the opening's exact value, against this field. More is better."
-    for side, ratings in result.ratings.items():
-        rows = [[player(name, side), number(rating, "+.2f")] for name, rating in ratings.items()]
-        tables.append(Table(f"Ratings as the {side}", ["policy", "rating"], rows, [meaning]))
-    openings = (
-        f"Each pairing played the same {result.openings:,} different openings of"
-        f" {result.opening_moves} random moves, worth {result.opening_value:.2f} on average."
-    )
-    if result.repeats > 1:
-        openings += f" It played each of them {result.repeats:,} times."
-    left_out = [f"{name} is left out: {why}." for name, why in result.missing.items()]
-    tables[0].notes.extend([openings, INTERVALS, *left_out])
-    return tables
