@@ -1,11 +1,14 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import fw_agents
+from fw_agents.common.intervals import Estimate
 from fw_agents.evaluation.suite import fixed_suite
 from fw_agents.policies.rollouts import Rollout
+from fw_agents.reports.verdicts import verdicts
 from fw_env import Rules, State, StateArray, solve
 from fw_env.rules import sign_of
 from support import SIDES, lowest
@@ -196,3 +199,17 @@ def test_a_ppo_run_offers_its_critic(tmp_path, freakwave):
     assert 'alt="calibration of the state values"' in (tmp_path / "r.html").read_text()
     assert len(repr(run)) < 500
     assert "state values" in run._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("squared", "words"),
+    [((-0.007, -0.083, 0.069), "at most 0.27 (RMS)"), ((0.04, 0.01, 0.07), "about 0.20 (RMS)")],
+)
+def test_an_error_that_may_be_0_is_told_as_a_bound(squared, words):
+    result = fw_agents.evaluate(
+        "expert", rules=TWO, allow_other_rules=True, grades=["state_values"], suite_size=9
+    )
+    grade = result.sides["waves"]
+    own_play = replace(grade.state_values.own_play, mean_squared_error=Estimate(*squared))
+    grade = replace(grade, state_values=replace(grade.state_values, own_play=own_play))
+    assert words in str(verdicts(replace(result, sides={"waves": grade})))

@@ -114,10 +114,12 @@ def _value_errors(report: ValueReport, plays: str) -> str:
         unit = f"{report.reward} rewards"
         return f"Its values are off by {error} on average for perfect play, in {unit}."
     play = "own" if own.plays == plays else "sampled"
-    errors = [
-        f"{error} (mean) for perfect play",
-        f"about {root(own.mean_squared_error).mean:.2f} (RMS) for its {play} play",
-    ]
+    rms = root(own.mean_squared_error)
+    # An interval that reaches 0 shows only how large the error may be.
+    amount = (
+        f"about {rms.mean:.2f}" if rms.low else f"at most {math.ceil(100 * rms.high) / 100:.2f}"
+    )
+    errors = [f"{error} (mean) for perfect play", f"{amount} (RMS) for its {play} play"]
     if report.aims_at == OWN_PLAY:
         errors.reverse()
     return f"Its values are off by {', and '.join(errors)}."
