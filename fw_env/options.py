@@ -135,6 +135,11 @@ def import_attribute(path: str, what: str, other_choices: Iterable[str]) -> Any:
             ) from error
         problem = unknown(f"{what} or module", module, other_choices)
         raise InputError(f"{problem}, or module:attribute") from None
+    return attribute_of(found, module, attribute)
+
+
+def attribute_of(found: Any, module: str, attribute: str) -> Any:
+    """Of a module that is imported. `module` is what messages call it."""
     for name in attribute.split("."):
         if not hasattr(found, name):
             public = [n for n in dir(found) if n[0] != "_" and callable(getattr(found, n, None))]

@@ -1,18 +1,20 @@
-"""From a spec (`name[:key=value,...]`, a path or `module:attribute`) to a policy."""
+"""From a spec (a name, a path, `FILE.py:attribute` or `module:attribute`) to a policy."""
 
 import functools
+import importlib.util
 import inspect
 import os
 import re
+import sys
 from collections.abc import Callable
 from importlib import metadata
-from pathlib import PurePath
 from typing import Any
 
 from fw_env.erring import ErringPolicy
 from fw_env.errors import InputError, check_flag, check_number, check_seed, listing, quote, unknown
 from fw_env.options import (
     IMPORT_PATH,
+    attribute_of,
     import_attribute,
     parameters_of,
     read_arguments,
@@ -20,6 +22,7 @@ from fw_env.options import (
     read_value,
 )
 from fw_env.policy import Policy, RandomPolicy, check_fit, reseed, under_rules
+from fw_env.python_files import import_file
 from fw_env.rules import Rules, Side, check_rules, check_side
 
 PolicySpec = str | os.PathLike[str] | Policy
@@ -53,9 +56,13 @@ def load(
 ) -> Policy:
     """The policy that `spec` names, seeded, and checked against `rules` and `side`.
 
-    A spec is `name[:key=value,...]`, a path (which may take options too) or `module:attribute`,
-    tried in that order. A policy stands for itself. Every spec takes the option `error_rate`, the
-    share of its moves that are uniformly random, as in `my_agent:policy:error_rate=0.1`.
+    A spec is `name[:key=value,...]`, a path (which may take options too), `FILE.py:attribute` or
+    `module:attribute`, tried in that order. A policy stands for itself. Every spec takes the option
+    `error_rate`, the share of its moves that are uniformly random, as in
+    `my_agent:policy:error_rate=0.1`.
+
+    A file is run anew each time, with your rights. Its `import` statements find the modules in its
+    folder first, and it has copies of those to itself.
 
     Args:
         rules: If not given, a policy that declares its rules keeps them.
@@ -107,7 +114,7 @@ def outside_code(spec: str) -> str | None:
         entry = _entries().get(spec.partition(":")[0])
         return None if entry is None or entry.module.startswith("fw_agents.") else entry.value
     path, _ = split_path(spec)
-    return path if IMPORT_PATH.fullmatch(path) else None
+    return path if python_file(path) or IMPORT_PATH.fullmatch(path) else None
 
 
 def split_path(spec: str | os.PathLike[str]) -> tuple[str, str]:
@@ -123,40 +130,65 @@ def split_path(spec: str | os.PathLike[str]) -> tuple[str, str]:
     return whole[:end], whole[end + 1 :]
 
 
-def _resolve(given: str | os.PathLike[str], context: dict[str, Any], *, trust: bool) -> Policy:
-    spec = os.fspath(given)
-    is_path = not isinstance(given, str)
-    if len(spec) > _MAX_SPEC:
+def python_file(path: str) -> str | None:
+    """The file of `FILE.py:attribute`. A package may have a module `py`, which is none."""
+    file = path.rpartition(":")[0]
+    is_module = os.path.isdir(file.removesuffix(".py")) and not os.path.isfile(file)  # noqa: PTH112, PTH113
+    return file if file.endswith(".py") and not is_module else None
+
+
+def check_exists(spec: PolicySpec) -> None:
+    """Refuse a spec whose name, path or module does not exist. This runs no code of its."""
+    if not isinstance(spec, str | os.PathLike):
+        return
+    if len(os.fspath(spec)) > _MAX_SPEC:
         raise InputError(f"a policy spec has at most {_MAX_SPEC:,} characters")
-    name, _, options = spec.partition(":")
-    if is_named(given):
+    path, _ = split_path(spec)
+    if path.endswith(".py") and os.path.isfile(path):  # noqa: PTH113
+        raise InputError(f"name the policy in that file, as in {quote(f'{path}:policy')}")
+    path = python_file(path) or path
+    if is_named(spec) or os.path.exists(path):  # noqa: PTH110
+        return
+    name = path.partition(":")[0]
+    if isinstance(spec, str) and IMPORT_PATH.fullmatch(path):
+        package = name.partition(".")[0]
+        if package in sys.modules or importlib.util.find_spec(package):
+            return
+        problem = str(unknown("policy or module", name, policy_names()))
+    elif isinstance(spec, str) and not any(mark in path for mark in "/\\."):
+        problem = str(unknown("policy", name, policy_names()))
+    else:
+        problem = (
+            f"no such file or folder: {quote(path)}; {unknown('policy', path, policy_names())}"
+        )
+    raise InputError(f"{problem}, a path, or module:attribute")
+
+
+def _resolve(spec: str | os.PathLike[str], context: dict[str, Any], *, trust: bool) -> Policy:
+    check_exists(spec)
+    if is_named(spec):
+        name, _, options = os.fspath(spec).partition(":")
         return _build(name, context, read_pairs(options.split(",")), trust)
     path, options = split_path(spec)
-    if path.endswith(".py") and os.path.isfile(path):  # noqa: PTH113
-        raise _python_file(path, "NAME")
+    pairs = read_pairs(options.split(","))
     if os.path.exists(path):  # noqa: PTH110
-        return _build(_PATH_ENTRY, context, {**read_pairs(options.split(",")), "path": path}, trust)
-    file, _, attribute = path.rpartition(":")
-    if file.endswith(".py") and not os.path.isdir(file.removesuffix(".py")):  # noqa: PTH112
-        raise _python_file(file, attribute)
-    if not is_path and IMPORT_PATH.fullmatch(path):
+        return _build(_PATH_ENTRY, context, {**pairs, "path": path}, trust)
+    if file := python_file(path):
+        policy = _attribute_of_file(file, path.rpartition(":")[2])
+    else:
         policy = import_attribute(path, "policy", [*policy_names(), "a path"])
-        _check_callable(policy, path)
-        return _make(lambda: policy, path, {}, read_pairs(options.split(",")))
-    if is_path or any(mark in path for mark in "/\\."):
-        problem = unknown("policy", path, policy_names())
+    _check_callable(policy, path)
+    return _make(lambda: policy, path, {}, pairs)
+
+
+def _attribute_of_file(file: str, attribute: str) -> Any:
+    try:
+        module = import_file(file)
+    except ModuleNotFoundError as error:
         raise InputError(
-            f"no such file or folder: {quote(path)}; {problem}, a path, or module:attribute"
-        )
-    raise InputError(f"{unknown('policy', name, policy_names())}, a path, or module:attribute")
-
-
-def _python_file(path: str, attribute: str) -> InputError:
-    file = PurePath(path)
-    return InputError(
-        f"a spec names a module, not the file {quote(path)}: write"
-        f" {quote(f'{file.stem}:{attribute}')}, with {quote(str(file.parent))} on PYTHONPATH"
-    )
+            f"the file {quote(file)} needs {error.name!r}, which is missing"
+        ) from error
+    return attribute_of(module, file, attribute)
 
 
 def _build(name: str, context: dict[str, Any], options: dict[str, str], trust: bool) -> Policy:

@@ -56,9 +56,9 @@ def test_a_policy_written_for_one_observation():
 @pytest.mark.parametrize(
     ("spec", "hint"),
     [
-        ("policy.py:act", "'policy:act', with '.' on"),
-        ("mine/policy.py:act", "'policy:act', with 'mine' on"),
-        ("policy.py", "'policy:NAME'"),
+        ("policy.py:act", "unknown attribute of policy.py: 'act'"),
+        ("mine/policy.py:act", "no such file or folder: 'mine/policy.py'"),
+        ("policy.py", "as in 'policy.py:policy'"),
     ],
 )
 def test_a_python_file_as_a_spec(spec, hint, tmp_path, monkeypatch):
