@@ -30,6 +30,12 @@ def oracle():
 
 
 @pytest.fixture
+def no_workers(monkeypatch):
+    """The command `compare` then works in this process, which saves seconds for each policy."""
+    monkeypatch.setattr("fw_agents.cli.comparing.usable_cores", lambda: None)
+
+
+@pytest.fixture
 def freakwave(capsys):
     """Runs the command line in this process: (status, standard output, standard error)."""
     from fw_agents.cli import main

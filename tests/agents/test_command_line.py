@@ -9,6 +9,7 @@ from fw_agents import save
 from fw_env import Rules, State
 from networks import random_layers
 
+pytestmark = pytest.mark.usefixtures("no_workers")
 SMALL = ("--rule", "cleaners=4")
 
 

@@ -6,9 +6,11 @@ import shutil
 import pytest
 import yaml
 
+import fw_agents
 from fw_agents.storage.sweep_folder import runs_by_setting
 from support import DATA
 
+pytestmark = pytest.mark.usefixtures("no_workers")
 RUN = DATA / "release-1.1.0" / "sweep" / "trials" / "f5eb43c46106-seed0"
 QUICK = "--games", 2, "--width", 1, "--max-positions", 9, "--json"
 
@@ -49,3 +51,16 @@ def test_nor_is_a_setting_pooled_with_a_method_of_its_name(tmp_path, freakwave):
 def test_a_setting_is_not_named_by_a_default_that_follows_from_its_key(stored, names, tmp_path):
     make_sweep(tmp_path, *stored)
     assert list(runs_by_setting(tmp_path)) == names
+
+
+@pytest.mark.parametrize(("key", "column"), [("network.width",) * 2, ("steps", "config.steps")])
+def test_each_key_that_a_sweep_varies_is_a_column_and_an_axis(key, column, tmp_path):
+    grid = [(width, steps) for width in (4, 8) for steps in (1, 2)]
+    make_sweep(tmp_path, *({"network": {"width": width}, "steps": steps} for width, steps in grid))
+    methods = runs_by_setting(tmp_path) | {"baseline": "random"}
+    result = fw_agents.compare(methods, side="waves", curves=key, games=2, width=1, max_positions=9)
+    assert (result.curves_against, set(result.keys)) == (column, {"network.width", "config.steps"})
+    found = [(row["network.width"], row["config.steps"]) for row in result.rows]
+    assert (sorted(found[:-1]), found[-1]) == (grid, (None, None))
+    with pytest.raises(ValueError, match=r"did you mean 'network\.width'"):
+        fw_agents.compare(tmp_path, curves="network.with")

@@ -19,6 +19,7 @@ from networks import random_layers
 from plain_search import expected_saved
 from support import DATA, SIDES, highest, lowest
 
+pytestmark = pytest.mark.usefixtures("no_workers")
 RULES = Rules(cleaners=4)
 TWO = Rules(cleaners=2)
 QUICK = {"rules": RULES, "games": 40, "width": 30, "max_positions": 2000}
@@ -138,6 +139,14 @@ def test_bounds_that_are_apart_name_one(monkeypatch):
     assert result.nash_conv.beats["careful"]["random"].mean == 1
 
 
+@given(st.lists(st.lists(st.tuples(*[st.integers(0, 2)] * 2), min_size=1, max_size=3), min_size=1))
+def test_pairs_that_share_their_chance_have_the_same_as_alone(methods):
+    ranges = {str(number): np.sort(seeds) for number, seeds in enumerate(methods[:5])}
+    assert comparison._all_beats(ranges) == {
+        a: {b: comparison._beats(ranges[a], ranges[b]) for b in ranges if b != a} for a in ranges
+    }
+
+
 def test_it_says_how_each_method_plays():
     methods = {
         "ppo": networks(1),
@@ -189,6 +198,22 @@ def test_curves_grade_each_snapshot_as_its_run_plays(runs, unit):
     assert list(last_panel.lines[0].get_xdata()) == list(curve.spent)
 
 
+def test_snapshots_get_rows_with_nash_conv_and_one_like_the_last_is_not_graded_twice(runs):
+    totals = set()
+    options = {"games": 5, "curves": "steps", "progress": lambda *told: totals.add(told[2])}
+    rows = fw_agents.compare({"ppo": "first/last:sample=true"}, **options).rows
+    assert [(row["steps"], bool(row["snapshot"])) for row in rows] == [
+        (256, False),
+        (128, True),
+        (256, True),
+    ]
+    assert totals == {2}
+    for row in rows:
+        exact = fw_agents.nash_conv(row["snapshot"] or row["run"], exact=True).value
+        assert row["nash_conv"] == row["nash_conv_upper"] == pytest.approx(exact)
+        assert row["cpu_seconds"] > 0
+
+
 def test_the_table_is_written_as_csv_and_latex_with_names_as_text(freakwave, tmp_path):
     files = "--csv", tmp_path / "table.csv", "--latex", tmp_path / "table.tex"
     methods = "@a,b_1&{x}%=random", "[b]^=perfect"
@@ -230,15 +255,23 @@ def test_the_result_is_json_a_short_repr_and_notebook_tables(compared):
     assert compared._repr_html_().count("<td>untrained beats good</td>") == 3
 
 
-def test_a_figure_that_one_policy_lacks_is_left_out_with_the_reason():
+def test_each_policy_gets_the_figures_that_it_can_be_given():
     random = np.random.default_rng(0)
 
     def dice(observations, masks):
         return (random.random(masks.shape) * masks).argmax(axis=1)
 
-    result = fw_agents.compare({"fixed": [lowest, highest], "dice": dice}, side="waves", **QUICK)
-    assert list(result.sides) == ["waves"]
-    assert len(result.sides["waves"]) == 4
+    methods = {"fixed": [lowest, highest], "dice": dice, "half": networks(1, side="waves")}
+    result = fw_agents.compare(methods, rules=TWO, games=5)
+    assert list(result.sides["waves"]["saved_against_best_response"].iqm) == ["fixed", "half"]
+    assert list(result.sides["cleaners"]["blunder_rate"].iqm) == ["fixed", "dice"]
+    assert list(result.nash_conv.iqm) == ["fixed"]
+    columns = "cleaners_blunder_rate", "waves_saved_against_best_response", "nash_conv", "fault"
+    assert [[row[column] is not None for column in columns] for row in result.rows[1:]] == [
+        [True, True, True, False],
+        [True, False, False, False],
+        [False, True, False, False],
+    ]
     assert "dice: " in result.missing["waves"]["saved_against_best_response"]
     assert "its answers vary" in result._repr_html_()
 
@@ -246,8 +279,8 @@ def test_a_figure_that_one_policy_lacks_is_left_out_with_the_reason():
 @pytest.mark.parametrize(
     ("methods", "message"),
     [
-        (["random", "perfect"], "2 to 32 methods"),
-        ({"a": "random"}, "2 to 32 methods"),
+        (["random", "perfect"], "1 to 200 methods"),
+        (dict.fromkeys(map(str, range(201)), "random"), "1 to 200 methods"),
         ({"a": "random", "b": []}, "1 to 200 seeds"),
         ({"a": "random", 2: "random"}, "must be text"),
         ({"a": "random", "b": 3}, "is no policy"),
@@ -274,7 +307,6 @@ def test_the_command_expands_patterns_and_keeps_names_as_text(freakwave, tmp_pat
     status, output, _ = freakwave("compare", *words, "--details", "--plot", "plot.SVG")
     assert (status, f"{name} beats lookahead" in output) == (0, True)
     assert "gives proved bounds" in output
-    assert "As the cleaners" not in output
     assert "As the waves" in (tmp_path / "plot.SVG").read_text()
 
 

@@ -210,6 +210,7 @@ def test_the_command_writes_what_is_finished_and_then_fails(
 
 
 @pytest.mark.parametrize(("error", "due", "message"), ENDINGS)
+@pytest.mark.usefixtures("no_workers")
 def test_a_comparison_keeps_its_finished_seeds(error, due, message, failing, freakwave, tmp_path):
     spec, *rule = failing(True, 300, error)
     words = "a=random", "b=perfect", f"a={spec}", "b=lookahead", *rule, "--csv", tmp_path / "t.csv"

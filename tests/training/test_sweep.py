@@ -236,6 +236,7 @@ def test_a_wrong_sweep_is_refused_before_it_starts(tmp_path, fields, message):
         read_sweep(write_sweep(tmp_path, **fields))
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_compare_takes_each_setting_of_a_sweep_as_a_method(tmp_path, freakwave):
     grid = {"ppo.entropy": [0.01, 0.5], "network.width": [4, 8]}
     base = {**TINY, "side": "waves", "opponent": "random", "steps": 128, "rules.cleaners": 2}

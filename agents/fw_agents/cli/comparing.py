@@ -1,11 +1,9 @@
 """The command that compares methods."""
 
-import glob
-import os
 import re
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
@@ -13,10 +11,12 @@ import fw_agents
 from fw_agents.cli import options
 from fw_agents.cli.options import AllowOtherRules, Json, RuleOptions, Seed, SideOption, Trust
 from fw_agents.evaluation.comparison import DEFAULT_WIDTH, Comparison
+from fw_agents.reports.cells import csv_text
 from fw_agents.storage.sweep_folder import runs_by_setting
-from fw_env.errors import InputError, quote
+from fw_env.errors import FreakWaveError, InputError
+from fw_env.machine import usable_cores
 
-_NAMED = re.compile(r"(?:(?P<name>[^=:/\\]+)=)?(?P<spec>.*?)(?P<options>:[^:]*=[^:]*)?", re.DOTALL)
+_NAMED = re.compile(r"(?:(?P<name>[^=:/\\]+)=)?(?P<spec>.*)", re.DOTALL)
 
 
 def compare(
@@ -39,8 +39,26 @@ def compare(
         int | None, typer.Option(help="The budget of each exact best response.")
     ] = None,
     curves: Annotated[
-        Literal["cpu_seconds", "steps"] | None,
-        typer.Option(help="Also grade the runs' snapshots, and plot them against this."),
+        str | None,
+        typer.Option(
+            metavar="KEY",
+            help="Plot the snapshots against cpu_seconds or steps, or a sweep against its key.",
+        ),
+    ] = None,
+    each: Annotated[
+        bool, typer.Option("--each", help="Make a method of each match of a pattern.")
+    ] = False,
+    max_seconds: Annotated[
+        float | None, typer.Option(help="The time that each run may take. One that hangs is ended.")
+    ] = None,
+    forbid_oracle: Annotated[
+        bool, typer.Option("--forbid-oracle", help="Refuse a policy that asks the solved table.")
+    ] = False,
+    workers: Annotated[
+        int | None, typer.Option(help="How many runs to grade at once; by default one a core.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Grade on this Dask scheduler's workers.")
     ] = None,
     rule: RuleOptions = None,
     seed: Seed = 0,
@@ -55,31 +73,49 @@ def compare(
     latex: Annotated[
         Path | None, typer.Option(callback=options.with_home, help="Also write it as LaTeX.")
     ] = None,
+    rows: Annotated[
+        Path | None,
+        typer.Option(callback=options.with_home, help="Also write a CSV with a row for each run."),
+    ] = None,
 ) -> None:
-    """Compare methods of several seeds each."""
-    files = [path for path in (plot, csv, latex) if path is not None]
+    """Compare methods of several seeds each, or grade many policies at once.
+
+    Each run is graded in a process of its own. That is no sandbox: a file runs with your rights.
+    """
+    files = [path for path in (plot, csv, latex, rows) if path is not None]
     if len({path.resolve() for path in files}) < len(files):
-        raise InputError("--plot, --csv and --latex each need a file of their own")
-    if curves and plot is None and not as_json:
-        raise InputError("--curves needs --plot or --json to show them")
+        raise InputError("--plot, --csv, --latex and --rows each need a file of their own")
+    if curves and plot is None and rows is None and not as_json:
+        raise InputError("--curves needs --plot or --json or --rows to show them")
     work = partial(
         fw_agents.compare,
-        _methods_of(policies),
+        _methods_of(policies, each),
         side=options.read_side(side),
         games=games,
         width=width,
         exact=exact,
         max_positions=max_positions,
         curves=curves,
+        max_seconds=max_seconds,
+        forbid_oracle=forbid_oracle,
+        workers=usable_cores() if workers is None and scheduler is None else workers,
+        scheduler=scheduler,
         seed=seed,
         progress=True,
         **options.loading(rule, allow_other_rules, trust),
     )
-    contents: Any = {csv: Comparison.to_csv, latex: Comparison.to_latex, **options.picture(plot)}
-    options.show(work, as_json=as_json, details=details, files=contents)
+    contents: Any = {
+        csv: Comparison.to_csv,
+        latex: Comparison.to_latex,
+        rows: lambda result: csv_text(result.rows),
+        **options.picture(plot),
+    }
+    result = options.show(work, as_json=as_json, details=details, files=contents)
+    if faulty := sum(map(len, result.faults.values())):
+        raise FreakWaveError(f"{faulty} of {len(result.rows)} could not be graded")
 
 
-def _methods_of(words: list[str]) -> dict[str, list[str]]:
+def _methods_of(words: list[str], apart: bool) -> dict[str, list[str]]:
     """Only words that give the same name are seeds of one method."""
     methods: dict[str, list[str]] = {}
     parsed = [match for word in words if (match := _NAMED.fullmatch(word))]  # Any text matches.
@@ -93,15 +129,9 @@ def _methods_of(words: list[str]) -> dict[str, list[str]]:
             for setting, runs in settings.items():
                 methods[f"{word} {setting}" if is_ambiguous else setting] = runs
         else:
-            specs = [spec + (parts["options"] or "") for spec in _matching(parts["spec"])]
-            methods.setdefault(parts["name"] or word, []).extend(specs)
+            for spec in options.matching(parts["spec"]):
+                name = parts["name"] or word
+                if apart and spec != parts["spec"]:
+                    name = f"{parts['name']} {spec}" if parts["name"] else spec
+                methods.setdefault(name, []).append(spec)
     return methods
-
-
-def _matching(spec: str) -> list[str]:
-    """The shell leaves a pattern alone once a name stands before it."""
-    if "*" not in spec and "?" not in spec:
-        return [spec]
-    if found := sorted(glob.glob(os.path.expanduser(spec))):  # noqa: PTH111, PTH207
-        return found
-    raise InputError(f"no file or folder matches {quote(spec)}")

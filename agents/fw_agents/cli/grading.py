@@ -10,12 +10,14 @@ import fw_agents
 from fw_agents.cli import options
 from fw_agents.cli.options import AllowOtherRules, Html, Json, RuleOptions, Seed, SideOption, Trust
 from fw_agents.common.records import Record
+from fw_agents.evaluation.hanging import evaluate_apart
 from fw_agents.evaluation.suite import SUITE_SIZE
 from fw_agents.policies.player import load_player
 from fw_agents.search.attacks import DEFAULT_WIDTH, AttackResult, AttackResults
 from fw_agents.search.budget import DEFAULT_POSITIONS
 from fw_env.errors import FreakWaveError, listing
 from fw_env.rules import Side, check_side, parse_rules
+from fw_env.specs import outside_code
 
 PolicyArgument = Annotated[str, typer.Argument(help=options.SPEC_HELP)]
 OpeningMoves = Annotated[int, typer.Option(help="Start each game after this many random moves.")]
@@ -96,7 +98,8 @@ def evaluate(
         int | None, typer.Option(help="Ask the policy about this many positions at most, in all.")
     ] = None,
     max_seconds: Annotated[
-        float | None, typer.Option(help="The time that the policy may take, in all.")
+        float | None,
+        typer.Option(help="The time that the policy may take. If it hangs, it is ended."),
     ] = None,
     on_illegal: Annotated[
         Literal["raise", "count"], typer.Option(help="Stop at an illegal answer, or count it.")
@@ -113,8 +116,9 @@ def evaluate(
     chosen = options.read_grades(grades)
     if chosen:
         _refuse_options_of_other_grades(context, chosen)
+    may_hang = max_seconds is not None and (trust or outside_code(policy))
     work = partial(
-        fw_agents.evaluate,
+        evaluate_apart if may_hang else fw_agents.evaluate,
         policy,
         side=options.read_side(side),
         grades=chosen,
@@ -299,7 +303,7 @@ def tournament(
     """Play a round robin, and rate the policies on each side."""
     work = partial(
         fw_agents.tournament,
-        policies,
+        [spec for word in policies for spec in options.matching(word)],
         openings=openings,
         opening_moves=opening_moves,
         seed=seed,

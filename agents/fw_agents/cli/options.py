@@ -1,5 +1,6 @@
 """What the commands share: their options, standard output and error, and reporting a result."""
 
+import glob
 import io
 import logging
 import os
@@ -21,15 +22,16 @@ from fw_agents.common.files import check_new_file, shell_word, write_atomically
 from fw_agents.common.records import Record
 from fw_agents.evaluation.grader import GRADES
 from fw_env import Rules
-from fw_env.errors import InputError, check_choice, listing, needs_extra
+from fw_env.errors import InputError, cause_of, check_choice, listing, needs_extra, quote
 from fw_env.rules import RULE_NAMES, SIDES, Side, check_side, parse_rules
+from fw_env.specs import is_named, python_file, split_path
 
 _kept_for_json: list[TextIO] = []
 Result = TypeVar("Result", bound=Record)
 SPEC_HELP = (
     "random, lookahead, perfect, champion, expert, master, grandmaster, baseline-ppo,"
     " baseline-ppo-2, baseline-klent, baseline-alphazero, a run folder, a .safetensors, .onnx or"
-    " .zip file, or module:attribute."
+    " .zip file, FILE.py:attribute, or module:attribute."
 )
 
 
@@ -61,7 +63,10 @@ def command_line() -> Iterator[None]:
             # Cluster schedulers stop a job with it, and a server must not leave its solver behind.
             previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
             undo.callback(signal.signal, signal.SIGTERM, previous_handler)
-        yield
+        try:
+            yield
+        except SyntaxError as error:  # Of a user's file, which its message names.
+            raise InputError(cause_of(error)) from error
 
 
 def keep_output_for_json(context: typer.Context, as_json: bool) -> bool:
@@ -148,6 +153,19 @@ def read_grades(grades: list[str] | None) -> list[str] | None:
         return None
     names = ",".join(grades).replace("-", "_").split(",")
     return [check_choice("grade", name.strip(), GRADES) for name in names]
+
+
+def matching(spec: str) -> list[str]:
+    """The specs that a pattern stands for. A shell leaves it alone once a name stands before it,
+    or an attribute or options behind it."""
+    path, _ = split_path(spec)
+    pattern = python_file(path) or path
+    if not {"*", "?"}.intersection(pattern) or is_named(spec):
+        return [spec]
+    rest = os.path.expanduser(spec).removeprefix(pattern)  # noqa: PTH111
+    if found := sorted(glob.glob(pattern)):  # noqa: PTH207
+        return [each + rest for each in found]
+    raise InputError(f"no file or folder matches {quote(pattern)}")
 
 
 def picture(path: Path | None) -> dict[Path | None, Callable[[Any], bytes | str]]:

@@ -119,6 +119,7 @@ class Grader:
         the other side is graded meanwhile."""
         self.side = side
         self.meter = Meter(budget)
+        self.after_step: Callable[[], None] = lambda: None
         self._options = options
         self._given = player
         self._answers = answers
@@ -196,6 +197,7 @@ class Grader:
             if isinstance(error, IllegalAnswerError) and not self._options.counts_illegal:
                 raise
             self._missing[name] = str(error)
+        self.after_step()
 
     def ask_suite(self, share: Budget, most: int = SUITE_SIZE) -> None:
         """Go on, up to `most` positions in all, in portions that keep little work at risk."""
@@ -211,6 +213,7 @@ class Grader:
                 self._on_suite_so_far.append(self._flagged(positions.answers_of(self._on_suite)))
                 done += size
                 advance(size)
+                self.after_step()
 
     def _flagged(self, moves: Decisions) -> tuple[Decisions, Bools]:
         """The policy's latest moves, and which of them stand for an illegal answer."""
@@ -238,6 +241,7 @@ class Grader:
                 self._in_games_so_far.append(self._flagged(moves))
                 self._found["results"][name] = result
                 advance(1)
+                self.after_step()
 
     def _grade_values(self, share: Budget) -> None:
         agent = self._agent

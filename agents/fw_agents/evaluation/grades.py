@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -28,6 +28,8 @@ MAX_GAMES = 100_000  # Every move of theirs is held in memory.
 _FIRST_POSITIONS = 1000  # Of the suite. They come before all else, as a call tells most there.
 _TIMING_SHARE = 0.05  # Of the budget, to learn the policy's speed where the suite is not wanted.
 _LEAST_SECONDS = 1.0  # So that a quick policy gets every grade, however short its searches are.
+# They are told the grades so far after each step, in a process that may be ended at any moment.
+WATCHERS: list[Callable[["Evaluation"], None]] = []
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,8 @@ def evaluate(
         max_calls: How many positions the policy may be asked about in all, for moves,
             probabilities or values. One that declares `deterministic` is asked for no move twice.
         max_seconds: The time of each search, and the time that the policy may take in all. The
-            latter is at least a second, and leaves out its first answer, which may load code.
+            latter is at least a second, and leaves out its first answer, which may load code. The
+            command `eval` also ends a policy whose import, or one call, takes 15 seconds more.
         on_illegal: With "count", an answer that is no legal action is counted, and stands for
             the worst legal move. A search that meets one is left out.
     """
@@ -144,6 +147,12 @@ def evaluate(
         calls = budget.spent.positions if has_budget else None
         return Evaluation(player.name, player.rules, options.seed, found, calls, interrupted)
 
+    def tell() -> None:
+        for watcher in WATCHERS:
+            watcher(result(True))
+
+    for grader in graders:
+        grader.after_step = tell
     try:
         return keeping_finished(work, result)
     except IllegalAnswerError as error:

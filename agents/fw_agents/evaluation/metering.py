@@ -113,6 +113,12 @@ def led_through(player: Player, ask: Callable[..., Any]) -> Player:
     return player._replace(**ways)
 
 
+def all_led_through(player: Player, ask: Callable[..., Any]) -> Player:
+    """The same, also for the agent of each side."""
+    seated = {side: led_through(player.on(side), ask) for side in player.agents}
+    return led_through(player, ask)._replace(seated=seated)
+
+
 def metered(player: Player, side: Side, meter: Meter, answers: dict[int, Any]) -> Player:
     """The player of one side, led through the meter, which is not thread-safe.
 

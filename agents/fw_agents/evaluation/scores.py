@@ -1,21 +1,39 @@
-"""The scores of each seed in a comparison, which are those of `evaluate`."""
+"""The scores of each run in a comparison, which are those of `evaluate`."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+import itertools
+import time
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
+from fw_agents.common.intervals import Estimate
+from fw_agents.common.isolation import watched
+from fw_agents.common.process import seed_global_generators
+from fw_agents.evaluation.exact_values import exact_saved
 from fw_agents.evaluation.grader import Grade
 from fw_agents.evaluation.grades import evaluate
-from fw_agents.policies.player import Player, UngradableError, probes_for
-from fw_agents.search.best_response import ResponseSearch
-from fw_agents.search.budget import Budget
+from fw_agents.evaluation.matches import OPPONENTS
+from fw_agents.evaluation.metering import all_led_through
+from fw_agents.policies.player import Player, UngradableError, load_player, probes_for
 from fw_agents.search.checks import samples
 from fw_agents.search.ways_of_playing import way_of
-from fw_env.rules import SIDES, Side
+from fw_env import Rules
+from fw_env.rules import SIDES, Side, check_rules
+from fw_env.solver.cache import oracle_for
+from fw_env.solver.oracle import oracle_forbidden
+from fw_env.specs import PolicySpec, load
 
 BLUNDER_RATE = "blunder_rate"
 BEST_RESPONSE = "saved_against_best_response"
 NASH_CONV = "nash_conv"
 FigureKey = tuple[Side | None, str]  # The side is None for a figure about both.
+UNSEARCHED = (*(f"saved_against_{opponent}" for opponent in OPPONENTS), BLUNDER_RATE)
+FIGURES: list[FigureKey] = [
+    *itertools.product(SIDES, (*UNSEARCHED, BEST_RESPONSE)),
+    (None, NASH_CONV),
+]
+_GRADES = ("suite", "results", "best_response")
 
 
 class Score(NamedTuple):
@@ -30,81 +48,133 @@ class Score(NamedTuple):
         return cls(value, value, value)
 
 
-class Graded(NamedTuple):
-    """One seed: its scores, and how it chooses its moves on each side."""
+@dataclass
+class Graded:
+    """One run or snapshot.
 
-    name: str
-    scores: dict[FigureKey, Score]
-    ways: list[str]
+    Attributes:
+        blunders: Each side's blunder rate, with its interval over the suite's positions.
+        ways: How it chooses its moves on each side.
+        missing: Why it has no such score, for each side that it plays.
+        reduced: What the budget has cut short.
+        fault: Why it was not graded at all.
+    """
+
+    scores: dict[FigureKey, Score] = field(default_factory=dict)
+    blunders: dict[Side | None, Estimate] = field(default_factory=dict)
+    ways: list[str] = field(default_factory=list)
+    missing: dict[FigureKey, str] = field(default_factory=dict)
+    reduced: list[str] = field(default_factory=list)
+    fault: str | None = None
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """`missing` has each side that is graded, and `missing[side][figure]` says why some policy has
-    no such score. The rest are the options of `compare`."""
+    """The options of `compare`, checked."""
 
-    missing: dict[Side, dict[str, str]]
+    side: Side | None
     games: int
     width: int
     max_positions: int
+    max_seconds: float | None
+    forbid_oracle: bool
     seed: int
+    allow_other_rules: bool
+    trust: bool
 
-    def grade(self, player: Player) -> Graded:
-        scores: dict[FigureKey, Score] = {}
-        for side, missing in self.missing.items():
-            scores |= {(side, name): each for name, each in self.quick_scores(player, side).items()}
-            try:
-                if BEST_RESPONSE not in missing:
-                    scores[side, BEST_RESPONSE] = self._against_best_response(player, side)
-            except UngradableError as error:
-                missing[BEST_RESPONSE] = f"{player.name}: {error}"
-        low, high = (scores.get((side, BEST_RESPONSE)) for side in SIDES)
+    def declared_rules(self, spec: PolicySpec) -> Rules | None:
+        policy = self._guarded(lambda: load(spec, trust=self.trust))
+        rules = getattr(policy, "rules", None)
+        return None if rules is None else check_rules(rules)
+
+    @property
+    def loading(self) -> dict[str, Any]:
+        return {"seed": self.seed, "allow_other_rules": self.allow_other_rules, "trust": self.trust}
+
+    def grade_alone(self, spec: PolicySpec, rules: Rules) -> Graded:
+        """In a process of its own."""
+        oracle_for(rules)  # A worker on another machine may have to solve it.
+        seed_global_generators(self.seed)
+        player = self._guarded(lambda: load_player(spec, self.side, rules, **self.loading))
+        return self.grade(all_led_through(player, self._guarded), rules)
+
+    def _guarded(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """For the policy's own code. The grading around it does ask the oracle."""
+        with oracle_forbidden("forbid_oracle") if self.forbid_oracle else nullcontext():
+            return watched(function, *arguments)
+
+    def grade(self, spec: PolicySpec | Player, rules: Rules) -> Graded:
+        player = load_player(spec, self.side, rules, **self.loading)
+        started = time.monotonic()
+        evaluation = evaluate(
+            player,
+            grades=_GRADES,
+            games=self.games,
+            width=self.width,
+            seed=self.seed,
+            max_seconds=self.max_seconds,
+        )
+        if evaluation.interrupted:
+            raise KeyboardInterrupt
+        seconds = self.max_seconds  # What each side's exact search gets of it.
+        if seconds is not None:
+            seconds = max(seconds - (time.monotonic() - started), 0) / len(player.sides)
+        graded = Graded()
+        for side, grade in evaluation.sides.items():
+            _add_games_and_suite(graded, grade)
+            if score := self._against_best_response(player, grade, seconds):
+                graded.scores[side, BEST_RESPONSE] = score
+            else:
+                graded.missing[side, BEST_RESPONSE] = grade.missing["best_response"]
+            graded.ways.append(self._way_of(player.on(side), grade))
+        low, high = (graded.scores.get((side, BEST_RESPONSE)) for side in SIDES)
         if low and high:
             gap = Score(high.mean - low.mean, high.lower - low.upper, high.upper - low.lower)
-            scores[None, NASH_CONV] = gap
-        return Graded(player.name, scores, [_way_of(player.on(s), s) for s in self.missing])
+            graded.scores[None, NASH_CONV] = gap
+        return graded
 
-    def quick_scores(self, player: Player, side: Side) -> dict[str, Score]:
-        """Those that take no search."""
-        grade = self._grade(player, side, "results", "suite")
-        scores = {
-            f"saved_against_{opponent}": Score.of(result.saved.mean)
-            for opponent, result in grade.results.items()
-        }
-        blunders = grade.suite and grade.suite.overall
-        if blunders:
-            scores[BLUNDER_RATE] = Score.of(blunders.rate.mean)
-        else:
-            self.missing[side][BLUNDER_RATE] = "no choice of this side matters under these rules"
-        return scores
-
-    def _against_best_response(self, player: Player, side: Side) -> Score:
-        search = ResponseSearch(player.on(side), Budget(self.max_positions))
-        value = search.run(width=1, games=0, exact=True).value
+    def _against_best_response(
+        self, player: Player, grade: Grade, seconds: float | None
+    ) -> Score | None:
+        found = grade.best_response
+        if found is None:
+            return None
+        value = found.value
+        if value is None and seconds != 0:
+            with suppress(UngradableError):
+                value = exact_saved(player, grade.side, self.max_positions, seconds)
         if value is not None:
             return Score.of(value)
-        grade = self._grade(player, side, "best_response")
-        found = grade.best_response
         played = grade.against_responder
-        if found is None or played is None:
-            raise UngradableError(grade.missing["best_response"])
-        if found.value is not None:
-            return Score.of(found.value)
-        return Score(played.saved.mean, found.lower, found.upper)
+        return Score(played.saved.mean if played else found.reached, found.lower, found.upper)
 
-    def _grade(self, player: Player, side: Side, *grades: str) -> Grade:
-        result = evaluate(
-            player, side=side, grades=grades, games=self.games, width=self.width, seed=self.seed
-        )
-        if result.interrupted:
-            raise KeyboardInterrupt
-        return result.sides[side]
+    def _way_of(self, agent: Player, grade: Grade) -> str:
+        """How it is seen to choose its moves, in words."""
+        if grade.best_response:
+            return way_of(agent, samples=grade.best_response.samples)
+        if self.max_seconds is not None:  # It may be too slow to be asked more.
+            return grade.plays
+        try:
+            draws = samples(agent, probes_for(agent.rules, grade.side))
+        except UngradableError:  # It does, but has no probabilities.
+            draws = True
+        return way_of(agent, samples=draws)
 
 
-def _way_of(agent: Player, side: Side) -> str:
-    """How it is seen to choose its moves, in words."""
-    try:
-        draws = samples(agent, probes_for(agent.rules, side))
-    except UngradableError:  # It does, but has no probabilities.
-        draws = True
-    return way_of(agent, samples=draws)
+def _add_games_and_suite(graded: Graded, grade: Grade) -> None:
+    side = grade.side
+    for opponent in OPPONENTS:
+        figure = f"saved_against_{opponent}"
+        if result := grade.results.get(opponent):
+            graded.scores[side, figure] = Score.of(result.saved.mean)
+        else:
+            graded.missing[side, figure] = grade.missing.get("results") or grade.reduced["results"]
+    if grade.suite and grade.suite.overall:
+        graded.blunders[side] = grade.suite.overall.rate
+        graded.scores[side, BLUNDER_RATE] = Score.of(grade.suite.overall.rate.mean)
+    else:
+        cause = "no choice of this side matters under these rules"
+        graded.missing[side, BLUNDER_RATE] = grade.missing.get("suite", cause)
+    for name in "suite", "results":
+        if name in grade.reduced:
+            graded.reduced.append(f"as the {side}, {grade.reduced[name]}")

@@ -58,7 +58,8 @@ def suite(side: Side, *, rules: Rules | None = None, size: int = SUITE_SIZE) -> 
 
     Their order is a fixed shuffle, so every first part is a fair sample of the whole. They come
     from 400 games of each of the nine pairings of `random`, `lookahead` and
-    `perfect:error_rate=0.1`, and are taken from each round in turn.
+    `perfect:error_rate=0.1`, and are taken from each round in turn. The suite is made at its first
+    use, and kept under `suites` in the cache folder.
     """
     side = check_side(side)
     rules = check_rules(rules)

@@ -3,6 +3,7 @@
 import itertools
 import logging
 import math
+import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -21,7 +22,7 @@ from fw_env.progress import Progress, progress_bar
 from fw_env.rules import SIDES, Side
 from fw_env.seeds import derive_seed
 from fw_env.solver.cache import oracle_for
-from fw_env.specs import PolicySpec
+from fw_env.specs import PolicySpec, check_exists, is_named, load
 
 MAX_PLAYERS = 64
 MAX_OPENINGS = 20_000
@@ -78,17 +79,18 @@ def tournament(
     pairing has that many games. In the intervals, all games from one opening make one sample, and
     a repeat counts only where it can go otherwise.
 
-    A policy that raises an error is left out, with a warning, and the others play on. After Ctrl-C
-    the result has the players that have all met.
+    A policy that cannot be opened or imported, or that raises an error, is left out with a warning,
+    and the others play on. After Ctrl-C the result has the players that have all met.
     """
     seed = check_seed(seed)
     openings = check_int("openings", openings, 1, MAX_OPENINGS)
     named = _named(policies)
-    wanted = [(spec, None) for spec in named.values()]
+    opened, errors = _opened(named, seed, trust)
+    wanted = [(spec, None) for spec in opened.values()]
     loaded = load_players(
         wanted, rules, seed=seed, allow_other_rules=allow_other_rules, trust=trust
     )
-    players = dict(zip(named, loaded, strict=True))
+    players = dict(zip(opened, loaded, strict=True))
     rules = loaded[0].rules
     starts = _distinct_openings(rules, openings, opening_moves, seed)
     repeats = math.ceil(openings / len(starts))
@@ -97,7 +99,6 @@ def tournament(
         raise InputError(f"none of the policies plays the {'waves' if all_rows else 'cleaners'}")
     values = oracle_for(rules).values(starts)
     gains: dict[tuple[str, str], Values] = {}  # For each game that counts as a sample.
-    errors: dict[str, BaseException] = {}
     admitted: list[str] = []  # They join one by one, so that these are always a whole tournament.
 
     def play(row: str, column: str) -> None:
@@ -112,8 +113,7 @@ def tournament(
             if games.mover is None:
                 raise
             name = row if games.mover == "cleaners" else column
-            errors[name] = error
-            logging.getLogger("fw_agents").warning("%s is left out: %s", name, cause_of(error))
+            errors[name] = _left_out(name, error)
             return
         if games.count_distinct() == len(starts):  # Each repeat was the same game again.
             saved = saved[: len(starts)]
@@ -160,6 +160,30 @@ def tournament(
         )
 
     return keeping_finished(play_all, result)
+
+
+def _opened(
+    named: dict[str, PolicySpec], seed: int, trust: bool
+) -> tuple[dict[str, PolicySpec], dict[str, BaseException]]:
+    """The policies that open, and the errors of the others. A name waits for the rules."""
+    for spec in named.values():
+        check_exists(spec)
+    opened = {}
+    errors = {}
+    for name, spec in named.items():
+        is_opened = isinstance(spec, str | os.PathLike) and not is_named(spec)
+        try:
+            opened[name] = load(spec, seed=seed, trust=trust) if is_opened else spec
+        except (Exception, SystemExit) as error:
+            errors[name] = _left_out(name, error)
+    if not opened:
+        raise next(iter(errors.values()))
+    return opened, errors
+
+
+def _left_out(name: str, error: BaseException) -> BaseException:
+    logging.getLogger("fw_agents").warning("%s is left out: %s", name, cause_of(error))
+    return error
 
 
 def _by_side(names: Collection[str], players: dict[str, Player]) -> list[list[str]]:

@@ -44,7 +44,7 @@ class Player(NamedTuple):
         same_in_any_batch: Its answer in a position cannot depend on the others in the call.
         turns: The rest of its turn in each position, from one search.
         more_saved: Its estimate of how many more get saved, at the starts of turns.
-        logits: Its network's `on_states`, for plain layers. That is twice as quick as `chances`.
+        logits: Its network's `on_states`, for plain layers. That is quicker than `chances`.
         depth: How many turns it searches, if it does.
         simulations: How many its tree search makes, if it has one.
         temperature: By which its network's logits are divided.
@@ -52,6 +52,7 @@ class Player(NamedTuple):
             `without_errors` the player of the others.
         content: Equal only for two that play alike; None where its play depends on a user's code.
         agents: The policies that do its playing, by side.
+        seated: What `on` gives in place of those agents, once they are wrapped.
         samples: Whether the checks before a search have found that it draws its moves.
         most_probes: In how many positions those checks may ask it.
     """
@@ -78,11 +79,14 @@ class Player(NamedTuple):
     without_errors: "Player | None"
     content: str | None
     agents: Mapping[Side, Policy]
+    seated: Mapping[Side, "Player"] = {}
     samples: bool = False
     most_probes: int | None = None
 
     def on(self, side: Side) -> "Player":
         """As the very agent that plays this side, which may offer more than the whole."""
+        if side in self.seated:
+            return self.seated[side]
         if side not in self.agents:
             return self._replace(sides=(side,))
         return player_of(self.agents[side], side, self.rules, self.name).on(side)

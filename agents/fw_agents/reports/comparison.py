@@ -59,6 +59,8 @@ def mean_bounds(compared: Compared, method: str) -> tuple[float, float] | None:
 
 def mean_text(figure: str, compared: Compared, method: str) -> str:
     """A score that is known to flatter is never shown: its bounds are."""
+    if method not in compared.iqm:
+        return ""
     if bounds := mean_bounds(compared, method):
         return outwards(*bounds)
     return percent(compared.iqm[method]) if figure == BLUNDER_RATE else number(compared.iqm[method])
@@ -71,6 +73,9 @@ def comparison_tables(result: Comparison, *, details: bool) -> list[Table]:
         tables.append(_means(result, side, figures))
         if details:
             tables.append(_pairs(result, side, figures))
+    faults = [f"{run}: {cause}" for own in result.faults.values() for run, cause in own.items()]
+    if faults:
+        tables.append(Table("Not graded", [], [], faults))
     notes = tables[-1].notes
     notes.append(
         f"Each policy played {result.games:,} games against each opponent, under"
@@ -126,6 +131,8 @@ def _pairs(result: Comparison, side: str, figures: dict[str, Compared]) -> Table
 
 
 def _beats(compared: Compared, first: str, second: str) -> str:
+    if not {first, second} <= compared.iqm.keys():
+        return ""
     if compared.bounds:
         for own, other in itertools.product(compared.bounds[first], compared.bounds[second]):
             is_exact = own[0] == own[1] and other[0] == other[1]
@@ -139,7 +146,7 @@ def as_csv(result: Comparison) -> str:
     rows = []
     for side, figures in figures_by_side(result).items():
         for figure, compared in figures.items():
-            for method, seeds in result.methods.items():
+            for method, seeds in compared.scores.items():
                 iqm = compared.iqm[method]
                 bounds = mean_bounds(compared, method)
                 rows.append(

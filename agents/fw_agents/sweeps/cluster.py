@@ -16,18 +16,16 @@ import dask
 import distributed
 
 from fw_agents.common.files import naming
+from fw_agents.common.workers import check_workers, connect
 from fw_agents.config.methods import find_method
 from fw_agents.config.settings import SELF_PLAY
 from fw_agents.storage.starts import read_starts
 from fw_agents.sweeps.plan import Trial, stored_trials
 from fw_agents.training.phases import Outside, load_opponent
 from fw_agents.training.runs import train
-from fw_env.errors import InputError, ResourceError, cause_of, check_int, quote
+from fw_env.errors import ResourceError, cause_of
 from fw_env.folders import file_lock
-from fw_env.machine import MAX_THREADS, usable_cores
 from fw_env.progress import progress_bar
-
-_CONNECT_SECONDS = 10
 
 
 def run_trial(name: str, settings: dict[str, Any], trust: bool, queue: Any) -> None:
@@ -53,9 +51,7 @@ def run_sweep(
     trust: bool = False,
 ) -> None:
     """Run the trials that `folder` lacks. One that fails does not stop the others."""
-    if scheduler is not None and workers is not None:
-        raise InputError("--workers is for the local cluster; a scheduler has its own")
-    workers = usable_cores() if workers is None else check_int("workers", workers, 1, MAX_THREADS)
+    workers = check_workers(workers, scheduler)
     stored = stored_trials(folder, trials)
     missing = [trial for trial in trials if trial.name not in stored]
     if not missing:
@@ -129,13 +125,9 @@ def _client(scheduler: str | None, workers: int) -> Iterator[Any]:
             distributed.Client(cluster) as client,
         ):
             yield client
-        return
-    try:
-        client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot reach a Dask scheduler at {quote(scheduler)}: {error}") from None
-    with client:
-        yield client
+    else:
+        with connect(scheduler) as client:
+            yield client
 
 
 def local_cluster(workers: int) -> Any:

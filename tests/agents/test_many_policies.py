@@ -1,0 +1,253 @@
+"""One bad entry must not cost the rest."""
+
+import csv
+import json
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+import fw_agents.cli
+from fw_agents.common import isolation
+from fw_agents.evaluation import exact_values
+from fw_agents.policies.player import load_player
+from fw_env import Rules
+from networks import random_layers
+from support import SIDES, highest, lowest
+
+TWO = Rules(cleaners=2)
+QUICK = {"rules": TWO, "games": 20}
+WORDS = "--rule", "cleaners=2", "--games", "20"
+POLICY = "def policy(observations, masks):\n    {}\n    return masks.argmax(axis=1)\n"
+# It holds the GIL for ever, and first notes its own process and the child that it has started.
+STUCK = f"""
+import itertools, os, pathlib, subprocess, sys
+def stick():
+    child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
+    pathlib.Path("new").write_text(f"{{os.getpid()}} {{child.pid}}")
+    os.replace("new", "pids")
+    sum(itertools.repeat(0))
+{POLICY.format("stick()")}"""
+GOOD = {
+    "anna": "from model import policy",
+    "ben": "import os\nfrom model import policy\nprint('{')\nos.write(1, b'}')",
+    "cleo": "import fw_agents, networks\n"
+    "policy = fw_agents.NetworkPolicy(networks.random_layers(0), sample=True)",
+}
+BAD = {
+    "syntax": ("def policy(:", "SyntaxError: invalid syntax (agent.py, line 1)"),
+    "missing": ("import no_such_library", "needs 'no_such_library', which is missing"),
+    "raises": (POLICY.format("1 / 0"), "ZeroDivisionError"),
+    "exits": (POLICY.format("raise SystemExit(0)"), "SystemExit"),
+    "crashes": (POLICY.format("import os; os.abort()"), "its process crashed"),
+    "loops": ("while True: __import__('time').sleep(1)", "it hung"),
+    "sticks": (STUCK, "it hung"),
+    "peeks": (
+        POLICY.format("import fw_env; fw_env.solve(fw_env.Rules(cleaners=2))"),
+        "forbid_oracle forbids it",
+    ),
+    "reads": (POLICY.format("input()"), "EOFError"),
+}
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(isolation, "GRACE_SECONDS", 4)
+
+
+def hand_in(name, code, model="lowest"):
+    Path(name).mkdir()
+    Path(name, "agent.py").write_text(code)
+    Path(name, "model.py").write_text(f"from support import {model} as policy")
+    return f"{name}/agent.py:policy"
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def stuck_processes():
+    wait_until(Path("pids").exists)
+    return list(map(int, Path("pids").read_text().split()))
+
+
+def figures_of_eval(spec):
+    figures = {}
+    for side, grade in fw_agents.evaluate(spec, **QUICK).sides.items():
+        figures |= {f"{side}_saved_against_{k}": v.saved.mean for k, v in grade.results.items()}
+        figures[f"{side}_blunder_rate"] = grade.suite.overall.rate.mean
+        best = grade.best_response.value if grade.best_response else grade.worst_case.saved
+        figures[f"{side}_saved_against_best_response"] = pytest.approx(best)
+    return figures
+
+
+@pytest.mark.slow
+def test_a_class_of_twelve_in_which_nine_fail(capfd):
+    for (name, code), model in zip(GOOD.items(), ("lowest", "highest", "lowest"), strict=True):
+        hand_in(name, code, model)
+    for name, (code, _) in BAD.items():
+        hand_in(name, code)
+    before = psutil.Process().children()
+    options = "--each", "--max-seconds", "2", "--forbid-oracle", "--rows", "rows.csv", "--json"
+    status = fw_agents.cli.main(["compare", "*/agent.py:policy", *WORDS, *options])
+    output, errors = capfd.readouterr()
+    assert (status, "9 of 12 could not" in errors, "Traceback" in errors) == (1, True, False)
+    rows = {Path(row["run"]).parent.name: row for row in json.loads(output)["rows"]}
+    for name, (_, cause) in BAD.items():
+        assert cause in rows[name]["fault"]
+        assert rows[name]["waves_blunder_rate"] is None
+    for name in GOOD:
+        due = figures_of_eval(rows[name]["run"]) | {"fault": None, "reduced": None}
+        assert {column: rows[name][column] for column in due} == due
+    assert rows["anna"]["waves_blunder_rate"] != rows["ben"]["waves_blunder_rate"]
+    written = list(csv.DictReader(Path("rows.csv").read_text().splitlines()))
+    assert [row["fault"] or None for row in written] == [row["fault"] for row in rows.values()]
+    assert all(map(has_ended, stuck_processes()))
+    assert psutil.Process().children() == before
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="It sends signals.")
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
+def test_no_process_outlives_the_command(ending):
+    code = "import signal, sys, fw_agents.cli\n"
+    code += (
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\nsys.exit(fw_agents.cli.main())"
+    )
+    words = "random", hand_in("sticks", STUCK), "perfect", "--workers", "1", "--rows", "rows.csv"
+    with subprocess.Popen([sys.executable, "-c", code, "compare", *words, *WORDS]) as command:
+        pids = stuck_processes()
+        pids += [each.pid for each in psutil.Process(command.pid).children(recursive=True)]
+        command.send_signal(getattr(signal, ending))
+    wait_until(lambda: all(map(has_ended, pids)))
+    if ending == "SIGINT":
+        rows = csv.DictReader(Path("rows.csv").read_text().splitlines())
+        assert (command.returncode, [row["run"] for row in rows]) == (130, ["random"])
+
+
+@pytest.mark.slow
+@pytest.mark.extras
+def test_the_figures_do_not_depend_on_how_the_work_is_shared_out():
+    import distributed
+
+    from fw_agents.common.workers import share_out
+    from fw_agents.sweeps.cluster import local_cluster
+
+    fw_agents.save(random_layers(0), "net", rules=TWO)
+    methods = {"net": "net:sample=true,error_rate=0.1", "lambda": lambda _, masks: masks.argmax(1)}
+    here = fw_agents.compare(methods, games=20)
+    assert (here.rules, fw_agents.compare(methods, games=20, workers=2)) == (TWO, here)
+    with local_cluster(1) as cluster:
+        address = cluster.scheduler_address
+        assert fw_agents.compare(methods, games=20, scheduler=address) == here
+        spec = hand_in("sticks", STUCK)
+        works = [int, lambda: fw_agents.load(spec)(None, None)]
+        outcomes = share_out(works, in_order=False, workers=1, scheduler=address, max_seconds=None)
+        with distributed.Client(address):
+            assert next(outcomes) == (0, (0, None))
+            pids = stuck_processes()
+            outcomes.close()
+            wait_until(lambda: all(map(has_ended, pids)))
+
+
+@pytest.mark.slow
+def test_one_file_does_not_choose_the_rules_for_the_others():
+    declaring = POLICY.format("pass") + "import fw_env\npolicy.rules = fw_env.Rules(cleaners={})"
+    specs = [hand_in(f"no{n}", declaring.format(count)) for n, count in enumerate((1, 2, 2))]
+    result = fw_agents.compare({"class": specs}, games=2, workers=2)
+    assert (result.rules, result.methods) == (TWO, {"class": tuple(specs[1:])})
+    assert "is for the rules cleaners=1" in result.faults["class"][specs[0]]
+
+
+@pytest.mark.slow
+def test_eval_ends_a_policy_that_hangs_and_keeps_the_finished_grades(freakwave):
+    after_both_suites = "    asked.extend(masks); len(asked) > 32 and stick()"
+    spec = hand_in("late", "asked = []" + STUCK.replace("    stick()", after_both_suites))
+    words = "--rule", "cleaners=2", "--games", 19, "--suite-size", 16, "--max-seconds", 1, "--json"
+    status, output, errors = freakwave("eval", spec, *words)
+    assert (status, "error: it hung" in errors) == (1, True)
+    whole = fw_agents.evaluate(lowest, rules=TWO, grades="suite", suite_size=16).to_dict()
+    for side, grade in json.loads(output)["sides"].items():
+        assert grade["suite"]["overall"] == whole["sides"][side]["suite"]["overall"]
+        assert grade["missing"]["results"] == "interrupted"
+    assert all(map(has_ended, stuck_processes()))
+    status, output, _ = freakwave("eval", hand_in("cleo", GOOD["cleo"]), *words)
+    assert (status, json.loads(output)["nash_conv"]["lower"] > 0) == (0, True)
+
+
+def test_in_the_caller_s_process_files_stay_apart_and_errors_are_raised():
+    specs = [hand_in(model, GOOD["anna"], model) for model in ("lowest", "highest")]
+    files = fw_agents.compare({"class": specs}, **QUICK)
+    assert files.sides == fw_agents.compare({"class": [lowest, highest]}, **QUICK).sides
+    with pytest.raises(SyntaxError):
+        fw_agents.compare({"class": [*specs, hand_in("bad", BAD["syntax"][0])]}, **QUICK)
+
+
+def test_a_tournament_leaves_out_what_cannot_be_imported(freakwave):
+    specs = [hand_in(model, GOOD["anna"], model) for model in ("highest", "lowest")]
+    bad = [hand_in(name, BAD[name][0]) for name in ("missing", "syntax")]
+    words = "*/agent.py:policy", "--rule", "cleaners=2", "--openings", 20, "--json"
+    status, output, errors = freakwave("tournament", *words)
+    due = fw_agents.tournament(
+        dict(zip(specs, (highest, lowest), strict=True)), rules=TWO, openings=20
+    )
+    shown = json.loads(output)
+    assert (status, list(shown["missing"]), shown["table"]) == (1, bad, due.to_dict()["table"])
+    assert "line 1" in errors
+
+
+@pytest.mark.parametrize("command", ["compare", "tournament"])
+@pytest.mark.parametrize(
+    "spec", ["nobody", "nobody:policy", "nobody.py:policy", "lookahead:deep=1"]
+)
+def test_a_name_that_does_not_exist_is_still_bad_input(freakwave, command, spec):
+    status, output, errors = freakwave(command, "random", spec, "--rule", "cleaners=2")
+    assert (status, output, len(errors.splitlines())) == (2, "", 1)
+
+
+def test_a_syntax_error_takes_one_line(freakwave):
+    status, _, errors = freakwave("eval", hand_in("bad", BAD["syntax"][0]))
+    assert (status, errors) == (2, f"error: {BAD['syntax'][1]}\n")
+
+
+def test_a_policy_that_cannot_travel_is_refused():
+    lock = threading.Lock()
+    with pytest.raises(ValueError, match="cannot be sent to another process"):
+        fw_agents.compare({"a": lambda *_: lock}, workers=1, **QUICK)
+
+
+def test_a_long_exact_search_is_found_again_by_content(monkeypatch):
+    monkeypatch.setattr(exact_values, "LEAST_SECONDS", 0)
+    monkeypatch.setattr(exact_values, "cache_folder", Path)
+
+    def values(policy, positions=10**6):
+        player = load_player(policy, None, TWO)
+        return [exact_values.exact_saved(player, side, positions) for side in SIDES]
+
+    def network(seed=0, sample=True):
+        return fw_agents.NetworkPolicy(random_layers(seed), sample=sample)
+
+    first = values(network())
+    assert first == [fw_agents.best_response(network(), side=s, rules=TWO).value for s in SIDES]
+    values(lowest)
+    monkeypatch.setattr(exact_values, "_search", lambda *_: None)
+    assert values(network()) == first
+    others = values(network(1)) + values(network(sample=False)) + values(network(), 10)
+    assert others + values(lowest) == [None] * 8
+    assert len(list(Path("searches").iterdir())) == 2
