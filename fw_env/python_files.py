@@ -1,11 +1,12 @@
 """Importing a Python file by its path, such that the modules beside it are its own."""
 
 import builtins
+import functools
 import hashlib
 import importlib.util
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
@@ -28,7 +29,7 @@ def import_file(path: str) -> ModuleType:
     assert spec is not None
     module = importlib.util.module_from_spec(spec)
     importer = _Importer(file)
-    importer.with_own_modules(importer.exec_module, module)
+    importer.with_own_modules(lambda: importer.exec_module(module))
     return module
 
 
@@ -39,19 +40,23 @@ class _Importer:
         self._folder = file.parent
         self._prefix = f"file_{hashlib.sha256(bytes(file)).hexdigest()[:12]}_"
         names = {each.stem for each in self._folder.glob("*.py")}
-        packages = {each.parent.name for each in self._folder.glob("*/*.py")}
-        self._names = (names | packages) - _SHARED
+        for inner in self._folder.glob("*/*.py"):
+            # As for Python, a folder without an __init__.py yields to an installed package.
+            installed = PathFinder.find_spec(inner.parent.name)
+            if inner.stem == "__init__" or not (installed and installed.origin):
+                names.add(inner.parent.name)
+        self._names = names - _SHARED
         self._modules: dict[str, ModuleType] = {}
 
-    def with_own_modules(self, function: Any, *arguments: Any, **options: Any) -> Any:
+    def with_own_modules(self, function: Callable[[], Any]) -> Any:
         """Call it while `sys.modules` has this file's modules in place of any of their names."""
         with _turn:
             if self in sys.meta_path:
-                return function(*arguments, **options)
+                return function()
             others = self._swap(self._modules)
             sys.meta_path.insert(0, self)
             try:
-                return function(*arguments, **options)
+                return function()
             finally:
                 sys.meta_path.remove(self)
                 self._modules = self._swap(others)
@@ -64,9 +69,12 @@ class _Importer:
     def _owns(self, name: str) -> bool:
         return name.partition(".")[0] in self._names
 
-    def _import(self, name: str, *arguments: Any, **options: Any) -> Any:
+    def _import(
+        self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> Any:
         """Also for a statement inside a function, which runs long after the file has."""
-        return self.with_own_modules(builtins.__import__, name, *arguments, **options)
+        statement = functools.partial(builtins.__import__, name, globals, locals, fromlist, level)
+        return self.with_own_modules(statement) if level or self._owns(name) else statement()
 
     def find_spec(self, name: str, path: Sequence[str] | None, _: Any = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path or [str(self._folder)]) if self._owns(name) else None

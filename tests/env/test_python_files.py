@@ -49,9 +49,11 @@ def test_an_edited_file_plays_as_it_is_now(tmp_path):
     assert (first(*INPUTS), load(spec)(*INPUTS)) == ([2], [3])
 
 
-def test_a_classmate_s_file_does_not_stand_for_the_standard_library(tmp_path):
+def test_a_classmate_s_file_does_not_stand_for_a_library(tmp_path):
     (tmp_path / "random.py").write_text("raise SystemExit")
-    code = "from __future__ import annotations\nimport dataclasses, random\n"
+    (tmp_path / "yaml").mkdir()
+    (tmp_path / "yaml" / "notes.py").touch()
+    code = "from __future__ import annotations\nimport dataclasses, random\nfrom yaml import dump\n"
     code += "@dataclasses.dataclass\nclass Move:\n    number: int = random.choice([4])\n"
     (tmp_path / "a-b.c.py").write_text(f"{code}policy = lambda o, m: [Move().number]")
     assert load(f"{tmp_path}/a-b.c.py:policy")(*INPUTS) == [4]
