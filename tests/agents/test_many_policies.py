@@ -28,7 +28,8 @@ POLICY = "def policy(observations, masks):\n    {}\n    return masks.argmax(axis
 STUCK = f"""
 import itertools, os, pathlib, subprocess, sys
 def stick():
-    child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
+    sleeper = [sys.executable, "-c", "import time; time.sleep(600)"]
+    child = subprocess.Popen(sleeper, start_new_session=True)
     pathlib.Path("new").write_text(f"{{os.getpid()}} {{child.pid}}")
     os.replace("new", "pids")
     sum(itertools.repeat(0))
@@ -187,8 +188,17 @@ def test_eval_ends_a_policy_that_hangs_and_keeps_the_finished_grades(freakwave):
         assert grade["suite"]["overall"] == whole["sides"][side]["suite"]["overall"]
         assert grade["missing"]["results"] == "interrupted"
     assert all(map(has_ended, stuck_processes()))
-    status, output, _ = freakwave("eval", hand_in("cleo", GOOD["cleo"]), *words)
-    assert (status, json.loads(output)["nash_conv"]["lower"] > 0) == (0, True)
+
+
+@pytest.mark.slow
+def test_eval_gives_the_same_grades_from_the_process_that_it_can_end(freakwave):
+    code = "import fw_agents\npolicy = fw_agents.load('baseline-ppo-2:sample=true')"
+    spec = hand_in("cleo", code)
+    words = "--grades", "state_values,best_response", "--games", 9, "--width", 1, "--json"
+    shown = json.loads(freakwave("eval", spec, "--max-seconds", 60, *words)[1])
+    options = {"grades": words[1].split(","), "games": 9, "width": 1, "max_seconds": 60}
+    assert shown["nash_conv"]["lower"] == fw_agents.evaluate(spec, **options).nash_conv.lower
+    assert shown["sides"]["waves"]["state_values"]["aims_at"] == "own play"
 
 
 def test_in_the_caller_s_process_files_stay_apart_and_errors_are_raised():

@@ -117,7 +117,7 @@ def _read(channel: IO[bytes], job: Job, status: int) -> Outcome:
 
 
 def watched(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call it, and end the process if that outlasts its job's patience.
+    """Call it. In the process of a job, end that process if the call outlasts the job's patience.
 
     The timer of faulthandler needs no GIL, so it also ends compiled code.
     """

@@ -7,20 +7,30 @@ be stuck in compiled code.
 import os
 import signal
 import sys
+import threading
 from contextlib import suppress
 
 import psutil
 
+_SECONDS_APART = 1
+
 
 def reap(pid: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    sys.stdin.read()
+    waiting = threading.Thread(target=sys.stdin.read)
+    waiting.start()
+    members = set()
     with suppress(psutil.Error):
         process = psutil.Process(pid)
-        for member in [process, *process.children(recursive=True)]:
-            with suppress(psutil.Error):
-                member.kill()
-    if sys.platform != "win32":  # Its group also has those whose parent is gone.
+        members.add(process)
+        while waiting.is_alive():  # Once it has died, its children cannot be told from others.
+            waiting.join(_SECONDS_APART)
+            members.update(process.children(recursive=True))
+    waiting.join()
+    for member in members:
+        with suppress(psutil.Error):
+            member.kill()
+    if sys.platform != "win32":  # Its group also has those that came too late to be seen.
         with suppress(OSError):
             os.killpg(pid, signal.SIGKILL)
 

@@ -1,11 +1,11 @@
 """Several methods of several seeds each, graded on the same work. A seed is one sample."""
 
-import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -45,6 +45,7 @@ if TYPE_CHECKING:
 DEFAULT_WIDTH = 1000
 EXACT_POSITIONS = 6_000_000  # Enough for any policy with three cleaners, in a few seconds.
 FULL_POSITIONS = 10**9  # Enough for our networks with seven.
+_LOADING_SECONDS = 60  # Without a budget, all wait no longer for one policy to tell its rules.
 _DIGITS = 9  # Scores that differ by rounding alone are a tie.
 Runner = Callable[..., Generator[tuple[int, Outcome], None, None]]
 
@@ -210,11 +211,7 @@ def compare(
     )
     is_apart = forbid_oracle or (max_seconds, workers, scheduler) != (None, None, None)
     workers = check_workers(workers, scheduler)
-    run: Runner = _run_here
-    if is_apart:
-        run = functools.partial(
-            share_out, workers=workers, scheduler=scheduler, max_seconds=max_seconds
-        )
+    run = partial(share_out, workers=workers, scheduler=scheduler) if is_apart else _run_here
     entries, column = entries_of(methods, side, curves)
     specs = [entry.spec for entry in entries if not entry.is_snapshot]
     settled = _common_rules(specs, rules, scorer, run)
@@ -227,16 +224,14 @@ def compare(
         for each in SIDES:  # Once and on all cores, and not in the first processes' time.
             fixed_suite(settled, each)
     grade = scorer.grade_alone if is_apart else scorer.grade
-    works = {
-        entries[i].content: functools.partial(grade, given[i], settled) for i in _turns(entries)
-    }
+    works = {entries[i].content: partial(grade, given[i], settled) for i in _turns(entries)}
     contents = list(works)
     graded: dict[object, Graded] = {}
 
     def work() -> None:
         with (
             progress_bar("Grading", len(works), shown=progress) as advance,
-            closing(run(list(works.values()), in_order=False)) as outcomes,
+            closing(run(list(works.values()), in_order=False, max_seconds=max_seconds)) as outcomes,
         ):
             for index, (found, error) in outcomes:
                 graded[contents[index]] = Graded(fault=str(error)) if error else found
@@ -250,7 +245,7 @@ def compare(
 
 
 def _run_here(
-    works: Sequence[Callable[[], Any]], *, in_order: bool
+    works: Sequence[Callable[[], Any]], **_: Any
 ) -> Generator[tuple[int, Outcome], None, None]:
     for index, work in enumerate(works):
         yield index, Outcome(work())
@@ -263,8 +258,10 @@ def _common_rules(
     asked = [spec for spec in specs if rules is None and not is_named(spec)]
     declared: list[Rules] = []
     votes = []
-    works = [functools.partial(scorer.declared_rules, spec) for spec in asked]
-    with closing(run(works, in_order=True)) as outcomes:
+    works = [partial(scorer.declared_rules, spec) for spec in asked]
+    with closing(
+        run(works, in_order=True, max_seconds=scorer.max_seconds or _LOADING_SECONDS)
+    ) as outcomes:
         for index, (own, error) in outcomes:
             is_file = python_file(split_path(name_of(asked[index]))[0])
             vote = own or (DEFAULT_RULES if is_file and not error else None)
@@ -393,7 +390,7 @@ def _compared(
     side, figure = key
     more_is_better = side == "cleaners" and figure != BLUNDER_RATE
     high = 1 if figure == BLUNDER_RATE else rules.cleaners
-    bootstrap = functools.cache(interquartile_mean)  # Exact scores are their own bounds.
+    bootstrap = cache(interquartile_mean)  # Exact scores are their own bounds.
     iqm = {}
     ranges = {}
     for method, seeds in scores.items():

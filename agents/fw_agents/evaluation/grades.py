@@ -156,7 +156,7 @@ def evaluate(
     try:
         return keeping_finished(work, result)
     except IllegalAnswerError as error:
-        hint = 'on_illegal="count" (--on-illegal count) grades a policy despite illegal answers'
+        hint = 'evaluate(on_illegal="count") (eval --on-illegal count) grades it despite that'
         error.args = (f"{error}; {hint}",)
         raise
 

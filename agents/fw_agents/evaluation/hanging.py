@@ -8,7 +8,6 @@ import rich.console
 
 from fw_agents.common.isolation import job_of, report, run_isolated, watched
 from fw_agents.evaluation.grades import WATCHERS, Evaluation, evaluate
-from fw_agents.evaluation.metering import all_led_through
 from fw_agents.policies.player import load_player
 from fw_agents.search.budget import check_limits
 from fw_agents.search.responder import Responder
@@ -35,4 +34,4 @@ def _evaluate(spec: str, options: dict[str, Any]) -> Evaluation:
     WATCHERS.append(report)
     loading = {key: options[key] for key in ("side", "rules", "seed", "allow_other_rules", "trust")}
     player = watched(lambda: load_player(spec, **loading))
-    return evaluate(all_led_through(player, watched), **options)
+    return evaluate(player, **options)

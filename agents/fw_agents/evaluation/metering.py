@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fw_agents.common.isolation import watched
 from fw_agents.common.tensors import as_array
 from fw_agents.networks.network import ACTIONS
 from fw_agents.policies.player import Player
@@ -90,7 +91,7 @@ class Meter:
     def _timed(self, function: Callable[..., Any], *inputs: Any) -> Any:
         size = len(inputs[0])
         started = time.monotonic()
-        answer = function(*inputs)
+        answer = watched(function, *inputs)
         seconds = max(time.monotonic() - started, 1e-9)
         if self.budget.spent.positions:  # The first call may have to load code.
             self.seconds += seconds
