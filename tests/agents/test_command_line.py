@@ -73,7 +73,7 @@ def test_a_tournament_says_how_often_it_repeated_its_openings(freakwave):
     ("words", "always", "detail"),
     [
         ("tournament random perfect --openings 9", "Each pairing played", "cleaners \\ waves"),
-        ("compare random perfect --games 2", "One seed cannot show", "random beats perfect"),
+        ("compare random perfect --games 2", "One seed cannot show", "perfect beats random"),
         ("eval random --games 2", "It plays a wrong move", "mean regret"),
     ],
 )
@@ -92,7 +92,7 @@ def test_a_tilde_is_the_home_folder(freakwave, tmp_path, monkeypatch):
     assert freakwave(*ATTACK, "--html=~/report.html")[0] == 0
     comparing = ("compare", "random", "lookahead", "--games", 2, "--width", 1, *SMALL)
     assert freakwave(*comparing, "--side", "waves", "--plot=~/methods.svg")[0] == 0
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["methods.svg", "report.html"]
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["methods.svg", "report.html"]
 
 
 def no_space(*arguments):

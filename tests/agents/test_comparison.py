@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -126,8 +127,8 @@ def test_bounds_that_overlap_name_no_winner():
         assert lower < waves - cleaners < upper
     beats = result.nash_conv.beats["careless"]["random"]
     assert (beats.low, beats.mean, beats.high) == (0, 0.5, 1)
-    assert "<td>random beats careless</td><td>undecided</td>" in result._repr_html_()
-    row = list(csv.DictReader(result.to_csv().splitlines()))[-1]
+    assert "<td>careless beats random</td><td>undecided</td>" in result._repr_html_()
+    row = list(csv.DictReader(result.to_csv().splitlines()))[1]
     assert (row["figure"], row["iqm"], float(row["upper_bound"])) == ("nash_conv", "", upper)
 
 
@@ -164,7 +165,7 @@ def test_it_says_how_each_method_plays():
         "deterministic or sampling",
     ]
     assert "do not all play in the same way" in result._repr_html_()
-    assert "plays & most likely move & sampling &" in result.to_latex()
+    assert re.search(r"\nppo & [-\d]+ & most likely move &", result.to_latex())
 
 
 @pytest.fixture
@@ -193,9 +194,10 @@ def test_curves_grade_each_snapshot_as_its_run_plays(runs, unit):
     spec = "first/snapshots/128:sample=true"
     grade = fw_agents.evaluate(spec, grades=["suite"], **options).sides["waves"]
     assert curve.scores["blunder_rate"][0] == grade.suite.overall.rate.mean
-    last_panel = result.plot().axes[-1]
-    assert last_panel.get_xlabel() == {"steps": "steps", "cpu_seconds": "CPU seconds"}[unit]
-    assert list(last_panel.lines[0].get_xdata()) == list(curve.spent)
+    panel = result.plot().axes[-2]
+    assert panel.get_xlabel() == {"steps": "steps", "cpu_seconds": "CPU seconds"}[unit]
+    blunders = np.column_stack([curve.spent, 100 * np.array(curve.scores["blunder_rate"])])
+    assert any(np.array_equal(line.get_xydata(), blunders) for line in panel.lines)
 
 
 def test_snapshots_get_rows_with_nash_conv_and_one_like_the_last_is_not_graded_twice(runs):
@@ -220,11 +222,11 @@ def test_the_table_is_written_as_csv_and_latex_with_names_as_text(freakwave, tmp
     status, output, _ = freakwave("compare", *methods, "--rule", "cleaners=2", "--json", *files)
     rows = list(csv.DictReader((tmp_path / "table.csv").read_text().splitlines()))
     assert (status, len(rows), rows[0]["method"]) == (0, 22, "'@a,b_1&{x}%")
-    assert float(rows[-2]["iqm"]) == pytest.approx(1.761752)
-    assert float(rows[-2]["iqm"]) == json.loads(output)["nash_conv"]["iqm"]["@a,b_1&{x}%"]["mean"]
+    assert float(rows[0]["iqm"]) == pytest.approx(1.761752)
+    assert float(rows[0]["iqm"]) == json.loads(output)["nash_conv"]["iqm"]["@a,b_1&{x}%"]["mean"]
     latex = (tmp_path / "table.tex").read_text()
-    assert r" & @a,b\_1\&\{x\}\% & [b]\textasciicircum{} \\" in latex
-    assert "NashConv & 1.76 " in latex
+    assert "\n" + r"{[}b]\textasciicircum{} & 1 & 0.00 &" in latex
+    assert "\n" + r"@a,b\_1\&\{x\}\% & 2 & 1.76 &" in latex
 
 
 def test_names_stay_apart_and_whole_under_any_separator():
@@ -234,7 +236,7 @@ def test_names_stay_apart_and_whole_under_any_separator():
     read = [row["method"] for row in csv.DictReader(io.StringIO(text))][: len(names)]
     assert read == ["a;=1+1", "a  b", "a b", "'=c", "''=c", "' =d", "two\nlines"]
     assert '"a;=1+1"' in text
-    assert r"& a \ b & a b &" in result.to_latex()
+    assert all(f"\n{name} &" in result.to_latex() for name in (r"a \ b", "a b"))
 
 
 def test_the_files_are_written_though_the_reader_of_the_output_has_left(tmp_path):
@@ -252,7 +254,7 @@ def test_the_result_is_json_a_short_repr_and_notebook_tables(compared):
     assert (stored["version"], stored["kind"]) == (1, "comparison")
     assert len(stored["sides"]["waves"]["blunder_rate"]["scores"]["untrained"]) == 4
     assert len(repr(compared)) < 400
-    assert compared._repr_html_().count("<td>untrained beats good</td>") == 3
+    assert compared._repr_html_().count("<td>good beats untrained</td>") == 3
 
 
 def test_each_policy_gets_the_figures_that_it_can_be_given():
@@ -305,7 +307,7 @@ def test_the_command_expands_patterns_and_keeps_names_as_text(freakwave, tmp_pat
         "lookahead:depth=1": ["lookahead:depth=1"],
     }
     status, output, _ = freakwave("compare", *words, "--details", "--plot", "plot.SVG")
-    assert (status, f"{name} beats lookahead" in output) == (0, True)
+    assert (status, f"lookahead:depth=1 beats {name}" in output) == (0, True)
     assert "gives proved bounds" in output
     assert "As the waves" in (tmp_path / "plot.SVG").read_text()
 

@@ -1,5 +1,6 @@
 """How comparisons and tournaments are shown, for few entries and for many."""
 
+import csv
 import re
 
 import numpy as np
@@ -11,9 +12,11 @@ import fw_agents
 from fw_agents.common.intervals import interquartile_mean
 from fw_agents.reports.cells import Table
 from fw_agents.reports.ranking import ranks
+from fw_agents.reports.standings import standings
 from fw_agents.reports.tables import tables_of
 from fw_agents.reports.terminal import print_tables
 from fw_env import Rules
+from made_up import compared, run
 from networks import random_layers
 
 TWO = Rules(cleaners=2)
@@ -109,3 +112,119 @@ def test_a_tournament_of_thirty_has_a_line_for_each_and_a_matrix_of_whole_cells(
     assert dict(zip(pairings[1].split()[-2:], cells, strict=True)) == dict(
         zip(columns, gains, strict=True)
     )
+
+
+@pytest.mark.parametrize("count", [1, 30, 200])
+def test_each_method_has_one_line_of_at_most_80_columns_in_the_order_of_its_rank(printed, count):
+    ways = "sampling", "most likely move"
+    result = compared(
+        *(
+            run(
+                f"handed-in/{n}.py:policy", gap=(0.1234, 10.4321), blunders=0.5 - n / 500, plays=way
+            )
+            for n, way in zip(range(count), ways * 100, strict=False)
+        )
+    )
+    lines = printed(tables_of(result, details=False))
+    ranked = [line for line in lines if "0.123 to 10.433" in line]
+    assert [int(re.search(r"\d+", line)[0]) for line in ranked] == list(range(count))[::-1]
+    assert max(map(len, lines)) <= 80
+    assert len(lines) <= count + 13
+    assert "sampling" in "".join(lines[:1] + ranked)
+    assert not set("±[") & set("".join(lines))
+    assert len(result._repr_html_()) < 2000 * count + 2000
+    assert result.to_latex().count(" to 10.433") == 3 * count
+
+
+def test_a_run_that_fails_has_its_cause_in_every_form(printed):
+    cause = "SyntaxError: <b>50% $x_$"
+    result = compared(run("mine", 0), run("mine", 1, fault="it hangs"), run("bad", fault=cause))
+    lines = printed(tables_of(result, details=False))
+    assert lines[5:7] == ["mine    mine-1 is not graded: it hangs", f"bad     not graded: {cause}"]
+    assert "&lt;b&gt;50% $x_$</td>" in result._repr_html_()
+    assert r"SyntaxError: \textless{}b\textgreater{}50\% \$x\_\$} \\" in result.to_latex()
+    *_, last = csv.DictReader(result.to_csv().splitlines())
+    assert (last["method"], last["fault"]) == ("bad", f"bad: {cause}")
+    labels = [label.get_text() for label in result.plot().axes[0].get_yticklabels()]
+    assert labels == ["mine (sampling)", "bad (not graded)"]
+
+
+def test_a_comparison_in_which_all_fail_still_shows_why(printed):
+    result = compared(run("bad", fault="it hangs"))
+    assert "bad     not graded: it hangs" in printed(tables_of(result))
+    assert "it hangs" in result.to_csv() + result.to_latex()
+    assert result.plot().axes
+
+
+def test_only_several_seeds_get_an_interval():
+    result = compared(run("one", gap=3), *(run("three", n, gap=1 + n / 10) for n in range(3)))
+    assert [row[:4] for row in tables_of(result)[0].rows] == [
+        ["three", "1", "3", "1.10 ±0.25"],
+        ["one", "2", "1", "3.00"],
+    ]
+    one, three, *_ = csv.DictReader(result.to_csv().splitlines())
+    assert (one["low"], float(three["low"])) == ("", result.nash_conv.iqm["three"].low)
+    assert tables_of(result)[3].rows == [["three beats one", "1.00"]]
+    bars = [line for line in result.plot().axes[0].lines if len(line.get_xdata()) == 2]
+    assert [list(line.get_ydata()) for line in bars] == [[0, 0]]
+
+
+def test_nash_conv_ranks_only_if_it_is_exact_for_all():
+    safe, close = run("safe", gap=1, blunders=0.2), run("close", gap=2, blunders=0.195)
+    assert standings(compared(close, safe)) == {"safe": "1", "close": "2"}
+    result = compared(safe, close, run("bounded", gap=(3, 9), blunders=0.1))
+    assert tables_of(result)[0].title.startswith("Ranked by blunders")
+    assert list(standings(result).items()) == [("bounded", "1"), ("close", "2-3"), ("safe", "2-3")]
+
+
+def test_methods_whose_seeds_vary_much_share_their_ranks():
+    runs = [
+        run(name, n, gap=gap + n) for name, gap in {"a": 1.5, "b": 2.5}.items() for n in range(3)
+    ]
+    assert standings(compared(*runs)) == {"a": "1-2", "b": "1-2"}
+
+
+def test_more_saved_is_better_for_the_cleaners_and_an_absent_side_gives_no_rank():
+    options = {"rules": TWO, "games": 2}
+    methods = {"random": "random", "perfect": "perfect"}
+    for side in "cleaners", "waves":
+        places = standings(fw_agents.compare(methods, side=side, **options))
+        assert list(places.items()) == [("perfect", "1"), ("random", "2")]
+    half = fw_agents.NetworkPolicy(random_layers(0), side="waves")
+    places = standings(fw_agents.compare({"half": half, "random": "random"}, **options))
+    assert list(places.items()) == [("random", "1"), ("half", "")]
+
+
+def nash_conv_curves(result):
+    """The panel, its thick lines, and its legend's labels."""
+    row = result.plot().subfigs[-3]
+    (axes,) = row.axes
+    thick = [line.get_xydata().tolist() for line in axes.lines if line.get_linewidth() == 2]
+    return axes, thick, [text.get_text() for text in row.legends[0].get_texts()]
+
+
+@pytest.mark.parametrize(
+    ("widths", "scale"), [((16, 32, 64), "log"), ((16, 32, 48), "linear"), ((0, 8, 64), "linear")]
+)
+def test_a_sweeps_key_gives_a_line_for_each_setting_of_the_others(widths, scale):
+    runs = [
+        run(f"network.width={w} steps={steps}", n, gap=steps + w / 16 + n, **{"network.width": w})
+        for w in widths
+        for steps in (1, 2)
+        for n in range(2)
+    ]
+    baseline = run("random", gap=9, **{"network.width": None})
+    axes, thick, legend = nash_conv_curves(compared(*runs, baseline, curves="network.width"))
+    assert thick == [[[w, steps + w / 16 + 0.5] for w in widths] for steps in (2, 1)]
+    assert legend == ["steps=1 (sampling)", "steps=2 (sampling)", "random (sampling)"]
+    assert (axes.get_xscale(), list(axes.lines[0].get_ydata())) == (scale, [9, 9])
+
+
+def test_a_curve_draws_bounds_as_a_band_and_never_as_a_value():
+    gaps = {None: 2, 10: (1, 5), 20: 3, 30: 2}
+    runs = [run("ppo", gap=gap, at=at) for at, gap in gaps.items()]
+    axes, (thick,), legend = nash_conv_curves(compared(*runs, curves="cpu_seconds"))
+    assert np.array_equal(thick, [[10, np.nan], [20, 3], [30, 2]], equal_nan=True)
+    (band,) = axes.collections
+    assert {(10, 1), (10, 5)} <= set(map(tuple, band.get_paths()[0].vertices))
+    assert legend[-1] == "not exact: between proved bounds"

@@ -1,95 +1,97 @@
 """A comparison of methods as a plot."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
-from fw_agents.common.intervals import middle_mean
-from fw_agents.evaluation.comparison import Compared, Comparison, Curve
+from fw_agents.evaluation.comparison import Compared, Comparison
 from fw_agents.evaluation.scores import BLUNDER_RATE, NASH_CONV
-from fw_agents.reports.cells import printable
-from fw_agents.reports.comparison import figures_by_side, label_of, mean_bounds, title_of
+from fw_agents.reports.curves import Curves
+from fw_agents.reports.players import player_name
 from fw_agents.reports.plots import GREY, SIDE_COLOURS, label_rows
-from fw_env.rules import Side
+from fw_agents.reports.standings import (
+    BOTH,
+    FEW_METHODS,
+    Figures,
+    figures_by_side,
+    label_of,
+    main_figures,
+    mean_bounds,
+    standings,
+    title_of,
+)
 
-_CURVE_HEIGHT = 3.2
-_CURVE_POINTS = 30
+_CURVES_HEIGHT = 3.2
+_KEY = (
+    "dot: interquartile mean;  line: its 95% interval over the seeds;  tick: one seed;"
+    "  bar: proved bounds"
+)
 
 
 def plot(result: Comparison) -> Figure:
-    """A row of panels for each side, for NashConv, and for each side's learning curves."""
-    by_side = figures_by_side(result)
-    heights = [1.5 + 0.45 * len(result.methods)] * len(by_side)
-    heights += [_CURVE_HEIGHT] * len(result.curves)
+    """Rows of panels: the methods' figures in the order of their ranking, and then any curves."""
+    by_side = {title_of(side): figures for side, figures in figures_by_side(result).items()}
+    is_small = by_side and len(result.methods) <= FEW_METHODS
+    means = by_side if is_small else {"": main_figures(result)}
+    curves = by_side if result.curves_against else {}
+    lines = list(standings(result))
+    lines += [method for method in result.faults if method not in lines]
+    heights = [1.3 + 0.25 * len(lines)] * len(means) + [_CURVES_HEIGHT] * len(curves)
     picture = Figure(figsize=(13, sum(heights) + 0.3), layout="constrained")
     rows = iter(picture.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0])
-    for side, figures in by_side.items():
-        row = next(rows)
-        row.suptitle(title_of(side), fontweight="bold")
-        panels = row.subplots(1, len(figures), sharey=True, squeeze=False)[0]
-        for axes, (figure, compared) in zip(panels, figures.items(), strict=True):
-            _draw_means(axes, figure, compared, SIDE_COLOURS.get(side, GREY))
-            label_rows(axes, [f"{method} ({way})" for method, way in result.plays.items()])
-    for each in result.curves:
-        _draw_curves(next(rows), result, each)
-    picture.supxlabel(
-        "interquartile mean, with 95% interval; a tick for each seed; a bar spans proved bounds"
-    )
+    labels = [player_name(method, result.plays.get(method, "not graded")) for method in lines]
+    for (title, figures), row in zip(means.items(), rows, strict=False):
+        for axes, (side, name) in _panels(row, title, figures, sharey=True):
+            _draw_means(axes, name, figures[side, name], lines, SIDE_COLOURS.get(side, GREY))
+            axes.set_title(label_of(name) + ("" if title or side == BOTH else f" as the {side}"))
+            axes.set_xlabel(_unit(name, figures[side, name]))
+        label_rows(row.axes[0], labels)
+    row.supxlabel(_KEY, fontsize="medium")
+    if curves:
+        _draw_curves(list(rows), curves, Curves(result))
     return picture
 
 
-def _unit(figure: str, compared: Compared) -> tuple[int, str]:
-    """A factor for its scores, and the label of their axis."""
-    better = "more" if compared.more_is_better else "fewer"
+def _draw_curves(rows: list[SubFigure], by_side: dict[str, Figures], curves: Curves) -> None:
+    for row, (title, figures) in zip(rows, by_side.items(), strict=True):
+        heading = f"{title}: each seed thinly, and their interquartile mean"
+        for axes, (side, name) in _panels(row, heading, figures):
+            curves.draw(axes, name if side == BOTH else f"{side}_{name}", _scale(name))
+            axes.set(title=label_of(name), ylabel=_unit(name, figures[side, name]))
+    curves.add_legend(rows[0])
+
+
+def _panels(
+    row: SubFigure, title: str, figures: Figures, *, sharey: bool = False
+) -> Iterator[tuple[Axes, tuple[str, str]]]:
+    row.suptitle(title, fontweight="bold")
+    panels = row.subplots(1, len(figures) or 1, sharey=sharey, squeeze=False)[0]
+    return zip(panels, figures, strict=False)
+
+
+def _scale(figure: str) -> int:
+    return 100 if figure == BLUNDER_RATE else 1
+
+
+def _unit(figure: str, compared: Compared) -> str:
     unit = {BLUNDER_RATE: "%", NASH_CONV: "cleaners"}.get(figure, "saved")
-    return 100 if figure == BLUNDER_RATE else 1, f"{unit} ({better} is better)"
+    return f"{unit} ({'more' if compared.more_is_better else 'fewer'} is better)"
 
 
-def _draw_means(axes: Axes, figure: str, compared: Compared, colour: str) -> None:
-    scale, label = _unit(figure, compared)
-    for line, (method, iqm) in enumerate(compared.iqm.items()):
-        axes.plot([scale * iqm.low, scale * iqm.high], [line, line], color=colour)
+def _draw_means(axes: Axes, figure: str, compared: Compared, lines: list[str], colour: str) -> None:
+    scale = _scale(figure)
+    for method, iqm in compared.iqm.items():
+        line = lines.index(method)
+        scores = scale * np.array(compared.scores[method])
         if bounds := mean_bounds(compared, method):
-            axes.barh(line, bounds[1] - bounds[0], 0.3, bounds[0], color=colour, alpha=0.4)
+            axes.barh(line, bounds[1] - bounds[0], 0.5, bounds[0], color=colour, alpha=0.4)
         else:
-            scores = scale * np.array(compared.scores[method])
             axes.plot(scale * iqm.mean, line, "o", color=colour)
-            axes.plot(scores, np.full(len(scores), line + 0.25), "|", color=GREY)
-    axes.set(title=label_of(figure), xlabel=label)
-
-
-def _draw_curves(row: SubFigure, result: Comparison, side: Side) -> None:
-    curves = result.curves[side]
-    figures = next(iter(curves.values()))[0].scores
-    row.suptitle(f"{title_of(side)}, while training", fontweight="bold")
-    panels = row.subplots(1, len(figures), squeeze=False)[0]
-    for axes, figure in zip(panels, figures, strict=True):
-        compared = result.sides[side][figure]
-        scale, label = _unit(figure, compared)
-        for number, method in enumerate(result.methods):
-            if method in curves:
-                _draw_curve(axes, curves[method], figure, scale, f"C{number}")
-            else:
-                axes.axhline(scale * compared.iqm[method].mean, color=f"C{number}", linestyle="--")
-        spent = "steps" if result.curves_against == "steps" else "CPU seconds"
-        axes.set(title=label_of(figure), xlabel=spent, ylabel=label)
-        axes.margins(y=0.08)
-        axes.locator_params(axis="x", nbins=4)
-        axes.grid(alpha=0.3)
-    handles = [panels[0].plot([], color=f"C{n}")[0] for n in range(len(result.methods))]
-    legend = row.legend(handles, map(printable, result.methods), loc="outside right center")
-    for text in legend.get_texts():
-        text.set_parse_math(False)
-
-
-def _draw_curve(axes: Axes, seeds: tuple[Curve, ...], figure: str, scale: int, colour: str) -> None:
-    """A thin line for each seed, and their interquartile mean where all of them have a value."""
-    for seed in seeds:
-        scores = scale * np.array(seed.scores[figure])
-        axes.plot(seed.spent, scores, ".-", color=colour, alpha=0.35, linewidth=0.8, markersize=4)
-    first = max(seed.spent[0] for seed in seeds)
-    last = min(seed.spent[-1] for seed in seeds)
-    if first < last:
-        grid = np.linspace(first, last, _CURVE_POINTS)
-        values = np.array([np.interp(grid, seed.spent, seed.scores[figure]) for seed in seeds])
-        axes.plot(grid, [scale * middle_mean(each) for each in values.T], color=colour, linewidth=2)
+        if len(scores) > 1:
+            axes.plot([scale * iqm.low, scale * iqm.high], [line, line], color=colour)
+            if not bounds:
+                axes.plot(scores, np.full(len(scores), line + 0.25), "|", color=GREY)
+    axes.use_sticky_edges = False
+    axes.grid(alpha=0.3)

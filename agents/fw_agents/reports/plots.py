@@ -19,6 +19,7 @@ from fw_env.rules import Side
 
 SIDE_COLOURS = {"cleaners": "#d9480f", "waves": "#1864ab"}
 GREY = "#495057"
+_LONGEST_LABEL = 70
 
 
 def as_bytes(figure: Figure, image_format: str) -> bytes:
@@ -39,9 +40,15 @@ def draw_estimates(
 
 
 def label_rows(axes: Axes, names: list[str]) -> None:
-    axes.set_yticks(range(len(names)), list(map(printable, names)), parse_math=False)
+    axes.set_yticks(range(len(names)), list(map(as_label, names)), parse_math=False)
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.grid(True, axis="x", alpha=0.3)
+
+
+def as_label(name: str) -> str:
+    """A long one loses its beginning, or it would leave no room for the figures."""
+    text = printable(name)
+    return text if len(text) <= _LONGEST_LABEL else f"...{text[-_LONGEST_LABEL:]}"
 
 
 def rates_plot(rates: Mapping[str, Estimate], label: str, side: Side) -> Figure:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from fw_agents.reports.cells import Table
 
+NO_WAY = "not declared"  # How a policy plays that does not say so.
 SHARED_RANKS = "A rank such as 2-4 means that the figures do not tell these places apart."
 
 

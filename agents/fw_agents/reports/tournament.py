@@ -4,7 +4,7 @@ import statistics
 
 from fw_agents.evaluation.tournaments import TournamentResult
 from fw_agents.reports.cells import MARGINS, Table, margin, with_margin
-from fw_agents.reports.ranking import SHARED_RANKS, compact, ranks
+from fw_agents.reports.ranking import NO_WAY, SHARED_RANKS, compact, ranks
 
 
 def tournament_tables(result: TournamentResult, *, details: bool) -> list[Table]:
@@ -21,7 +21,7 @@ def _ranking(result: TournamentResult, names: list[str]) -> Table:
     header = ["policy", "plays"]
     rows = []
     for name in names:
-        ways = [plays[name] or "not declared" for plays in result.plays.values() if name in plays]
+        ways = [plays[name] or NO_WAY for plays in result.plays.values() if name in plays]
         rows.append([name, " or ".join(dict.fromkeys(ways))])
     for side, ratings in result.ratings.items():
         header += [f"rating as\n{side}", "rank"]
