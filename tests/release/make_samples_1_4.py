@@ -6,6 +6,7 @@ The samples were made once, by that release's own code. Its other formats are in
 import json
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from importlib import metadata
@@ -16,7 +17,7 @@ import numpy as np
 import fw_agents
 from fw_env import Rules, StateArray
 from release import interface
-from release.make_samples import RULES, freakwave
+from release.make_samples import COMMAND, RULES, freakwave
 from release.make_samples_1_1 import INPUTS, stop_half_way
 from release.make_samples_1_2 import MENDING, stop_while_mending
 from release.make_samples_1_3 import SMALL
@@ -42,6 +43,26 @@ DATASET = [
     "--rows", "40", "--split", "games", "--test-fraction", "0.5", "--cleaners", PAIR[0],
     "--waves", PAIR[1], "--rule", "cleaners=3", "--seed", "8",
 ]  # fmt: skip
+HANDED_IN = {
+    "honest": "def policy(observations, masks):\n    return masks.argmax(axis=1)\n",
+    "peeking": """import fw_env
+
+oracle = fw_env.solve(fw_env.Rules(cleaners=2))
+
+
+def policy(observations, masks):
+    return (oracle.regrets(observations) == 0).argmax(axis=1)
+""",
+}
+GRADE_A_CLASS = [
+    "compare", "handed-in/*.py:policy", "--each", "--max-seconds", "600", "--forbid-oracle",
+    "--workers", "2", "--rule", "cleaners=2", "--games", "50", "--rows", "grades.csv",
+]  # fmt: skip
+
+
+def rows():
+    methods = {"mine": ["handed-in/honest.py:policy"], "careless": [PAIR[0], "random"]}
+    return fw_agents.compare(methods, rules=Rules(cleaners=2), games=50).rows
 
 
 def moves():
@@ -73,10 +94,15 @@ def main(folder):
     for name, (config, stop) in RUNS.items():
         fw_agents.train(config, output=name, callbacks=[stop], grade=False)
     freakwave("dataset", "positions", *DATASET)
+    Path("handed-in").mkdir()
+    for name, code in HANDED_IN.items():
+        Path("handed-in", f"{name}.py").write_text(code)
+    subprocess.run([*COMMAND, *GRADE_A_CLASS], check=False)  # It ends with 1, as one file peeks.
     names = [*interface.public_names(), *(f"fw_agents.text.{n}" for n in fw_agents.text.__all__)]
     stored = {
         "moves.json": moves(),
         "figures.json": figures(),
+        "rows.json": rows(),
         "match.json": json.loads(fw_agents.policy_values(*PAIR, rules=RULES).to_json()),
         "interface.json": {
             "names": {path: interface.describe(path) for path in names},
@@ -87,6 +113,7 @@ def main(folder):
     }
     for name, content in stored.items():
         Path(name).write_text(json.dumps(content) + "\n")
+    shutil.rmtree("handed-in/__pycache__", ignore_errors=True)
     for name in RUNS:
         shutil.rmtree(f"{name}/tensorboard")
         Path(name, ".lock").unlink(missing_ok=True)

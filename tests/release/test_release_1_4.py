@@ -1,6 +1,7 @@
 """What release 1.4.0 promised. Its samples are never edited."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 
 import fw_agents
 from release import test_release_1_1
-from release.make_samples_1_4 import DATASET, PAIR, RUNS, figures, moves
+from release.make_samples_1_4 import DATASET, GRADE_A_CLASS, PAIR, RUNS, figures, moves, rows
 from release.test_release_1_0 import assert_within, rows_of
 from release.test_release_1_1 import settings_in
 from support import DATA
@@ -25,6 +26,10 @@ def samples(tmp_path, monkeypatch):
 
 def stored(name):
     return json.loads((SAMPLES / f"{name}.json").read_text())
+
+
+def numbers_in(row):
+    return {name: float(text) for name, text in row.items() if re.fullmatch(r"[-\d.e]+", text)}
 
 
 def test_every_name_and_command_takes_what_it_took(monkeypatch):
@@ -48,14 +53,31 @@ def test_an_exact_match_gives_the_same_record(freakwave):
     assert_within(stored("match"), json.loads(output))
 
 
+def test_a_comparison_has_the_rows_that_it_had(samples):
+    for old, new in zip(stored("rows"), rows(), strict=True):
+        assert_within(old, new)
+
+
+@pytest.mark.slow
+def test_a_class_gets_the_same_grades_and_the_one_who_peeks_gets_none(samples, freakwave):
+    before = rows_of(samples / "grades.csv")
+    (samples / "grades.csv").unlink()
+    assert freakwave(*GRADE_A_CLASS)[0] == 1
+    after = rows_of(samples / "grades.csv")
+    assert ["fault" in row for row in after] == [False, True]
+    for old, new in zip(before, after, strict=True):
+        assert old.keys() <= new.keys()
+        assert_within(numbers_in(old), numbers_in(new))
+
+
 @pytest.mark.parametrize("name", RUNS)
 def test_a_run_resumes_with_its_settings_and_its_logs(samples, name):
-    config, rows = settings_in(samples / name), rows_of(samples / name / "metrics.csv")
+    config, before = settings_in(samples / name), rows_of(samples / name / "metrics.csv")
     assert not fw_agents.train(resume=name, output=name, grade=False).stopped_early
     assert_within(config, settings_in(samples / name))
     after = rows_of(samples / name / "metrics.csv")
-    assert after[: len(rows)] == rows
-    assert len(after) > len(rows)
+    assert after[: len(before)] == before
+    assert len(after) > len(before)
 
 
 def test_a_config_trains_again_with_its_settings(samples):

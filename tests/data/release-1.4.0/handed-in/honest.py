@@ -1,0 +1,2 @@
+def policy(observations, masks):
+    return masks.argmax(axis=1)
