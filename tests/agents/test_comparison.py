@@ -148,6 +148,12 @@ def test_pairs_that_share_their_chance_have_the_same_as_alone(methods):
     }
 
 
+def test_worst_cases_that_agree_still_have_an_interval():
+    result = fw_agents.compare({"a": [lowest, lambda *given: lowest(*given)]}, rules=TWO, games=2)
+    first, second = result.nash_conv.scores["a"]
+    assert first == second == result.nash_conv.iqm["a"].mean > result.nash_conv.iqm["a"].low
+
+
 def test_it_says_how_each_method_plays():
     methods = {
         "ppo": networks(1),

@@ -126,7 +126,7 @@ class Comparison(Record):
     rows: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
     def plot(self) -> "Figure":
-        """Each figure's means, intervals and seeds, and any curves. It needs the extra `plots`."""
+        """The figures with their intervals and seeds, and any curves. It needs the extra `plots`."""
         figure: Figure = DRAWERS["figure"](self)
         return figure
 
@@ -135,7 +135,7 @@ class Comparison(Record):
         return str(DRAWERS["csv"](self))
 
     def to_latex(self) -> str:
-        """The table as a `tabular`, which needs the package booktabs."""
+        """The ranking and each side's figures, each as a `tabular`. They need booktabs."""
         return str(DRAWERS["latex"](self))
 
 
@@ -394,7 +394,11 @@ def _compared(
     iqm = {}
     ranges = {}
     for method, seeds in scores.items():
-        middle, lower, upper = (bootstrap(v, 0, high, seed) for v in zip(*seeds, strict=True))
+        # A deterministic policy's worst case is a whole number, so its seeds often agree by chance.
+        counts = figure not in UNSEARCHED and not np.mod(seeds, 1).any()
+        middle, lower, upper = (
+            bootstrap(values, 0, high, seed, counts=counts) for values in zip(*seeds, strict=True)
+        )
         mean = middle.mean
         iqm[method] = Estimate(mean, min(lower.low, mean), max(upper.high, mean))
         ends = np.round([(each.lower, each.upper) for each in seeds], _DIGITS)
