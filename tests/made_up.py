@@ -29,4 +29,4 @@ def run(method, seed=None, *, gap=1.0, blunders=0.1, plays="sampling", fault=Non
 
 def compared(*runs, curves=None):
     options = SimpleNamespace(seed=0, games=1000, width=1000)
-    return comparison._comparison(list(runs), options, Rules(), curves, False)
+    return comparison.comparison_of(list(runs), options, Rules(), curves, False)

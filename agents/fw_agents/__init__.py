@@ -4,7 +4,7 @@ from importlib import import_module as _import_module
 from types import ModuleType
 
 from fw_agents.common.records import DRAWERS as _DRAWERS
-from fw_agents.evaluation.comparison import compare
+from fw_agents.evaluation.comparing import compare
 from fw_agents.evaluation.grades import evaluate
 from fw_agents.evaluation.matches import match
 from fw_agents.evaluation.suite import suite

@@ -14,7 +14,7 @@ from scipy import special, stats
 
 import fw_agents
 from fw_agents.common.intervals import interquartile_mean, mean_of, probability_of_more
-from fw_agents.evaluation import comparison
+from fw_agents.evaluation import comparing, comparison
 from fw_env import Rules
 from networks import random_layers
 from plain_search import expected_saved
@@ -111,7 +111,7 @@ def test_the_default_budget_settles_three_cleaners():
 
 
 def test_exact_asks_for_more_than_the_default_budget(monkeypatch):
-    monkeypatch.setattr(comparison, "EXACT_POSITIONS", 10)
+    monkeypatch.setattr(comparing, "EXACT_POSITIONS", 10)
     methods, options = {"a": "random", "b": "perfect"}, {"rules": TWO, "games": 5, "width": 1}
     assert fw_agents.compare(methods, **options).nash_conv.bounds is not None
     exact = fw_agents.compare(methods, exact=True, **options).nash_conv

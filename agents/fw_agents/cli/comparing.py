@@ -10,7 +10,8 @@ import typer
 import fw_agents
 from fw_agents.cli import options
 from fw_agents.cli.options import AllowOtherRules, Json, RuleOptions, Seed, SideOption, Trust
-from fw_agents.evaluation.comparison import DEFAULT_WIDTH, Comparison
+from fw_agents.evaluation.comparing import DEFAULT_WIDTH
+from fw_agents.evaluation.comparison import Comparison
 from fw_agents.reports.cells import csv_text
 from fw_agents.storage.sweep_folder import runs_by_setting
 from fw_env.errors import FreakWaveError, InputError
