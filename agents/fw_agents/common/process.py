@@ -42,7 +42,7 @@ def collect_garbage_rarely() -> None:
 def exit_quickly() -> None:
     """Skip the search for cycles at the exit, which takes a second once torch is loaded.
 
-    It is only for a process without a user's code, which could rely on that to close a file.
+    It is not for a process in which a user's code may rely on that to close a file that it writes.
     """
     atexit.register(gc.freeze)
 

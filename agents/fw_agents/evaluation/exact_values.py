@@ -16,7 +16,7 @@ from fw_env.folders import cache_folder
 from fw_env.rules import RULES_REVISION, Side
 
 _ATTACK_WIDTH = 1000
-_POSITIONS_PER_TURN = 10  # An attack counts turns, each of which is as much work as these.
+_POSITIONS_PER_TURN = 20  # An attack counts turns, and reaches as far with so many times fewer.
 
 
 def exact_saved(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from fw_agents.common.intervals import Estimate
 from fw_agents.common.isolation import watched
-from fw_agents.common.process import seed_global_generators
+from fw_agents.common.process import exit_quickly, seed_global_generators
 from fw_agents.evaluation.exact_values import exact_saved
 from fw_agents.evaluation.grader import Grade
 from fw_agents.evaluation.grades import evaluate
@@ -95,6 +95,7 @@ class Scorer:
         """In a process of its own."""
         oracle_for(rules)  # A worker on another machine may have to solve it.
         seed_global_generators(self.seed)
+        exit_quickly()
         player = self._guarded(lambda: load_player(spec, self.side, rules, **self.loading))
         return self.grade(all_led_through(player, self._guarded), rules)
 
