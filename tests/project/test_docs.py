@@ -13,8 +13,9 @@ from fw_agents.sweeps.plan import read_sweep
 from support import ROOT, blocks
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-# Their samples need other libraries. tests/integrations runs two, and `make docs` the tutorial.
-ELSEWHERE = ("integrations.md", "jax.md", "tutorial.md")
+# tests/integrations runs the samples of the first two, `make docs` the tutorial's, and
+# test_readme.py the README's.
+ELSEWHERE = ("integrations.md", "jax.md", "tutorial.md", "README.md")
 
 
 @pytest.mark.parametrize(
