@@ -145,8 +145,6 @@ def test_no_process_outlives_the_command(ending):
 @pytest.mark.slow
 @pytest.mark.extras
 def test_the_figures_do_not_depend_on_how_the_work_is_shared_out():
-    import distributed
-
     from fw_agents.common.workers import share_out
     from fw_agents.sweeps.cluster import local_cluster
 
@@ -154,17 +152,20 @@ def test_the_figures_do_not_depend_on_how_the_work_is_shared_out():
     methods = {"net": "net:sample=true,error_rate=0.1", "lambda": lambda _, masks: masks.argmax(1)}
     here = fw_agents.compare(methods, games=20)
     assert (here.rules, fw_agents.compare(methods, games=20, workers=2)) == (TWO, here)
-    with local_cluster(1) as cluster:
+    with local_cluster(2) as cluster:
         address = cluster.scheduler_address
         assert fw_agents.compare(methods, games=20, scheduler=address) == here
         spec = hand_in("sticks", STUCK)
-        works = [int, lambda: fw_agents.load(spec)(None, None)]
+
+        def stick():
+            fw_agents.load(spec)(None, None)
+
+        works = [int, stick]
         outcomes = share_out(works, in_order=False, workers=1, scheduler=address, max_seconds=None)
-        with distributed.Client(address):
-            assert next(outcomes) == (0, (0, None))
-            pids = stuck_processes()
-            outcomes.close()
-            wait_until(lambda: all(map(has_ended, pids)))
+        assert next(outcomes) == (0, (0, None))
+        pids = stuck_processes()
+        outcomes.close()
+        wait_until(lambda: all(map(has_ended, pids)))
 
 
 @pytest.mark.slow

@@ -27,7 +27,7 @@ def connect(scheduler: str) -> Any:
     """Dask's client of the scheduler at that address."""
     distributed = import_extra("distributed", "sweep")
     try:
-        return distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+        return distributed.Client(scheduler, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {quote(scheduler)}: {error}") from None
 
