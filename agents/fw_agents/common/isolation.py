@@ -9,12 +9,12 @@ import faulthandler
 import os
 import pickle
 import signal
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from subprocess import PIPE, Popen, TimeoutExpired
 from typing import IO, Any, NamedTuple
 
 import cloudpickle
@@ -71,28 +71,26 @@ def run_isolated(job: Job, is_stopped: Callable[[], bool] = lambda: False) -> Ou
         "env": {**os.environ, **job.environment, "PYTHONPATH": path},
         "start_new_session": True,
     }
+    serve = [*_PYTHON, "-c", f"from {__name__} import _serve; _serve()"]
+    reap = [*_PYTHON, str(Path(__file__).with_name("reaper.py"))]
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as channel:
         pickle.dump((job.work, job.patience), given)
         given.seek(0)
-        serve = [*_PYTHON, "-c", f"from {__name__} import _serve; _serve()"]
-        reap = [*_PYTHON, str(Path(__file__).with_name("reaper.py"))]
         try:
             with (
-                subprocess.Popen(
-                    serve, stdin=given, stdout=channel, cwd=job.folder, **common
-                ) as it,
-                subprocess.Popen([*reap, str(it.pid)], stdin=subprocess.PIPE, **common) as reaper,
+                Popen(serve, stdin=given, stdout=channel, cwd=job.folder, **common) as child,
+                Popen([*reap, str(child.pid)], stdin=PIPE, **common) as reaper,
             ):
                 try:
-                    while it.returncode is None and not is_stopped():
-                        with suppress(subprocess.TimeoutExpired):
-                            it.wait(_POLL_SECONDS)
+                    while child.returncode is None and not is_stopped():
+                        with suppress(TimeoutExpired):
+                            child.wait(_POLL_SECONDS)
                 finally:
                     reaper.communicate()
         except KeyboardInterrupt as error:
             vars(error)["grades"] = _read(channel, job, 0).value
             raise
-        return _read(channel, job, it.returncode)
+        return _read(channel, job, child.returncode)
 
 
 def _read(channel: IO[bytes], job: Job, status: int) -> Outcome:

@@ -73,9 +73,8 @@ def entries_of(
             )
     numeric = [k for k in keys if all(type(t.get(k) or 0) in (int, float) for t in trials.values())]
     columns = {name: _column_of(key) for key in numeric for name in (key, _column_of(key))}
-    return entries, columns[
-        check_choice("unit of the curves", curves, dict.fromkeys([*UNITS, *columns]))
-    ]
+    chosen = check_choice("unit of the curves", curves, dict.fromkeys([*UNITS, *columns]))
+    return entries, columns[chosen]
 
 
 def _is_trial(run: Path) -> bool:
