@@ -1,7 +1,6 @@
 """Labelled positions and puzzles as Parquet files. It needs the extra `parquet`."""
 
 import json
-import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -13,6 +12,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from fw_agents.common.files import new_folder
+from fw_agents.common.log import log
 from fw_agents.datasets.source import (
     Source,
     description,
@@ -96,8 +96,7 @@ def _with_probabilities(player: Player) -> Player | None:
     try:
         return with_true_chances(player, probes_for(player.rules, player.sides[0], _PROBES))
     except UngradableError as error:
-        message = "The probabilities of %s are left null: %s."
-        logging.getLogger("fw_agents").warning(message, player.name, error)
+        log.warning("The probabilities of %s are left null: %s.", player.name, error)
         return None
 
 

@@ -1,7 +1,6 @@
 """Exploitability: what a policy gets, as it plays, against the opponent that is best against it."""
 
 import functools
-import logging
 import time
 import warnings
 from contextlib import closing, nullcontext
@@ -9,6 +8,7 @@ from contextlib import closing, nullcontext
 import numpy as np
 
 from fw_agents.common.intervals import Estimate, mean_count
+from fw_agents.common.log import log
 from fw_agents.policies.player import Player, load_player
 from fw_agents.policies.rollouts import MOVES_PER_CLEANER, draw_starts, rollout_as
 from fw_agents.search.budget import (
@@ -51,7 +51,6 @@ _LEAST_TESTS = 200
 _MOST_TESTS = 10_000
 _ROUNDING = 2e-12
 _WORTH_A_NOTE = 200_000_000  # Positions.
-_log = logging.getLogger("fw_agents")
 
 
 def best_response(
@@ -271,7 +270,7 @@ class ResponseSearch:
         except OutOfBudgetError:
             return
         except OutOfMemoryError as error:
-            _log.warning("The result holds bounds, as %s.", error)
+            log.warning("The result holds bounds, as %s.", error)
             self._budget.spent.ran_out = True
             return
         finally:
@@ -281,7 +280,7 @@ class ResponseSearch:
 
     def _announce(self, *, is_saved: bool) -> None:
         if self._sweep.most_positions() > _WORTH_A_NOTE:
-            _log.warning(
+            log.warning(
                 "The exact search for the %s covers at most %s positions, in up to %s of memory%s.",
                 self._side,
                 f"{self._sweep.most_positions():,}",

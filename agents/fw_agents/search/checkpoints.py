@@ -5,7 +5,6 @@ up if the policy's whole content is known and the same, or if the user says that
 also holds some of the policy's answers, which can show the user to be wrong, but never to be right.
 """
 
-import logging
 import shutil
 import time
 import uuid
@@ -17,6 +16,7 @@ import filelock
 import numpy as np
 
 from fw_agents.common.files import opening, write_atomically
+from fw_agents.common.log import log
 from fw_agents.common.tensors import Tensors, checksum, sealed, unsealed
 from fw_agents.policies.player import Player
 from fw_agents.search.checks import chances_of
@@ -32,7 +32,6 @@ LEAST_SECONDS = 3.0  # A search that has taken less is not worth a file.
 DAYS_KEPT = 30
 _NOTED = 64  # Positions, for each move of each step.
 _TOLERANCE = 1e-5  # Of a probability, for the rounding of another batch or processor.
-_log = logging.getLogger("fw_agents")
 
 
 class Checkpoint:
@@ -85,7 +84,7 @@ class Checkpoint:
                 if file.stem not in self.entries:
                     file.unlink()
         except OSError as error:  # A full disk must not end a search of hours.
-            _log.warning("The search goes on, but cannot be saved: %s", error)
+            log.warning("The search goes on, but cannot be saved: %s", error)
         self._saved = time.monotonic()
 
 
@@ -107,9 +106,9 @@ class SavedSearch:
         if content or resume:
             self._take_up_last()
             if resume and not self._lock:
-                _log.warning("No stopped search of this policy is saved, so it starts anew.")
+                log.warning("No stopped search of this policy is saved, so it starts anew.")
         elif stopped := self._stopped():
-            _log.warning(
+            log.warning(
                 "A stopped search is saved in %s, but we cannot know if it is of this very policy."
                 " So this search starts anew. To go on with that one, give resume=True (--resume).",
                 stopped[0],
@@ -123,12 +122,12 @@ class SavedSearch:
     def _take_up_last(self) -> None:
         for folder in self._stopped():
             if not self._gives_the_answers(folder):
-                _log.warning("The search in %s is of a policy that plays otherwise.", folder)
+                log.warning("The search in %s is of a policy that plays otherwise.", folder)
                 continue
             with suppress(filelock.Timeout):  # Another process was quicker.
                 self._lock = _locked(folder)
                 self.folder = folder
-                _log.warning("Going on with the search in %s. Remove it to start anew.", folder)
+                log.warning("Going on with the search in %s. Remove it to start anew.", folder)
                 return
 
     def _gives_the_answers(self, folder: Path) -> bool:
@@ -198,6 +197,6 @@ def _read_all(folder: Path, pattern: str) -> Iterator[tuple[str, Tensors]]:
             with opening(file, "checkpoint"):
                 tensors = unsealed(file.read_bytes())
         except InputError as error:
-            _log.warning("That part is searched anew: %s.", error)
+            log.warning("That part is searched anew: %s.", error)
         else:
             yield file.stem, tensors

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fw_agents.common.log import log
 from fw_agents.common.records import NOT_IN_JSON, Record
 from fw_agents.policies.player import Player, ScoreMerging, load_players, probes_for
 from fw_agents.search.budget import Budget
@@ -132,8 +133,7 @@ def policy_values(
 def _reserve(what: str, needed: float) -> None:
     check_memory(what, needed)
     level = logging.WARNING if needed > _WORTH_A_WARNING else logging.INFO
-    message = "%s need up to %s of memory."
-    logging.getLogger("fw_agents").log(level, message, what.capitalize(), megabytes(needed + 5e5))
+    log.log(level, "%s need up to %s of memory.", what.capitalize(), megabytes(needed + 5e5))
 
 
 @dataclass

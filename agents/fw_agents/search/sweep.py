@@ -7,7 +7,6 @@ at the starts of the policies' turns.
 
 import functools
 import itertools
-import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fw_agents.common.log import log
 from fw_agents.policies.player import Player
 from fw_agents.search.budget import Budget
 from fw_agents.search.checkpoints import Checkpoint
@@ -31,7 +31,6 @@ from fw_env.rules import Side
 _LISTED_BYTES = 3 / 8  # For a position: two bits, and 32 bits of offset for each 64 of them.
 _FIRST_FORECAST = 20.0  # After so many seconds, and again whenever they have grown fourfold.
 _WORTH_A_FORECAST = 120.0  # Seconds.
-_log = logging.getLogger("fw_agents")
 
 
 class Sweep:
@@ -177,7 +176,7 @@ class Sweep:
                 due = 4 * seconds
                 left = min(seconds * (total - done - worked) / worked, self._budget.seconds_left())
                 if left > _WORTH_A_FORECAST:
-                    _log.warning("%s: at this pace, %s more minutes.", label, f"{left / 60:,.0f}")
+                    log.warning("%s: at this pace, %s more minutes.", label, f"{left / 60:,.0f}")
 
         with progress_bar(label, total, shown=self._progress, done=done) as advance_bar:
             yield advance

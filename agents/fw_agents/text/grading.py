@@ -1,9 +1,9 @@
 """Grading any chat function on puzzles and in whole games."""
 
-import logging
 from collections.abc import Callable
 from typing import Any
 
+from fw_agents.common.log import log
 from fw_agents.text import puzzle_sets
 from fw_agents.text.games import MAX_GAMES, Game, load_opponent, new_game
 from fw_agents.text.prompts import PROMPT_VERSION, Messages
@@ -83,7 +83,7 @@ def grade(
         if not replies and not any(game.result().replies for game in played):
             raise
         error = repr(raised)
-        logging.getLogger("fw_agents").warning("Grading stopped early: %s", error)
+        log.warning("Grading stopped early: %s", error)
 
     rows = rows[: len(replies)]
     return TextGrade(

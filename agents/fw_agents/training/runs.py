@@ -1,6 +1,5 @@
 """`train`: from a config, or a run that is to go on, to a run folder with graded agents."""
 
-import logging
 import math
 import os
 import re
@@ -11,6 +10,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from fw_agents.common.log import log
 from fw_agents.common.process import borrowed_process, one_thread_at_a_time
 from fw_agents.config.loading import ConfigSource, load_config, overridden, read_config, read_tree
 from fw_agents.config.settings import CALLABLE_OPPONENT, Config
@@ -26,7 +26,6 @@ from fw_env.solver.oracle import oracle_forbidden
 
 # Torch has no class for running out of memory there.
 _ON_THE_CPU = re.compile("can't allocate memory|not enough memory|bad_alloc")
-_log = logging.getLogger("fw_agents")
 
 
 def train(
@@ -126,13 +125,13 @@ def train(
         name = str(folder.path)
         grades = {}
         try:
-            _log.info("Training in %s" if is_new else "Going on with %s", name)
+            log.info("Training in %s" if is_new else "Going on with %s", name)
             loop.run(folder, callbacks, deadline, progress)
             if grade:
                 logs.draw_curves(loop.state.rows, folder.path / "curves.png")
                 grades = loop.final_grades(name, progress)
         except KeyboardInterrupt:
-            _log.warning("Stopped. To go on: %s", folder.resume_command(trust=trust))
+            log.warning("Stopped. To go on: %s", folder.resume_command(trust=trust))
             raise
         result = loop.result(name, grades)
         if grade or not folder.has_result():  # One that is still there may have grades.
@@ -142,7 +141,7 @@ def train(
 
 def _announced(result: TrainResult) -> TrainResult:
     if result.why_unproved:
-        _log.warning("%s", " ".join(result._proofs_in_words()))
+        log.warning("%s", " ".join(result._proofs_in_words()))
     return result
 
 

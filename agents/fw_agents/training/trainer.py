@@ -1,12 +1,12 @@
 """The loop: each learner trains for a phase, and a checkpoint follows each round of them."""
 
-import logging
 import math
 import time
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from fw_agents.common.log import log
 from fw_agents.config.settings import MAX_PHASES, Config
 from fw_agents.evaluation.grades import Evaluation
 from fw_agents.learners.protocol import Callback, PhaseReport, learner_sides
@@ -124,7 +124,7 @@ class Trainer:
             if "proved" in facts and side not in self.state.finished:
                 path = folder.path / "proved" / str(facts["steps"]) / side
                 write_agent(path, self._last[side])
-                logging.getLogger("fw_agents").warning("The proved %s are kept in %s", side, path)
+                log.warning("The proved %s are kept in %s", side, path)
 
     def _steps_in(self, rounds: int) -> int:
         return rounds * self._schedule.phase_steps * len(self._schedule.learners)
