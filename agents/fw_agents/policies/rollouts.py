@@ -1,9 +1,10 @@
 """Playing many games between two policies, for grading, training and datasets alike."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fw_env import Policy, Rules, StateArray
 from fw_env.arrays import Actions, Bools, Integers
@@ -56,6 +57,14 @@ def replaced(states: StateArray, rows: Integers, others: StateArray) -> StateArr
     order = np.arange(len(states))
     order[rows] = np.arange(len(states), len(states) + len(rows))
     return StateArray.concatenate([states, others])[order]
+
+
+def in_batches(
+    ask: Callable[[StateArray], NDArray[Any]], states: StateArray, size: int
+) -> NDArray[Any]:
+    """`ask(states)`, from calls with at most `size` positions each, which bounds their memory."""
+    firsts = range(0, len(states) or 1, size)
+    return np.concatenate([ask(states[first : first + size]) for first in firsts])
 
 
 class Rollout:

@@ -11,6 +11,7 @@ import numpy as np
 from fw_agents.networks.network import ACTIONS
 from fw_agents.networks.softmax import quick_softmax
 from fw_agents.policies.player import Player, UngradableError, probes_for, ungradable
+from fw_agents.policies.rollouts import in_batches
 from fw_agents.search.budget import Budget
 from fw_env import OBSERVATION_LAYOUT, Policy, State, StateArray
 from fw_env.arrays import Actions, Bools, Doubles, Floats, Integers, Masks, Observations
@@ -92,8 +93,7 @@ def with_true_chances(player: Player, probes: StateArray) -> Player:
 def chances_of(player: Player, states: StateArray) -> Doubles:
     """[n, 7]: how it plays, in any number of positions."""
     check_ignores_score(player, states, _SPOT_CHECKS)
-    parts = range(0, len(states), _ASKED_AT_ONCE)
-    return np.concatenate([player.as_played(states[at : at + _ASKED_AT_ONCE]) for at in parts])
+    return in_batches(player.as_played, states, _ASKED_AT_ONCE)
 
 
 def quick_chances_of(player: Player, states: StateArray) -> Floats | Doubles:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from fw_agents.common.log import log
 from fw_agents.common.records import NOT_IN_JSON, Record
 from fw_agents.policies.player import Player, ScoreMerging, load_players, probes_for
+from fw_agents.policies.rollouts import in_batches
 from fw_agents.search.budget import Budget
 from fw_agents.search.checks import quick_chances_of, with_true_chances
 from fw_agents.search.occupancy import occupancy_of, sweep_forwards
@@ -146,7 +147,7 @@ class _Tables:
     progress: Progress
 
     def values(self, states: StateArray) -> Doubles:
-        found = np.concatenate([self._values(part) for part in _parts(states)])
+        found = in_batches(self._values, states, _READ_AT_ONCE)
         if np.isnan(found).any():
             state = states[np.isnan(found).argmax()]
             raise InputError(f"{state} cannot arise under {describe_rules(states.rules)}")
@@ -165,8 +166,8 @@ class _Tables:
         return found
 
     def occupancy(self, states: StateArray) -> Doubles:
-        table = self._occupancies
-        return np.concatenate([occupancy_of(part, table, self._chances) for part in _parts(states)])
+        read = functools.partial(occupancy_of, table=self._occupancies, ask=self._chances)
+        return in_batches(read, states, _READ_AT_ONCE)
 
     @functools.cached_property
     def _occupancies(self) -> Table:
@@ -184,7 +185,3 @@ class _Tables:
             if rows.any():
                 chances[rows] = quick_chances_of(player, states[rows])
         return np.asarray(chances / chances.sum(axis=1, keepdims=True))
-
-
-def _parts(states: StateArray) -> list[StateArray]:
-    return [states[at : at + _READ_AT_ONCE] for at in range(0, len(states) or 1, _READ_AT_ONCE)]
