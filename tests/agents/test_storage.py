@@ -92,7 +92,10 @@ def reweigh(change):
         (reweigh(lambda weight: weight * np.float32("nan")), "NaN"),
         (reweigh(lambda weight: weight[1:]), "layer 1"),
         (reweigh(lambda weight: weight * 2), "checksum"),
-        (lambda folder: (folder / "weights.safetensors").write_bytes(b"\x10"), "cut or damaged"),
+        (
+            lambda folder: (folder / "weights.safetensors").write_bytes(b"\x10"),
+            "no sound safetensors",
+        ),
         (lambda folder: (folder / "weights.safetensors").unlink(), "cannot read"),
     ],
 )

@@ -16,7 +16,7 @@ from fw_agents.policies.network_policy import NetworkPolicy
 from fw_agents.storage.agents import Agent, is_network_policy, refuse_error_rate, store_network
 from fw_agents.storage.description import FORMAT, METADATA_KEY, WEIGHTS, read_description
 from fw_env import Rules
-from fw_env.errors import InputError, cause_of
+from fw_env.errors import InputError
 from fw_env.rules import Side, check_rules, check_side
 
 DESCRIPTION = "agent.json"
@@ -109,7 +109,8 @@ def read_agent(folder: Path) -> Agent:
         for name in description.files:
             content = read_bytes(folder / name, MAX_WEIGHTS_BYTES)
             if name == WEIGHTS:
-                tensors |= _arrays(content)
+                with opening(name, "safetensors file"):
+                    tensors |= safetensors.numpy.load(content)
             else:
                 tensors[name] = np.frombuffer(content, "u1")
         agent = Agent(description, tensors)
@@ -122,13 +123,6 @@ def read_agent(folder: Path) -> Agent:
         if (folder / STATE).exists():
             return agent._replace(state=unsealed(read_bytes(folder / STATE, 2 * MAX_WEIGHTS_BYTES)))
         return agent
-
-
-def _arrays(content: bytes) -> Tensors:
-    try:
-        return safetensors.numpy.load(content)
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{WEIGHTS} is cut or damaged ({cause_of(error)})") from None
 
 
 def write_safetensors(path: Path, agent: Agent) -> None:

@@ -152,10 +152,9 @@ class RunFolder:
         return self._result.exists()
 
     def read_result(self) -> dict[str, Any]:
-        try:
-            return dict(json.loads(read_bytes(self._result, _MAX_RESULT_BYTES)))
-        except (TypeError, ValueError):
-            raise InputError(f"{self._result} is missing or damaged") from None
+        content = read_bytes(self._result, _MAX_RESULT_BYTES)
+        with opening(self._result, "result"):
+            return dict(json.loads(content))
 
     def remove_result(self, patience: float = PATIENCE_SECONDS) -> None:
         patiently(lambda: self._result.unlink(missing_ok=True), patience)
