@@ -87,7 +87,6 @@ class Table:
         self.numbers = row_numbers(stored)
         self.rows = np.frombuffer(self._memory, np.uint8, rows_length).reshape(-1, ROW_BYTES)
         self._verified_rounds = 0
-        self._verified_blocks: set[int] = set()
 
     def _read_description(self) -> tuple[bytes, dict[str, Any], int]:
         end = len(self._memory) - _TRAILER.size
@@ -105,19 +104,15 @@ class Table:
         # Reading mapped pages beyond the end of a file that was cut would kill the process.
         if self._memory.size() != self._status.st_size:
             raise self._damaged("it was cut while in use")
-        unverified = rounds & ~self._verified_rounds
-        for index in range(unverified.bit_length() - 1):
-            if unverified >> index + 1 & 1:
-                for block in range(2 * index, min(2 * index + 3, len(self._checksums))):
-                    self._verify_block(block)
-        self._verified_rounds |= rounds
-
-    def _verify_block(self, block: int) -> None:
-        if block not in self._verified_blocks:
-            rows = self.rows[self._starts[block] : self._starts[block + 1]]
-            if zlib.crc32(rows.data) != self._checksums[block]:
-                raise self._damaged(f"round {block // 2 + 1} fails its checksum")
-            self._verified_blocks.add(block)
+        # The waves' turn ends in the next round.
+        unverified = (rounds | rounds << 1) & ~self._verified_rounds
+        if unverified:
+            for block, checksum in enumerate(self._checksums):
+                round_number = block // 2 + 1
+                rows = self.rows[self._starts[block] : self._starts[block + 1]]
+                if unverified >> round_number & 1 and zlib.crc32(rows.data) != checksum:
+                    raise self._damaged(f"round {round_number} fails its checksum")
+            self._verified_rounds |= unverified
 
     def is_current(self) -> bool:
         """Whether the path still holds the very file that was opened, unchanged."""
