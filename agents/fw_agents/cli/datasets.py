@@ -114,7 +114,8 @@ def dataset(
     split = check_choice("split", split.lower(), ("positions", "games"))
     if file_format == "puzzles":
         rules = check_rules(loading["rules"])
-        _write_puzzles(output, rows, fraction, side=side, rules=rules, seed=seed, hard=hard)
+        seat = options.read_side("both" if side is None else side)
+        _write_puzzles(output, rows, fraction, rules, side=seat, seed=seed, hard=hard)
         return
     players = load_players([(cleaners, "cleaners"), (waves, "waves")], seed=seed, **loading)
     source = Source(
@@ -141,29 +142,21 @@ def _write_parquet(
 
 
 def _write_puzzles(
-    output: Path,
-    rows: int | None,
-    fraction: float,
-    *,
-    side: str | None,
-    rules: Rules,
-    seed: int,
-    hard: bool,
+    output: Path, rows: int | None, fraction: float, rules: Rules, **choice: Any
 ) -> None:
+    """`choice` holds keywords of `puzzles`, which each file records."""
     rows = check_int("rows", DEFAULT_PUZZLES if rows is None else rows, 1, MAX_PUZZLES)
     test_rows = round(rows * fraction)
     # Hugging Face's `datasets` refuses a split without rows, so such a split gets no file.
     counts = {"train": rows - test_rows, "test": test_rows}
     counts = {split: count for split, count in counts.items() if count}
-    seat = options.read_side("both" if side is None else side)
     with needs_extra("parquet"):
         from fw_agents.datasets.parquet import write_puzzles
     with new_folder(output) as folder:
         for split, count in counts.items():
-            choice: dict[str, Any] = {"side": seat, "split": split, "seed": seed, "hard": hard}
-            found = puzzles(count, rules=rules, **choice)
+            found = puzzles(count, rules=rules, split=split, **choice)
             path = folder / f"{split}.parquet"
-            write_puzzles(path, found, rules, prompt_version=PROMPT_VERSION, **choice)
+            write_puzzles(path, found, rules, prompt_version=PROMPT_VERSION, split=split, **choice)
     for split, count in counts.items():
         typer.echo(f"{output / split}.parquet: {count:,} puzzles")
 
