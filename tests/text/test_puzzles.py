@@ -1,4 +1,5 @@
 import collections
+import hashlib
 import itertools
 import json
 import runpy
@@ -10,6 +11,7 @@ import fw_agents
 import text_players
 from fw_agents import text
 from fw_agents.datasets.source import FORMATS, held_out
+from fw_agents.policies.lookahead import may_play
 from fw_agents.text.prompts import PROMPT_VERSION
 from fw_agents.text.puzzle_sets import SPLITS, TEST_FRACTION
 from fw_env import Rules, State, StateArray, solve
@@ -68,6 +70,28 @@ def test_chance_and_difficulty_agree_with_trying_every_turn(rows):
         for depth in range(1, min(row["difficulty"], 4) + 1):
             share = share_of_optimal_turns(state, f"lookahead:depth={depth}")
             assert (share == pytest.approx(1)) == (depth == row["difficulty"])
+
+
+def test_the_ordinary_test_puzzles_are_those_of_release_1_3(rows):
+    """Published scores are on these."""
+    listed = " ".join(f"{row['position']} {row['difficulty']} {row['chance']}" for row in rows)
+    assert hashlib.sha256(listed.encode()).hexdigest()[:16] == "e992ce2e604773e8"
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3])
+def test_one_search_of_each_turn_finds_what_lookahead_may_play_move_by_move(depth):
+    """Among these are turns that end the game early, and a barrel's round."""
+    rules = Rules(cleaners=2)
+    starts = StateArray.concatenate(
+        StateArray.initial(4, rules, opening_moves=moves, seed=moves) for moves in range(6, 33, 3)
+    )
+    turns = starts.turn_ends()
+    found = may_play(turns, starts, depth)
+    policy = fw_agents.load(f"lookahead:depth={depth}", rules=rules)
+    assert turns.states[found].is_over.any() and not found.all()
+    for row, start in enumerate(starts):
+        played = {end for end, _ in turn_ends(start, policy)}
+        assert set(turns.states[found & (turns.parents == row)]) == played
 
 
 def test_the_seed_decides_and_fewer_puzzles_are_the_first_of_more():

@@ -3,14 +3,15 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
-from fw_env import Rules
-from fw_env.arrays import Actions, Doubles, Integers, Masks, Observations, Positions
+from fw_env import Rules, StateArray
+from fw_env.arrays import Actions, Bools, Doubles, Integers, Masks, Observations, Positions
 from fw_env.engine import encoding, game
 from fw_env.engine.compiling import kernel
 from fw_env.engine.turns import MOST_TURN_ENDS, turn_ends, turn_is_done
 from fw_env.errors import check_int
 from fw_env.policy import SeededPolicy, built_in, uniform_over
 from fw_env.rules import Side, check_rules
+from fw_env.state_array import Successors
 
 MAX_DEPTH = 8
 _INFINITY = 99
@@ -40,6 +41,30 @@ class Lookahead(SeededPolicy):
     def _best(self, observations: Observations) -> Masks:
         positions = encoding.decode(observations, self.rules)
         return _best_actions(positions, game.options_of(self.rules), self.depth)
+
+
+def may_play(turns: Successors, starts: StateArray, depth: int) -> Bools:
+    """[m]: which of the `turn_ends` of `starts` a `Lookahead` of this depth may play.
+
+    It searches each end once, where the policy does so at each move that can lead there.
+    """
+    options = game.options_of(starts.rules)
+    return _best_turns(starts.codes, turns.states.codes, turns.parents, options, depth)
+
+
+@kernel
+def _best_turns(
+    starts: Positions, turns: Positions, parents: Integers, options: int, depth: int
+) -> Bools:
+    ends = np.empty((depth - 1, MOST_TURN_ENDS), np.int64)
+    stack = np.empty((depth - 1, 4), np.int64)
+    values = np.empty(len(parents), np.int64)
+    highest = np.full(len(starts), -_INFINITY)
+    for row, parent in enumerate(parents):
+        mover = game.mover_of(starts[parent])
+        values[row] = _search(turns[row], mover, highest[parent] - 1, options, ends, stack)
+        highest[parent] = max(highest[parent], values[row])
+    return np.equal(values, highest[parents])
 
 
 @kernel

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from fw_env import OBSERVATION_LAYOUT, State, StateArray
+from fw_env import OBSERVATION_LAYOUT, StateArray
 from fw_env.arrays import Bools, Integers
 from fw_env.solver.cache import oracle_for
 
@@ -12,24 +12,25 @@ _ANSWERS = np.array(list(itertools.product(range(7), repeat=3)))
 # A rule of thumb rates each end of a turn by a weighted sum of `_features`, and plays the best.
 # There is one for each combination of these weights.
 _WEIGHTS = [[-80], [0, 20, 80], [-10, -60], [0, -10], [0, -10], [0, -10], [0, 1], [-10, 0, 10]]
-_RULES_OF_THUMB = np.array(list(itertools.product(*_WEIGHTS)))
+_RULES_OF_THUMB = np.array(list(itertools.product(*_WEIGHTS)), np.float64)
 
 
 class Balance:
     """Counts how many of the chosen puzzles each constant answer and each rule of thumb solves."""
 
     def __init__(self) -> None:
-        self._counts = [np.zeros(len(kind), np.int64) for kind in (_ANSWERS, _RULES_OF_THUMB)]
+        self._counts = [np.zeros(len(kind)) for kind in (_ANSWERS, _RULES_OF_THUMB)]
 
     def choose(self, starts: StateArray, number: int) -> list[int]:
         """The rows, each of which is the one that least helps the players that lead so far."""
-        solved = [np.array(kind) for kind in zip(*map(_solved_by, starts), strict=True)]
+        kinds = _solved_by_answers(starts), _solved_by_rules_of_thumb(starts)
+        solved = [kind.astype(np.float64) for kind in kinds]  # Their products are far quicker.
         rows: list[int] = []
         for _ in range(number):
             costs = np.zeros(len(starts))
             for counts, solves in zip(self._counts, solved, strict=True):
-                # Multiplicative weights, in integers so that every machine chooses alike.
-                weights = 2 ** np.maximum(counts - counts.max() + 40, 0)
+                # Multiplicative weights. Their sums are exact, so every machine chooses alike.
+                weights = 2 ** np.maximum(counts - counts.max() + 40, 0).astype(np.int64)
                 costs += solves @ weights / weights.sum()
             costs[rows] = np.inf
             rows.append(int(costs.argmin()))
@@ -38,20 +39,31 @@ class Balance:
         return rows
 
 
-def _solved_by(start: State) -> tuple[Bools, Bools]:
-    """Which of the constant answers play an optimal turn, and which of the rules of thumb."""
-    rows = np.arange(len(_ANSWERS))
-    ends = StateArray.of([start])[np.zeros_like(rows)]
-    legal = np.ones(len(rows), bool)
-    for actions in _ANSWERS.T:
+def _solved_by_answers(starts: StateArray) -> Bools:
+    """[n, answers]: whether each constant answer plays an optimal turn."""
+    ends = starts[np.arange(len(starts)).repeat(len(_ANSWERS))]
+    rows = np.arange(len(ends))
+    legal = np.ones(len(ends), bool)
+    for actions in np.tile(_ANSWERS.T, len(starts)):
         masks = ends.masks()
         legal &= ends.is_over | (masks[rows, actions] == 1)
         ends = ends.play(np.where(legal, actions, masks.argmax(axis=1)))
-    oracle = oracle_for(start.rules)
-    optimal = legal & (oracle.values(ends) == oracle.value(start))
-    ratings = _features(ends[legal]) @ _RULES_OF_THUMB.T
-    best = ratings.argmax(axis=0) if start.to_move == "cleaners" else ratings.argmin(axis=0)
-    return optimal, optimal[legal][best]
+    oracle = oracle_for(starts.rules)
+    values = np.where(legal, oracle.values(ends), -1).reshape(-1, len(_ANSWERS))
+    return np.equal(values, oracle.values(starts)[:, None])
+
+
+def _solved_by_rules_of_thumb(starts: StateArray) -> Bools:
+    """[n, rules]: the same for each rule of thumb. Of equally rated turns, it plays the first."""
+    turns = starts.turn_ends()
+    oracle = oracle_for(starts.rules)
+    optimal = oracle.values(turns.states) == oracle.values(starts)[turns.parents]
+    features = _features(turns.states) * (1 - 2 * starts.to_move[turns.parents, None])
+    solved = np.empty((len(starts), len(_RULES_OF_THUMB)), bool)
+    for row in range(len(starts)):
+        own = np.flatnonzero(turns.parents == row)
+        solved[row] = optimal[own[(features[own] @ _RULES_OF_THUMB.T).argmax(axis=0)]]
+    return solved
 
 
 def _features(ends: StateArray) -> Integers:

@@ -42,12 +42,13 @@ def retry_prompt(state: State, reply: str, reason: str) -> Messages:
 
 
 def _position(state: State) -> str:
+    counts = state.counts
     lines = [
         f"This is round {state.round}. Saved: {state.saved}. Swallowed: {state.swallowed}.",
-        f"Start: {_count(state.counts[0], 'cleaner')}",
+        f"Start: {_count(counts[0], 'cleaner')}",
     ]
     for section, phase in enumerate(state.waves, start=1):
-        lines.append(f"Section {section}: {_count(state.counts[section], 'cleaner')}, {phase}")
+        lines.append(f"Section {section}: {_count(counts[section], 'cleaner')}, {phase}")
     if state.rules.barrel:
         due = state.round + rounds_to_barrel(state.round, state.rules)
         lines.append(f"The barrel next throws after round {due}.")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fw_agents.datasets.source import held_out
+from fw_agents.policies.lookahead import may_play
 from fw_agents.policies.rollouts import Rollout
 from fw_agents.text.balancing import Balance
 from fw_agents.text.prompts import prompt
@@ -34,7 +35,7 @@ _HARD_GAMES = 4000
 _HARD_EXAMINED = 16_000
 _HARD_SHARE = 0.2
 # The most that each of these may have as its probability of an optimal turn in a hard puzzle.
-_SHALLOW = {"random": 0.15, "lookahead:depth=1": 0.25, "lookahead:depth=2": 0.25}
+_SHALLOW = {"lookahead:depth=1": 0.25, "lookahead:depth=2": 0.25, "random": 0.15}
 
 Puzzle = dict[str, Any]
 DIFFICULTIES = (1, 2, 3, 4, 5)
@@ -112,7 +113,6 @@ def _stream(side: Side, split: str, rules: Rules, seed: int, hard: bool) -> Iter
 
 def _of_all_difficulties(starts: StateArray) -> tuple[StateArray, Integers]:
     starts = starts[:_EXAMINED]
-    starts = starts[blunder_probabilities("random", starts) > 0]
     levels = difficulties(starts)
     by_level = [iter(np.flatnonzero(levels == level)[:_KEPT]) for level in DIFFICULTIES]
     rows = list(_in_turn(by_level))
@@ -121,6 +121,7 @@ def _of_all_difficulties(starts: StateArray) -> tuple[StateArray, Integers]:
 
 def _hard(starts: StateArray, balance: Balance) -> tuple[StateArray, Integers]:
     starts = starts[:_HARD_EXAMINED]
+    starts = starts[difficulties(starts, deepest=2) > 2]  # A quick test, which most fail.
     for spec, most in _SHALLOW.items():
         starts = starts[np.round(1 - blunder_probabilities(spec, starts), 12) <= most]
     starts = starts[balance.choose(starts, math.ceil(_HARD_SHARE * len(starts)))]
@@ -151,14 +152,22 @@ def _in_turn(streams: list[Iterator[Any]]) -> Iterator[Any]:
                 yield item
 
 
-def difficulties(starts: StateArray) -> Integers:
-    """The least depth at which every turn that `lookahead` may play is optimal; 5 if none is."""
-    levels = np.full(len(starts), DIFFICULTIES[-1])
+def difficulties(starts: StateArray, deepest: int = 4) -> Integers:
+    """[n]: the least depth at which every turn that `lookahead` may play is optimal.
+
+    It is 0 where all turns are, and `deepest` + 1 if that depth is not enough.
+    """
+    oracle = oracle_for(starts.rules)
+    levels = np.zeros(len(starts), np.int64)
     unsolved = np.arange(len(starts))
-    for depth in DIFFICULTIES[:-1]:
-        solved = blunder_probabilities(f"lookahead:depth={depth}", starts[unsolved]) == 0
-        levels[unsolved[solved]] = depth
-        unsolved = unsolved[~solved]
+    for depth in range(deepest + 1):
+        part = starts[unsolved]
+        turns = part.turn_ends()
+        blunders = oracle.values(turns.states) != oracle.values(part)[turns.parents]
+        if depth:
+            blunders &= may_play(turns, part, depth)
+        unsolved = unsolved[np.unique(turns.parents[blunders])]
+        levels[unsolved] += 1
     return levels
 
 
