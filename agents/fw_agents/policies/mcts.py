@@ -17,6 +17,7 @@ from fw_env import Policy, Rules, StateArray
 from fw_env.arrays import Actions, Floats, Masks, Observations, Positions
 from fw_env.engine import game
 from fw_env.engine.compiling import kernel
+from fw_env.engine.stepping import reward_for
 from fw_env.errors import InputError, check_choice, check_int
 from fw_env.policy import Traits, under_rules
 from fw_env.rules import REWARDS, SIDES, Reward, check_rules
@@ -79,12 +80,9 @@ def _write_outcomes(
 ) -> None:
     for row in range(len(after)):
         sign = 1 - 2 * game.mover_of(before[row])
-        is_over = game.is_over(after[row])
-        gain = game.margin_of(after[row]) - game.margin_of(before[row])
-        if wins_only:
-            gain = np.sign(game.margin_of(after[row])) if gain and is_over else 0
-        rewards[row] = sign * gain
-        discounts[row] = 0 if is_over else sign * (1 - 2 * game.mover_of(after[row]))
+        rewards[row] = sign * reward_for(before[row], after[row], wins_only)
+        next_sign = 1 - 2 * game.mover_of(after[row])
+        discounts[row] = 0 if game.is_over(after[row]) else sign * next_sign
 
 
 def _leaves(states: StateArray, predict: Predict, rewards: Floats, discounts: Floats) -> Leaves:
