@@ -279,7 +279,7 @@ class ResponseSearch:
         self._responder = Responder(self._game, ExactValues(table))
 
     def _announce(self, *, is_saved: bool) -> None:
-        if self._sweep.most_positions() > _WORTH_A_NOTE:
+        if min(self._sweep.most_positions(), self._budget.positions_left()) > _WORTH_A_NOTE:
             log.warning(
                 "The exact search for the %s covers at most %s positions, in up to %s of memory%s.",
                 self._side,
