@@ -64,7 +64,8 @@ def _best_turns(
         mover = game.mover_of(starts[parent])
         values[row] = _search(turns[row], mover, highest[parent] - 1, options, ends, stack)
         highest[parent] = max(highest[parent], values[row])
-    return np.equal(values, highest[parents])
+    is_best: Bools = values == highest[parents]
+    return is_best
 
 
 @kernel

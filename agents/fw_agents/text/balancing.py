@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from fw_agents.common.grouping import best_rows
 from fw_env import OBSERVATION_LAYOUT, StateArray
 from fw_env.arrays import Bools, Integers
 from fw_env.solver.cache import oracle_for
@@ -59,11 +60,8 @@ def _solved_by_rules_of_thumb(starts: StateArray) -> Bools:
     oracle = oracle_for(starts.rules)
     optimal = oracle.values(turns.states) == oracle.values(starts)[turns.parents]
     features = _features(turns.states) * (1 - 2 * starts.to_move[turns.parents, None])
-    solved = np.empty((len(starts), len(_RULES_OF_THUMB)), bool)
-    for row in range(len(starts)):
-        own = np.flatnonzero(turns.parents == row)
-        solved[row] = optimal[own[(features[own] @ _RULES_OF_THUMB.T).argmax(axis=0)]]
-    return solved
+    chosen = [best_rows(ratings, turns.parents) for ratings in _RULES_OF_THUMB @ features.T]
+    return np.take(optimal, chosen).T
 
 
 def _features(ends: StateArray) -> Integers:

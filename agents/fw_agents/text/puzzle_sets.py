@@ -183,13 +183,10 @@ def blunder_probabilities(spec: str, starts: StateArray) -> Doubles:
     origins = np.arange(len(starts))
     weights = np.ones(len(starts))
     while states:
-        # Several orders of moves lead to the same position, and a deep search is slow.
-        _, firsts, copies = np.unique(states.codes, return_index=True, return_inverse=True)
-        distinct = states[firsts]
-        probabilities = np.asarray(policy.probabilities(distinct.observations(), distinct.masks()))
+        probabilities = policy.probabilities(states.observations(), states.masks())
         moves = states.expand()
         origins = origins[moves.parents]
-        weights = weights[moves.parents] * probabilities[copies[moves.parents], moves.actions]
+        weights = weights[moves.parents] * probabilities[moves.parents, moves.actions]
         optimal = oracle.values(moves.states) == values[origins]
         np.add.at(blunders, origins[~optimal], weights[~optimal])
         going_on = optimal & (weights > 0) & ~moves.states.is_over
