@@ -96,7 +96,7 @@ def test_specs_rules_and_configs_read_the_same_words_alike(loads):
     fw_agents.load("counted:careful=Yes, tries = 1e1,label=007")
     assert loads == [(True, 10, "007")]
     words = ["barrel=Off", " cleaners = 1e1", "first_wave=RISING"]
-    config = read_config(None, read_overrides(f"rules.{word.strip()}" for word in words))
+    config = read_config(read_overrides(f"rules.{word.strip()}" for word in words))
     assert (
         parse_rules(",".join(words))
         == config.rules

@@ -60,9 +60,9 @@ def read_tree(source: ConfigSource) -> dict[str, Any]:
     return overridden({}, tree)
 
 
-def read_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> Config:
+def read_config(source: ConfigSource) -> Config:
     """Imports no method, so their settings stay as they are written. It suits a stored config."""
-    return _with_defaults(overridden(read_tree(source), overrides or {}), {})
+    return _with_defaults(read_tree(source), {})
 
 
 def load_config(

@@ -25,7 +25,7 @@ from fw_agents.common.files import (
     shell_word,
     write_atomically,
 )
-from fw_agents.common.tensors import Tensors, checksum, sealed, unsealed
+from fw_agents.common.tensors import checksum
 from fw_agents.config import settings
 from fw_agents.config.loading import read_config
 from fw_agents.config.methods import named_methods, outside_method
@@ -45,7 +45,7 @@ from fw_env.rules import Side
 from fw_env.specs import PolicySpec, is_named, load, outside_code, split_path
 
 _AGENTS = re.compile(r"\.|(last/?|(snapshots|proved)/\d+/?)?((cleaners|waves)(/[\w.]+)?)?")
-_MAX_RESULT_BYTES = 10_000_000
+MAX_RESULT_BYTES = 10_000_000
 _PACKAGES = "freak-wave numpy numba gymnasium torch stable-baselines3 sb3-contrib"
 
 
@@ -56,8 +56,8 @@ class RunFolder:
         self.path = path
         self._config = path / "config.yaml"
         self._checkpoint = path / "checkpoint.safetensors"
-        self._result = path / "result.json"
-        self._regrets = path / "regrets.safetensors"
+        self.result = path / "result.json"
+        self.regrets = path / "regrets.safetensors"
         self._starts = path / "starts.safetensors"
 
     @classmethod
@@ -145,31 +145,18 @@ class RunFolder:
         """None for a run that was stopped before its first checkpoint."""
         return read_checkpoint(self._checkpoint, self.config()) if self.has_checkpoint() else None
 
-    def write_result(self, text: str) -> None:
-        write_atomically(self._result, text + "\n")
-
-    def has_result(self) -> bool:
-        return self._result.exists()
-
     def read_result(self) -> dict[str, Any]:
-        content = read_bytes(self._result, _MAX_RESULT_BYTES)
-        with opening(self._result, "result"):
+        content = read_bytes(self.result, MAX_RESULT_BYTES)
+        with opening(self.result, "result"):
             return dict(json.loads(content))
 
     def remove_result(self, patience: float = PATIENCE_SECONDS) -> None:
-        patiently(lambda: self._result.unlink(missing_ok=True), patience)
-        patiently(lambda: self._regrets.unlink(missing_ok=True), patience)
-
-    def write_regrets(self, regrets: Tensors) -> None:
-        write_atomically(self._regrets, sealed(regrets))
-
-    def read_regrets(self) -> Tensors:
-        with opening(self._regrets, "file of regrets"):
-            return unsealed(read_bytes(self._regrets, _MAX_RESULT_BYTES))
+        patiently(lambda: self.result.unlink(missing_ok=True), patience)
+        patiently(lambda: self.regrets.unlink(missing_ok=True), patience)
 
     def is_unfinished(self) -> bool:
         """Whether its checkpoint is newer than the agents beside it may be."""
-        return self._checkpoint.exists() and self._config.exists() and not self._result.exists()
+        return self._checkpoint.exists() and self._config.exists() and not self.result.exists()
 
     def checkpoint_agents(self, which: str, *, only_kept: bool = True) -> list[Agent]:
         """The "last" or the "best". The checkpoint is whole at every instant of a run."""

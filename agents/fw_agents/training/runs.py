@@ -134,7 +134,7 @@ def train(
             log.warning("Stopped. To go on: %s", folder.resume_command(trust=trust))
             raise
         result = loop.result(name, grades)
-        if grade or not folder.has_result():  # One that is still there may have grades.
+        if grade or not folder.result.exists():  # One that is still there may have grades.
             store_result(folder, result)
     return _announced(result)
 

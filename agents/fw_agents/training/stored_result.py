@@ -5,10 +5,12 @@ from typing import Any
 
 import pydantic
 
+from fw_agents.common.files import opening, read_bytes, write_atomically
+from fw_agents.common.tensors import sealed, unsealed
 from fw_agents.config.settings import Config
 from fw_agents.storage.agents import Agent
 from fw_agents.storage.checkpoints import Checkpoint
-from fw_agents.storage.run_folder import RunFolder
+from fw_agents.storage.run_folder import MAX_RESULT_BYTES, RunFolder
 from fw_agents.training.grading import final_grades
 from fw_agents.training.result import TrainResult
 from fw_env.arrays import Actions, Masks, Observations
@@ -27,8 +29,8 @@ def store_result(folder: RunFolder, result: TrainResult) -> None:
                 report = getattr(grade, name)
                 if report:
                     regrets[f"{side}/{name}"] = report.regrets
-        folder.write_regrets(regrets)
-    folder.write_result(result.to_json())
+        write_atomically(folder.regrets, sealed(regrets))
+    write_atomically(folder.result, result.to_json() + "\n")
 
 
 def finished_result(
@@ -53,7 +55,8 @@ def _read(folder: RunFolder, config: Config, checkpoint: Checkpoint) -> TrainRes
     tree = folder.read_result()
     tree["folder"] = str(folder.path)  # It may have been moved.
     if tree["grades"]:
-        regrets = folder.read_regrets()
+        with opening(folder.regrets, "file of regrets"):
+            regrets = unsealed(read_bytes(folder.regrets, MAX_RESULT_BYTES))
         for side, grade in tree["grades"]["sides"].items():
             for name in filter(grade.get, _WITH_REGRETS):
                 grade[name]["regrets"] = regrets[f"{side}/{name}"]
