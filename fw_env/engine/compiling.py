@@ -101,7 +101,7 @@ class _KernelCache(NullCache):  # type: ignore[misc]
         if hashlib.sha256(payload).digest() != checksum:
             return None
         if self.is_engine:
-            # Arrays are all that the engine needs. The rest is a third of the time to a first step.
+            # Arrays are all that the engine needs. The rest would delay the first step.
             rtsys.initialize(context)
         else:
             context.refresh()

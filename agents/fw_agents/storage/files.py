@@ -39,6 +39,9 @@ def save(
     It loads as the policy that was saved, with its depth and sampling. A torch module is saved as
     an ONNX graph, which needs the extra `onnx` and opens without the module's source.
 
+    A temperature is divided into the last of plain layers, so a further one multiplies it. A policy
+    with an `error_rate` is refused.
+
     Args:
         layers: A `NetworkPolicy` or a `ValuePolicy`, or the network for a `NetworkPolicy`.
         rules: The variant that it is for; by default the policy's own.

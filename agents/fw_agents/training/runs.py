@@ -50,7 +50,9 @@ def train(
             More `steps` or `cpu_seconds` extend a finished run, and its learning rate goes back up
             to the longer schedule. A proved run then needs a new proof, and keeps its proved agents
             in `proved/STEPS`. A method's `mending` may grow too. Of the other settings, only
-            `device`, `threads` and `processes` may change.
+            `device`, `threads` and `processes` may change. On a CPU it ends with the weights of an
+            unbroken run; a GPU may add up numbers in a varying order. It is refused if your
+            network's code has been edited so that it plays otherwise.
         callbacks: Functions that get a `PhaseReport` after each phase.
         max_seconds: End after the round of phases in which this time runs out, saved and graded.
             The schedule stays that of `steps`.
