@@ -268,6 +268,17 @@ def test_a_change_of_the_source_is_named_where_no_answer_shows_it(tmp_path, monk
         fw_agents.train(resume=run, trust=True, grade=False)
 
 
+def test_a_change_of_an_opponent_that_is_named_by_its_file_is_noticed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = tmp_path / "rival.py"
+    source.write_text("from support import lowest")
+    given = {**QUICK, "method": learners.Counting, "opponent": "./rival.py:lowest", "grade": False}
+    run = fw_agents.train(**given, output="run", max_seconds=0)
+    source.write_text("from support import lowest  # And more.")
+    with pytest.warns(UserWarning, match="rival.py:lowest' has changed since"):
+        fw_agents.train(resume=run, trust=True, grade=False)
+
+
 def test_outside_code_is_imported_only_with_trust(train, tmp_path, monkeypatch, freakwave):
     run, unfinished = train(), train("unfinished")
     (tmp_path / "unfinished" / "result.json").unlink()

@@ -16,6 +16,7 @@ from fw_env import Policy, Rules, StateArray
 from fw_env.errors import InputError, listing, quote
 from fw_env.rules import SIDES, Side, describe_rules
 from fw_env.seeds import derive_seed
+from fw_env.specs import python_file
 
 _MEMBERS = ("learn", "policy", "state_dict", "load_state_dict")
 OpponentsAndStarts = tuple[tuple[Policy, ...], StateArray]
@@ -184,12 +185,12 @@ def code_of_learner(config: Config) -> list[str]:
 
 
 def hashes_of_code(code: Sequence[str]) -> dict[str, str]:
-    """For each `module:attribute` whose module is a file on this machine, a hash of that file."""
+    """A hash of the file of each `FILE.py:attribute` or `module:attribute` that has one here."""
     hashes = {}
     for path in code:
         with suppress(AttributeError, ImportError, OSError):
-            file = Path(importlib.import_module(path.partition(":")[0]).__file__ or "")
-            hashes[path] = hashlib.sha256(file.read_bytes()).hexdigest()
+            file = python_file(path) or importlib.import_module(path.partition(":")[0]).__file__
+            hashes[path] = hashlib.sha256(Path(file or "").read_bytes()).hexdigest()
     return hashes
 
 
