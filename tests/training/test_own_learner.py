@@ -345,3 +345,14 @@ def test_a_slip_is_named_before_a_folder_is_made(train, tmp_path, settings, mess
 def test_running_out_of_memory_is_one_line(train):
     with pytest.raises(fw_env.FreakWaveError, match=r"^training ran out of memory"):
         train(method="learners:Greedy")
+
+
+def test_a_file_as_the_opponent_is_run_again_only_with_trust(train, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rival.py").write_text("from support import highest as policy")
+    run = train(side="waves", opponent="./rival.py:policy", grade=False)
+    assert plays_as(learners.PHASES[0][1].opponents[0], highest)
+    stored = json.loads((tmp_path / "run" / "waves" / "agent.json").read_text())
+    assert "./rival.py:policy" in stored["trained"]["sources"]
+    with pytest.raises(ValueError, match=r"'\./rival\.py:policy', which is imported only if"):
+        fw_agents.train(resume=run, steps=80)
