@@ -32,6 +32,14 @@ def test_python_samples_run(page, tmp_path, monkeypatch):
     assert len(names) > 1
 
 
+def test_the_manual_stays_short():
+    """Words are counted as `cat docs/*.md | wc -w` counts them."""
+    texts = [page.read_text() for page in ROOT.glob("docs/*.md")]
+    pages = [text for text in texts if not text.startswith("```{include}")]
+    assert len(pages) <= 28
+    assert sum(len(text.split()) for text in texts) <= 19_200
+
+
 def test_the_sweep_sample_is_a_sweep(tmp_path):
     (sample,) = blocks(ROOT / "docs" / "training.md", "yaml")
     (tmp_path / "sweep.yaml").write_text(sample.replace("../", f"{ROOT}/configs/"))
