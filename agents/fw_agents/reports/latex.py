@@ -38,7 +38,7 @@ def _lines(table: Table) -> Iterator[str]:
         yield rf"\multicolumn{{{count + 1}}}{{l}}{{\emph{{{_text(table.title)}}}}} \\ \toprule"
         yield " & ".join(rf"\shortstack{{{cell}}}" for cell in header) + r" \\ \midrule"
         yield from (rf"{row} \\" for row in rows[first : first + _ROWS_ON_A_PAGE])
-        yield from (r"\bottomrule", r"\end{tabular}", "")
+        yield from (r"\bottomrule", r"\end{tabular}\par\bigskip", "")
 
 
 def _text(cell: str) -> str:
