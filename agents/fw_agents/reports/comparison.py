@@ -13,6 +13,7 @@ from fw_agents.reports.standings import (
     Figures,
     deciding_figures,
     figures_by_side,
+    figures_of,
     label_of,
     main_figures,
     mean_bounds,
@@ -154,17 +155,16 @@ def as_csv(result: Comparison) -> str:
     """A row has `iqm`, or its bounds, or a `fault`. Several seeds have `low` and `high` too."""
     empty: dict[str, object] = dict.fromkeys(_CSV_COLUMNS.split(), "")
     rows = []
-    for figures in figures_by_side(result).values():
-        for (side, figure), compared in figures.items():
-            for method, iqm in compared.iqm.items():
-                seeds = len(compared.scores[method])
-                row = empty | {"side": side, "figure": figure, "method": method}
-                row |= {"plays": result.plays[method], "seeds": seeds}
-                if bounds := mean_bounds(compared, method):
-                    row["lower_bound"], row["upper_bound"] = bounds
-                else:
-                    row["iqm"] = iqm.mean
-                rows.append(row | {"low": iqm.low, "high": iqm.high} if seeds > 1 else row)
+    for (side, figure), compared in figures_of(result).items():
+        for method, iqm in compared.iqm.items():
+            seeds = len(compared.scores[method])
+            row = empty | {"side": side, "figure": figure, "method": method}
+            row |= {"plays": result.plays[method], "seeds": seeds}
+            if bounds := mean_bounds(compared, method):
+                row["lower_bound"], row["upper_bound"] = bounds
+            else:
+                row["iqm"] = iqm.mean
+            rows.append(row | {"low": iqm.low, "high": iqm.high} if seeds > 1 else row)
     for method, causes in result.faults.items():
         rows += [
             empty | {"method": method, "fault": f"{run}: {why}"} for run, why in causes.items()

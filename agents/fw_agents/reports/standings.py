@@ -25,35 +25,38 @@ def title_of(side: str) -> str:
     return "On both sides" if side == BOTH else f"As the {side}"
 
 
+def figures_of(result: Comparison, word: str | None = None) -> Figures:
+    """All of them, or those whose side or name is `word`."""
+    sides: dict[Any, Any] = {BOTH: {NASH_CONV: result.nash_conv}, **result.sides}
+    return {
+        (side, name): compared
+        for side, figures in sides.items()
+        for name, compared in figures.items()
+        if compared and word in (None, side, name)
+    }
+
+
 def figures_by_side(result: Comparison) -> dict[str, Figures]:
-    by_side: dict[Any, Figures] = {}
-    if result.nash_conv:
-        by_side[BOTH] = {(BOTH, NASH_CONV): result.nash_conv}
-    for side, figures in result.sides.items():
-        for name, compared in figures.items():
-            by_side.setdefault(side, {})[side, name] = compared
-    return by_side
+    return {side: figures_of(result, side) for side, _ in figures_of(result)}
 
 
-def _named(result: Comparison, name: str) -> Figures:
-    sides = figures_by_side(result).items()
-    return {(side, name): figures[side, name] for side, figures in sides if (side, name) in figures}
+def _exploitability(result: Comparison) -> Figures:
+    """NashConv, or else what each side gets against a best response."""
+    return figures_of(result, NASH_CONV if result.nash_conv else BEST_RESPONSE)
 
 
 def main_figures(result: Comparison) -> Figures:
-    """NashConv, or else what each side gets against a best response; and each side's blunders."""
-    exploitability = _named(result, NASH_CONV) or _named(result, BEST_RESPONSE)
-    return exploitability | _named(result, BLUNDER_RATE)
+    return _exploitability(result) | figures_of(result, BLUNDER_RATE)
 
 
 def deciding_figures(result: Comparison) -> Figures:
     """Loose bounds would rank nothing, so best responses decide only if all of them are exact."""
-    figures = _named(result, NASH_CONV) or _named(result, BEST_RESPONSE)
+    figures = _exploitability(result)
     if figures and all(
         not f.bounds and len(f.iqm) == len(result.methods) for f in figures.values()
     ):
         return figures
-    return _named(result, BLUNDER_RATE)
+    return figures_of(result, BLUNDER_RATE)
 
 
 def mean_bounds(compared: Compared, method: str) -> tuple[float, float] | None:
@@ -70,7 +73,7 @@ def standings(result: Comparison) -> dict[str, str]:
     One that lacks some of them has the rank "", and comes last. Blunders order those that tie.
     """
     deciding = deciding_figures(result)
-    blunders = _named(result, BLUNDER_RATE)
+    blunders = figures_of(result, BLUNDER_RATE)
     totals = {method: _total(deciding, method) for method in result.methods}
     graded = {row["method"]: row for row in result.rows if not (row["snapshot"] or row["fault"])}
     ranges = {}
