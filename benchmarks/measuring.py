@@ -86,5 +86,5 @@ def spread(seeds: Sequence[float], style: str = "{:.1%}") -> str:
 
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+    first, *others = (f"| {' | '.join(map(str, line))} |\n" for line in (header, *rows))
+    return "".join([first, "|---" * len(header) + "|\n", *others])

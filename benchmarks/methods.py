@@ -1,71 +1,111 @@
-"""Each method's exact NashConv and blunders after 60 CPU seconds with seven cleaners.
+"""Rank the methods by their exact NashConv after 60 CPU seconds with seven cleaners.
 
-Each has the default settings of release 1.3, or with `--format 4` today's. What the folder holds
-already is reused, and an exact search that was stopped goes on, so the same command can be given
-again and again.
+It prints the table, and writes methods.csv and methods.png into the folder. Finished runs and long
+searches are kept, so the same command goes on after an interruption.
 """
 
 import argparse
-from functools import partial
+import shutil
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
 import fw_agents
-from fw_agents.common.intervals import mean_of
-from fw_agents.reports.cells import number, percent
-from measuring import markdown, remembered, trained
+from fw_agents.evaluation.comparison import Comparison
+from fw_agents.reports.cells import csv_text
+from fw_agents.reports.comparison import cell_of
+from fw_agents.reports.curves import Curves
+from fw_agents.reports.standings import main_figures, standings
+from fw_agents.storage.files import read_agent
+from measuring import markdown, trained
 
-CLEANERS, CPU_SECONDS = 7, 60
-# The method that is trained, and the options of its spec.
-ROWS = {
-    "value iteration": ("value_iteration", ""),
-    "PPO, sampling": ("ppo", ":sample=true"),
-    "KLENT, sampling": ("klent", ":sample=true"),
-    "AlphaZero, 16 simulations": ("alphazero", ":simulations=16"),
-    "AlphaZero, most likely move": ("alphazero", ""),
+METHODS = {
+    "value iteration": "value_iteration",
+    "PPO": "ppo",
+    "KLENT variant": "klent",
+    "AlphaZero": "alphazero",
 }
+SNAPSHOT_SHARES = 1 / 10, 1 / 3, 1  # Of the CPU seconds.
+# The players that get curves, and the others: each a method and the options of its spec.
+WITH_CURVES = {"value iteration": ""} | dict.fromkeys(list(METHODS)[1:], ":sample=true")
+OTHERS = [*((name, "") for name in list(METHODS)[1:]), ("AlphaZero", ":simulations=16")]
 
 
-def exact_value(spec: str, side: str) -> float:
-    if fw_agents.load(spec).deterministic:  # Its worst case is the same number, and far quicker.
-        worst = fw_agents.attack(spec, side=side, exact=True, progress=True)
-        if worst.exact:
-            return worst.saved
-    return fw_agents.best_response(spec, side=side, exact=True, width=1, progress=True).value
-
-
-def graded(spec: str) -> dict[str, list[float]]:
-    """For each side: the number saved against a best response, and the blunder rate."""
-    return {
-        side: [exact_value(spec, side), grade.suite.overall.rate.mean]
-        for side, grade in fw_agents.evaluate(spec, grades="suite").sides.items()
+def train(folder: Path, method: str, seed: int, cleaners: int, cpu_seconds: float) -> Path:
+    """A run with the method's defaults, and only the snapshots nearest to SNAPSHOT_SHARES."""
+    run = trained(
+        folder / f"{method}-{seed}",
+        cpu_seconds=cpu_seconds,
+        method=method,
+        seed=seed,
+        rules={"cleaners": cleaners},
+        snapshot_steps=32_768,
+    )
+    spent = {
+        snapshot: read_agent(snapshot / "waves").description.trained["cpu_seconds"]
+        for snapshot in (run / "snapshots").iterdir()
     }
+    moments = [share * cpu_seconds for share in SNAPSHOT_SHARES]
+    kept = {min(spent, key=lambda each: abs(spent[each] - moment)) for moment in moments}
+    for snapshot in spent.keys() - kept:
+        shutil.rmtree(snapshot)
+    return run
 
 
-def measured(folder: Path, name: str, seed: int, version: int) -> dict[str, list[float]]:
-    method, options = ROWS[name]
-    settings = {"format": version, "method": method, "seed": seed, "rules": {"cleaners": CLEANERS}}
-    run = trained(folder / f"{method}-{seed}", cpu_seconds=CPU_SECONDS, **settings)
-    return remembered(folder / f"{name} {seed}.json", partial(graded, f"{run}{options}"))
+def table(result: Comparison) -> str:
+    figures = main_figures(result)
+    rows = []
+    for player, rank in standings(result).items():
+        cells = (cell_of(name, f, player) for (_, name), f in figures.items())
+        method = player.partition(":")[0]
+        rows.append([rank, method, result.plays[player], *cells])
+    header = ["rank", "method", "plays", "NashConv", "blunders: cleaners", "waves"]
+    return markdown(header, rows)
+
+
+def plot(result: Comparison) -> Figure:
+    figure = Figure(figsize=(8, 4.2), layout="constrained")
+    axes = figure.add_subplot(ylabel="exact NashConv, in cleaners")
+    curves = Curves(result)
+    curves.draw(axes, "nash_conv")
+    curves.add_legend(figure, "outside right upper")
+    axes.set_ylim(bottom=0)
+    return figure
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="for the runs and their grades")
+    parser.add_argument("folder", type=Path, help="for the runs and the results")
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
-    parser.add_argument("--format", type=int, default=3, help="of the configs")
+    parser.add_argument("--cleaners", type=int, default=7)
+    parser.add_argument("--cpu-seconds", type=float, default=60)
     arguments = parser.parse_args()
-    folder = arguments.folder / f"format-{arguments.format}"
-    rows = []
-    for name in arguments.rows:
-        seeds = [measured(folder, name, seed, arguments.format) for seed in range(arguments.seeds)]
-        saved, blunders = ([[s[side][n] for s in seeds] for side in seeds[0]] for n in range(2))
-        gaps = [waves - cleaners for cleaners, waves in zip(*saved, strict=True)]
-        cells = [number(mean_of(each, 0, CLEANERS)) for each in (*saved, gaps)]
-        cells.append(", ".join(f"{gap:.3g}" for gap in gaps))
-        rows.append([name, *cells, *(percent(mean_of(each, 0, 1)) for each in blunders)])
-    header = ["method", "as the cleaners", "as the waves", "NashConv", "of each seed"]
-    print(markdown([*header, "blunders as the cleaners", "as the waves"], rows))
+    folder = arguments.folder.resolve()
+    size = arguments.cleaners, arguments.cpu_seconds
+    runs = {
+        name: [train(folder, method, seed, *size) for seed in range(arguments.seeds)]
+        for name, method in METHODS.items()
+    }
+
+    def specs(name: str, options: str) -> list[str]:
+        return [f"{run}{options}" for run in runs[name]]
+
+    # Exact values need no beams.
+    settings = {"exact": True, "width": 1, "progress": True}
+    players = {name + way: specs(name, way) for name, way in (*WITH_CURVES.items(), *OTHERS)}
+    ranking = fw_agents.compare(players, **settings)
+    if ranking.interrupted or ranking.nash_conv.bounds:
+        raise SystemExit("Not every value is exact.")
+    print(table(ranking), flush=True)
+
+    players = {name: specs(name, way) for name, way in WITH_CURVES.items()}
+    curves = fw_agents.compare(players, curves="cpu_seconds", **settings)
+    if curves.interrupted or any(row["nash_conv"] is None for row in curves.rows):
+        raise SystemExit("Not every value is exact.")
+    plot(curves).savefig(folder / "methods.png", dpi=110)
+    rows = [*ranking.rows, *(row for row in curves.rows if row["snapshot"])]
+    rows = [row | {"method": row["method"].partition(":")[0]} for row in rows]
+    (folder / "methods.csv").write_text(csv_text(rows).replace(f"{folder}/", ""))
 
 
 if __name__ == "__main__":
