@@ -1,10 +1,14 @@
 """The pages' longer recipes, typed into a shell."""
 
+import csv
 import json
 import os
+import shlex
 import subprocess
+import sys
 import sysconfig
 
+from fw_agents.config.loading import flattened, load_config
 from support import ROOT, blocks
 
 
@@ -28,15 +32,23 @@ def test_a_method_of_ones_own_learns(tmp_path):
     assert (tmp_path / "report.html").exists()
 
 
-def test_the_recipe_for_a_report_runs_on_a_small_beach(tmp_path):
+def test_the_recipe_for_a_report_trains_and_grades_as_the_benchmark_does(tmp_path):
     script = blocks(ROOT / "docs" / "reporting.md", "sh")[0]
-    for large, small in [
-        ("0 1 2 3 4", "1"),
-        ("cpu_seconds=60", "cpu_seconds=1 rules.cleaners=2"),
-    ]:
+    for large, small in [("0 1 2 3 4", "0"), ("=7 cpu_seconds=60", "=2 cpu_seconds=0.1")]:
         assert large in script
         script = script.replace(large, small)
-    shell(script, tmp_path)
-    assert json.loads((tmp_path / "ppo-1.json").read_text())["sides"]["waves"]["suite_sha256"]
-    assert json.loads((tmp_path / "value_iteration-1-nash-conv.json").read_text())["upper"] <= 2
-    assert (tmp_path / "comparison.png").exists()
+    benchmark = shlex.join([sys.executable, str(ROOT / "benchmarks" / "methods.py")])
+    shell(f"{script}\n{benchmark} ours --seeds 1 --cleaners 2 --cpu-seconds 0.1", tmp_path)
+
+    def ppo(folder, rows):
+        config = flattened(load_config(tmp_path / folder / "ppo-0" / "config.yaml"))
+        found = csv.DictReader((tmp_path / rows).read_text().splitlines())
+        last = [row for row in found if "ppo-0" in row["run"] and not row["snapshot"]]
+        return config, {row["plays"] for row in last if row["nash_conv"]}
+
+    config, ways = ppo("runs", "rows.csv")
+    our_config, our_ways = ppo("ours", "ours/methods.csv")
+    assert ways == our_ways == {"most likely move", "sampling"}
+    different = {key for key in config if config[key] != our_config[key]}
+    assert different == {"snapshot_steps", "monitor.games", "monitor.width"}  # These only watch.
+    assert (tmp_path / "ours" / "methods.png").exists()
