@@ -15,7 +15,8 @@ from fw_agents.evaluation.comparison import Comparison
 from fw_agents.reports.cells import csv_text
 from fw_agents.reports.comparison import cell_of
 from fw_agents.reports.curves import Curves
-from fw_agents.reports.standings import main_figures, standings
+from fw_agents.reports.ranking import rank_text
+from fw_agents.reports.standings import main_figures
 from fw_agents.storage.files import read_agent
 from measuring import markdown, trained
 
@@ -55,10 +56,10 @@ def train(folder: Path, method: str, seed: int, cleaners: int, cpu_seconds: floa
 def table(result: Comparison) -> str:
     figures = main_figures(result)
     rows = []
-    for player, rank in standings(result).items():
+    for player, rank in result.ranks.items():
         cells = (cell_of(name, f, player) for (_, name), f in figures.items())
         method = player.partition(":")[0]
-        rows.append([rank, method, result.plays[player], *cells])
+        rows.append([rank_text(rank), method, result.plays[player], *cells])
     header = ["rank", "method", "plays", "NashConv", "blunders: cleaners", "waves"]
     return markdown(header, rows)
 

@@ -5,8 +5,9 @@ from types import SimpleNamespace
 from fw_agents.common.intervals import Estimate
 from fw_agents.evaluation import comparison
 from fw_agents.evaluation.entries import Entry
-from fw_agents.evaluation.scores import BLUNDER_RATE, FIGURES, UNSEARCHED, Graded, Score
+from fw_agents.evaluation.scores import BLUNDER_RATE, FIGURES, NASH_CONV, UNSEARCHED, Graded, Score
 from fw_env import Rules
+from fw_env.rules import SIDES
 
 
 def run(method, seed=None, *, gap=1.0, blunders=0.1, plays="sampling", fault=None, at=None, **keys):
@@ -24,9 +25,9 @@ def run(method, seed=None, *, gap=1.0, blunders=0.1, plays="sampling", fault=Non
         for side, figure in FIGURES
     }
     rate = Estimate(blunders, blunders - 0.005, blunders + 0.005)
-    return entry, Graded(scores, {"cleaners": rate, "waves": rate}, [plays])
+    return entry, Graded(scores, {(side, BLUNDER_RATE): rate for side in SIDES}, [plays])
 
 
-def compared(*runs, curves=None):
-    options = SimpleNamespace(seed=0, games=1000, width=1000)
-    return comparison.comparison_of(list(runs), options, Rules(), curves, False)
+def compared(*runs, curves=None, by=NASH_CONV, side=None):
+    options = SimpleNamespace(seed=0, games=1000, width=1000, side=side)
+    return comparison.comparison_of(list(runs), options, Rules(), by, curves, False)

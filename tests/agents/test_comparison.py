@@ -148,7 +148,7 @@ def test_pairs_that_share_their_chance_have_the_same_as_alone(methods):
     }
 
 
-def test_worst_cases_that_agree_still_have_an_interval():
+def test_worst_cases_that_agree_claim_no_certainty():
     result = fw_agents.compare({"a": [lowest, lambda *given: lowest(*given)]}, rules=TWO, games=2)
     first, second = result.nash_conv.scores["a"]
     assert first == second == result.nash_conv.iqm["a"].mean > result.nash_conv.iqm["a"].low
@@ -210,10 +210,9 @@ def test_snapshots_get_rows_with_nash_conv_and_one_like_the_last_is_not_graded_t
     totals = set()
     options = {"games": 5, "curves": "steps", "progress": lambda *told: totals.add(told[2])}
     rows = fw_agents.compare({"ppo": "first/last:sample=true"}, **options).rows
-    assert [(row["steps"], bool(row["snapshot"])) for row in rows] == [
-        (256, False),
-        (128, True),
-        (256, True),
+    assert [(row["steps"], row["snapshot"], row["is_run"], row["rank"]) for row in rows] == [
+        (128, "first/snapshots/128:sample=true", False, None),
+        (256, "first/snapshots/256:sample=true", True, 1),
     ]
     assert totals == {2}
     for row in rows:

@@ -219,6 +219,8 @@ def test_a_comparison_keeps_its_finished_seeds(error, due, message, failing, fre
     assert (status, message in errors) == (due, True)
     assert json.loads(output)["methods"] == {"a": ["random"], "b": ["perfect"]}
     assert "nash_conv" in (tmp_path / "t.csv").read_text()
+    faults = [row["fault"] for row in json.loads(output)["rows"]]
+    assert faults == [None, "grading was interrupted"] * 2
 
 
 def test_an_attack_on_both_sides_keeps_the_first(failing, freakwave):

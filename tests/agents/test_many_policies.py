@@ -139,7 +139,10 @@ def test_no_process_outlives_the_command(ending):
     wait_until(lambda: all(map(has_ended, pids)))
     if ending == "SIGINT":
         rows = csv.DictReader(Path("rows.csv").read_text().splitlines())
-        assert (command.returncode, [row["run"] for row in rows]) == (130, ["random"])
+        assert (command.returncode, [row["fault"] for row in rows]) == (
+            130,
+            ["", *2 * ["grading was interrupted"]],
+        )
 
 
 @pytest.mark.slow

@@ -9,15 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fw_agents
-from fw_agents.common.intervals import interquartile_mean
+from fw_agents.common.intervals import ranks
 from fw_agents.reports.cells import Table
-from fw_agents.reports.ranking import ranks
-from fw_agents.reports.standings import standings
+from fw_agents.reports.ranking import rank_text
 from fw_agents.reports.tables import tables_of
 from fw_agents.reports.terminal import print_tables
 from fw_env import Rules
 from made_up import compared, run
 from networks import random_layers
+from support import lowest
 
 TWO = Rules(cleaners=2)
 ranges = st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)).map(sorted), max_size=8)
@@ -38,7 +38,7 @@ def printed(capsys, monkeypatch):
 
 def test_a_rank_spans_the_places_that_the_figures_leave_open():
     figures = {"a": (0, 0), "b": (1, 3), "c": (2, 5), "d": (4, 6), "e": (7, 7), "f": (7, 7)}
-    assert list(ranks(figures).values()) == ["1", "2-3", "2-4", "3-4", "5-6", "5-6"]
+    assert list(map(rank_text, ranks(figures).values())) == ["1", "2-3", "2-4", "3-4", "5-6", "5-6"]
 
 
 @given(ranges, st.data())
@@ -46,14 +46,17 @@ def test_any_figures_within_the_ranges_give_places_within_the_ranks(given_ranges
     figures = [data.draw(st.integers(*each)) for each in given_ranges]
     found = ranks(dict(enumerate(given_ranges)))
     for place, name in enumerate(np.argsort(figures), 1):
-        ends = found[name].split("-")
-        assert int(ends[0]) <= place <= int(ends[-1])
+        assert found[name][0] <= place <= found[name][1]
 
 
 def test_the_interval_of_whole_numbers_holds_the_truth_though_all_seeds_often_agree():
     draws = 1 + (np.random.default_rng(0).random((100, 5)) < 0.3)
     truth = 1.1  # A tenth of the middle half is 2.
-    found = [interquartile_mean(seeds, 0, 7, 0, counts=True) for seeds in draws]
+    results = {
+        tuple(gaps): compared(*(run("a", n, gap=gap) for n, gap in enumerate(gaps)))
+        for gaps in np.unique(np.sort(draws), axis=0).tolist()
+    }
+    found = [results[tuple(sorted(seeds))].nash_conv.iqm["a"] for seeds in draws]
     assert np.mean([each.low <= truth <= each.high for each in found]) >= 0.95
 
 
@@ -123,7 +126,8 @@ def test_each_method_has_one_line_of_at_most_80_columns_in_the_order_of_its_rank
                 f"handed-in/{n}.py:policy", gap=(0.1234, 10.4321), blunders=0.5 - n / 500, plays=way
             )
             for n, way in zip(range(count), ways * 100, strict=False)
-        )
+        ),
+        by="blunder_rate",
     )
     lines = printed(tables_of(result, details=False))
     ranked = [line for line in lines if "0.123 to 10.433" in line]
@@ -169,12 +173,64 @@ def test_only_several_seeds_get_an_interval():
     assert [list(line.get_ydata()) for line in bars] == [[0, 0]]
 
 
-def test_nash_conv_ranks_only_if_it_is_exact_for_all():
-    safe, close = run("safe", gap=1, blunders=0.2), run("close", gap=2, blunders=0.195)
-    assert standings(compared(close, safe)) == {"safe": "1", "close": "2"}
-    result = compared(safe, close, run("bounded", gap=(3, 9), blunders=0.1))
-    assert tables_of(result)[0].title.startswith("Ranked by blunders")
-    assert list(standings(result).items()) == [("bounded", "1"), ("close", "2-3"), ("safe", "2-3")]
+def standings(result):
+    return {method: rank_text(rank) for method, rank in result.ranks.items()}
+
+
+@pytest.mark.parametrize("odd", ["one side", "bounds"])
+def test_an_entry_that_cannot_be_ranked_moves_no_other(odd):
+    others = run("close", gap=2, blunders=0.1), run("safe", gap=1, blunders=0.2)
+    entry, graded = run("odd", gap=(0, 9), blunders=0.01)
+    if odd == "one side":
+        graded.scores = {key: score for key, score in graded.scores.items() if key[0] == "waves"}
+    result = compared((entry, graded), *others)
+    assert list(standings(result).items()) == [("safe", "1"), ("close", "2"), ("odd", "")]
+    assert "come last" in " ".join(tables_of(result)[0].notes)
+
+
+@pytest.mark.parametrize(
+    ("options", "figure"),
+    [
+        ({"rules": TWO}, "nash_conv"),
+        ({"rules": TWO, "side": "waves"}, "saved_against_best_response"),
+        ({"rules": TWO, "max_positions": 9}, "blunder_rate"),
+        ({"rules": Rules(cleaners=4), "side": "cleaners"}, "blunder_rate"),
+        ({"rules": Rules(cleaners=4), "exact": True, "max_positions": 9}, "nash_conv"),
+    ],
+)
+def test_the_request_says_what_ranks(options, figure):
+    assert fw_agents.compare({"a": lowest}, games=2, width=1, **options).ranked_by == figure
+
+
+def test_blunders_decide_a_tie_and_the_ranks_are_saved():
+    rates = {"worst": 0.59, "bad": 0.41, "alike": 0.412}
+    runs = [run(name, gap=2, blunders=rate) for name, rate in rates.items()]
+    result = compared(*runs, run("safe", gap=1, blunders=0.7), run("broken", fault="it hangs"))
+    due = {"safe": (1, 1), "bad": (2, 3), "alike": (2, 3), "worst": (4, 4)}
+    assert list(result.ranks.items()) == list(due.items())
+    saved = {row["method"]: (row["rank"], row["worst_rank"]) for row in result.rows}
+    assert saved == due | {"broken": (None, None)}
+    first = next(csv.DictReader(result.to_csv().splitlines()))
+    assert (first["method"], first["rank"], first["worst_rank"]) == ("worst", "4", "4")
+
+
+def test_seeds_that_agree_get_no_interval_and_no_interval_leaves_the_range():
+    gaps = {"equal": (9, 9, 9), "low": (0, 0, 1), "near": (5, 5.001, 5.002)}
+    runs = [run(name, n, gap=gap) for name in gaps for n, gap in enumerate(gaps[name])]
+    result = compared(*runs)
+    table = tables_of(result)[0]
+    assert [row[1:3] for row in table.rows] == [
+        ["1", "0.33 [0.00, 1.75]"],
+        ["2", "5.00 ±0.01"],
+        ["3", "9.00"],
+    ]
+    assert "seeds that agree" in " ".join(table.notes)
+    assert next(csv.DictReader(result.to_csv().splitlines()))["low"] == ""
+
+
+def test_seeds_that_nearly_agree_claim_no_more_than_their_sample_of_positions():
+    result = compared(run("a", 0, blunders=0.2), run("a", 1, blunders=0.2001))
+    assert tables_of(result)[0].rows[0][-1] == "20.0% ±0.5"
 
 
 def test_methods_whose_seeds_vary_much_share_their_ranks():

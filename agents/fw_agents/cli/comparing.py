@@ -112,7 +112,7 @@ def compare(
         **options.picture(plot),
     }
     result = options.show(work, as_json=as_json, details=details, files=contents)
-    if faulty := sum(map(len, result.faults.values())):
+    if faulty := sum(bool(row["fault"]) for row in result.rows):
         raise FreakWaveError(f"{faulty} of {len(result.rows)} could not be graded")
 
 

@@ -1,6 +1,7 @@
-"""95% intervals. The unit of sampling is a game or a seed, never a move."""
+"""95% intervals, and the ranks that they allow. A sample is a game or a seed, never a move."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,8 @@ from scipy import special
 
 from fw_agents.common.records import Part
 
+Rank = tuple[int, int]  # The best and the worst place that remain possible.
+DIGITS = 9  # Figures that differ by rounding alone are a tie.
 _Z = float(special.ndtri(0.975))
 _RESAMPLES = 10_000
 _SHARES = np.linspace(0, 1, 10_001)
@@ -66,20 +69,22 @@ def rate_by_game(totals: ArrayLike, chances: ArrayLike, high: float, low: float 
     return _student(rate, squares, len(numerators), low, high)
 
 
-def interquartile_mean(
-    samples: ArrayLike, low: float, high: float, seed: int, *, counts: bool = False
-) -> Estimate:
+def interquartile_mean(samples: ArrayLike, low: float, high: float, seed: int) -> Estimate:
     """The mean of the middle half, in Student's interval with the bootstrap's standard error.
 
     The bootstrap's percentiles would be far too narrow for the few seeds that people have.
-    `counts` says that the samples can only be whole numbers, which widens it as in `mean_count`.
     """
     values = np.sort(samples)
     count = len(values)
     resampled = np.random.default_rng(seed).choice(values, (_RESAMPLES, count))
     # The sum of squares that would give a plain mean this bootstrap variance.
-    squares = _middle_means(resampled).var() * count**2 + 2 * counts
+    squares = _middle_means(resampled).var() * count**2
     return _student(middle_mean(values), squares, count, low, high)
+
+
+def vary(samples: ArrayLike) -> bool:
+    """Whether they show any spread. Without one, they tell nothing of how others would differ."""
+    return bool(np.ptp(samples).round(DIGITS))
 
 
 def middle_mean(samples: ArrayLike) -> float:
@@ -107,6 +112,19 @@ def probability_of_more(first: ArrayLike, second: ArrayLike) -> Estimate:
     variances = _SHARES * (1 - _SHARES) * (1 + dependence) / signs.size
     fitting = _SHARES[np.square(_SHARES - share) <= _Z**2 * variances]
     return Estimate(share, float(fitting.min(initial=share)), float(fitting.max(initial=share)))
+
+
+def ranks(ranges: Mapping[str, tuple[Any, Any]]) -> dict[str, Rank]:
+    """From the lowest and the highest that each one's figure may be, where less is better.
+
+    One is ahead of another only if their ranges are apart.
+    """
+    found = {}
+    for name, (low, high) in ranges.items():
+        best = 1 + sum(other_high < low for _, other_high in ranges.values())
+        worst = sum(other_low <= high for other_low, _ in ranges.values())
+        found[name] = best, worst
+    return found
 
 
 def _student(mean: float, squares: float, count: int, low: float, high: float) -> Estimate:

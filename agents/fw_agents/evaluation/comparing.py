@@ -13,10 +13,7 @@ from fw_agents.evaluation.comparison import Comparison, comparison_of
 from fw_agents.evaluation.entries import Entry, Methods, entries_of
 from fw_agents.evaluation.grades import MAX_GAMES
 from fw_agents.evaluation.interruptions import keeping_finished
-from fw_agents.evaluation.scores import (
-    Graded,
-    Scorer,
-)
+from fw_agents.evaluation.scores import BEST_RESPONSE, BLUNDER_RATE, NASH_CONV, Graded, Scorer
 from fw_agents.evaluation.suite import fixed_suite
 from fw_agents.policies.lookahead import Lookahead
 from fw_agents.policies.player import Player, load_players, name_of
@@ -29,7 +26,8 @@ from fw_env.rules import DEFAULT_RULES, SIDES, Side, check_side
 from fw_env.specs import PolicySpec, is_named, python_file, split_path
 
 DEFAULT_WIDTH = 1000
-EXACT_POSITIONS = 6_000_000  # Enough for any policy with three cleaners, in a few seconds.
+_EXACT_CLEANERS = 3
+EXACT_POSITIONS = 6_000_000  # Enough for any policy with so many, in a few seconds.
 FULL_POSITIONS = 10**9  # Enough for our networks with seven.
 _LOADING_SECONDS = 60  # Without a budget, all wait no longer for one policy to tell its rules.
 Runner = Callable[..., Generator[tuple[int, Outcome], None, None]]
@@ -64,8 +62,12 @@ def compare(
     it can be given, and `missing` says why it lacks any. Two agents of one run, such as `RUN` and
     `RUN/last`, are refused as seeds of one method.
 
+    With `exact`, or up to three cleaners and no less than the default budget, NashConv ranks the
+    methods; with a `side`, that side's value against a best response does. Blunders decide ties.
+    Otherwise the blunder rate ranks, as the mean of both sides unless there is a `side`.
+
     The methods' seeds are graded in turns. After Ctrl-C it returns those that are finished, and if
-    a policy raises an error, that has them as `error.grades`.
+    a policy raises an error, that has them as `error.grades`. The others are among the `faults`.
 
     With any of `max_seconds`, `forbid_oracle`, `workers` and `scheduler`, each run and snapshot is
     graded in a new process, on one thread and without standard input. One that cannot be loaded,
@@ -111,6 +113,9 @@ def compare(
     entries, column = entries_of(methods, side, curves)
     specs = [entry.spec for entry in entries if not entry.is_snapshot]
     settled = _common_rules(specs, rules, scorer, run)
+    ranked_by = BLUNDER_RATE  # Loose bounds would rank nothing.
+    if exact or (settled.cleaners <= _EXACT_CLEANERS and max_positions >= EXACT_POSITIONS):
+        ranked_by = BEST_RESPONSE if side else NASH_CONV
     given: list[Any] = [entry.spec for entry in entries]
     if not is_apart:
         loaded = load_players([(spec, side) for spec in specs], settled, **scorer.loading)
@@ -134,8 +139,11 @@ def compare(
                 advance(1)
 
     def result(interrupted: bool) -> Comparison | None:
-        done = [(entry, graded[entry.content]) for entry in entries if entry.content in graded]
-        return comparison_of(done, scorer, settled, column, interrupted) if done else None
+        if not graded:
+            return None
+        unfinished = Graded(fault="grading was interrupted")
+        done = [(entry, graded.get(entry.content, unfinished)) for entry in entries]
+        return comparison_of(done, scorer, settled, ranked_by, column, interrupted)
 
     return keeping_finished(work, result)
 

@@ -1,6 +1,5 @@
 """What `compare` returns, and how it follows from each run's scores. A seed is one sample."""
 
-import itertools
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache
@@ -8,9 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fw_agents.common.intervals import Estimate, interquartile_mean, probability_of_more
+from fw_agents.common.intervals import (
+    DIGITS,
+    Estimate,
+    Rank,
+    interquartile_mean,
+    middle_mean,
+    probability_of_more,
+    vary,
+)
 from fw_agents.common.records import DRAWERS, Part, Record
 from fw_agents.evaluation.entries import Entry
+from fw_agents.evaluation.ranking import more_is_better, ranks_of
 from fw_agents.evaluation.scores import (
     BEST_RESPONSE,
     BLUNDER_RATE,
@@ -29,8 +37,6 @@ from fw_env.rules import SIDES, Side
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_DIGITS = 9  # Scores that differ by rounding alone are a tie.
-
 
 @dataclass(frozen=True)
 class Compared(Part):
@@ -38,8 +44,9 @@ class Compared(Part):
 
     Attributes:
         scores: The figure for each seed, in the order given.
-        iqm: Their interquartile mean. One seed has no interval over seeds, so `low` and `high` are
-            then the ends of the possible range.
+        iqm: Their interquartile mean. Its interval is over the seeds, and never narrower than that
+            of their games or of the suite. One seed, or seeds that all agree, show no spread to
+            make one from, so `low` and `high` are then the ends of the possible range.
         beats: `beats[a][b]` is the probability that a seed of a does better than one of b.
         bounds: None, unless some search for a best response was not exact. Then these are each
             seed's proved lower and upper bound, and `scores` only flatter: they are from matches
@@ -78,11 +85,17 @@ class Comparison(Record):
             best responses, and the curves against a sweep's key, are in `rows`.
         curves_against: The column of `rows` that the curves are drawn against, or None.
         interrupted: Whether Ctrl-C or an error ended the work, so that these are the seeds so far.
-        faults: `faults[method][spec]` says why that run or snapshot could not be graded.
+        faults: `faults[method][spec]` says why that run or snapshot was not graded.
         keys: The columns of `rows` for the keys that a sweep varies. Where a row has that name
             already, the key's column is `config.steps`, `config.cpu_seconds` or `config.method`.
+        ranked_by: The figure that ranks. It follows from the arguments alone: see `compare`.
+        ranks: For each graded method, best first: the best and the worst place that the intervals
+            leave open, or None if it lacks an exact value of that figure. For seeds that show no
+            spread, the places are those of these very policies, and others might get another.
         rows: A dict for each run and, with curves, each snapshot, ready for `pandas.DataFrame`.
-            All have the same keys, with None for what does not apply: `method`, `run`, `snapshot`,
+            All have the same keys, with None for what does not apply: `method`, its `rank` and
+            `worst_rank`, `run`, `snapshot`, and `is_run`, which marks the rows that the table is
+            made from. A run that is one of its snapshots has one row for both. Then follow
             the checkpoint's `steps`, the `cpu_seconds` of the snapshot or else of the whole run,
             `plays`, the `keys`, the figures, what `max_seconds` has `reduced`, and the `fault`.
             The figures are named as in `waves_blunder_rate`, whose interval on the suite ends in
@@ -105,6 +118,8 @@ class Comparison(Record):
     interrupted: bool
     faults: dict[str, dict[str, str]] = field(default_factory=dict)
     keys: tuple[str, ...] = ()
+    ranked_by: str = BLUNDER_RATE
+    ranks: dict[str, Rank | None] = field(default_factory=dict, repr=False)
     rows: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
     def plot(self) -> "Figure":
@@ -125,6 +140,7 @@ def comparison_of(
     done: list[tuple[Entry, Graded]],
     scorer: Scorer,
     rules: Rules,
+    ranked_by: str,
     column: str | None,
     interrupted: bool,
 ) -> Comparison:
@@ -141,7 +157,9 @@ def comparison_of(
             seeds[entry.method].append(graded)
             for key, cause in graded.missing.items():
                 causes[key].append(f"{entry.run}: {cause}")
-    compared = {key: each for key in FIGURES if (each := _compared(seeds, key, rules, scorer.seed))}
+    estimates = {key: _estimates(seeds, key, rules, scorer.seed) for key in FIGURES}
+    compared = {key: _compared(seeds, key, rules, each) for key, each in estimates.items() if each}
+    ranks = ranks_of(seeds, estimates, ranked_by, scorer.side)
     sides = [side for side in SIDES if any(of == side for of, _ in compared)]
     return Comparison(
         methods=names,
@@ -158,7 +176,9 @@ def comparison_of(
         interrupted=interrupted,
         faults=dict(faults),
         keys=tuple(done[0][0].settings),
-        rows=list(itertools.starmap(_row, done)),
+        ranked_by=ranked_by,
+        ranks=ranks,
+        rows=_rows(done, ranks),
     )
 
 
@@ -166,11 +186,23 @@ def _plays(seeds: list[Graded]) -> str:
     return " or ".join(dict.fromkeys(way for each in seeds for way in each.ways if way))
 
 
-def _row(entry: Entry, graded: Graded) -> dict[str, Any]:
+def _rows(done: list[tuple[Entry, Graded]], ranks: dict[str, Rank | None]) -> list[dict[str, Any]]:
+    runs = {entry.checkpoint for entry, _ in done if not entry.is_snapshot}
+    snapshots = {entry.checkpoint for entry, _ in done if entry.is_snapshot}
+    return [
+        _row(entry, graded, ranks.get(entry.method), is_run=entry.checkpoint in runs)
+        for entry, graded in done
+        if entry.is_snapshot or entry.checkpoint not in snapshots
+    ]
+
+
+def _row(entry: Entry, graded: Graded, rank: Rank | None, *, is_run: bool) -> dict[str, Any]:
     row = {
         "method": entry.method,
+        **rank_columns(rank if is_run and not graded.fault else None),
         "run": entry.run,
         "snapshot": entry.spec if entry.is_snapshot else None,
+        "is_run": is_run,
         **entry.spent,
         "plays": _plays([graded]) or None,
         **entry.settings,
@@ -182,9 +214,14 @@ def _row(entry: Entry, graded: Graded) -> dict[str, Any]:
         if figure in (BEST_RESPONSE, NASH_CONV):
             row |= {f"{name}_lower": lower, f"{name}_upper": upper}
         if figure == BLUNDER_RATE:
-            rate = graded.blunders.get(side)
+            rate = graded.sampled.get((side, figure))
             row |= {f"{name}_low": rate and rate.low, f"{name}_high": rate and rate.high}
     return row | {"reduced": "; ".join(graded.reduced) or None, "fault": graded.fault}
+
+
+def rank_columns(rank: Rank | None) -> dict[str, int | None]:
+    """Two numbers, as a spreadsheet would take "2-4" for a date."""
+    return dict(zip(("rank", "worst_rank"), rank or (None, None), strict=True))
 
 
 def _curves(
@@ -206,42 +243,46 @@ def _curves(
     return curves
 
 
-def _compared(
+def _estimates(
     graded: dict[str, list[Graded]], key: FigureKey, rules: Rules, seed: int
-) -> Compared | None:
-    scores = {
-        method: [each.scores[key] for each in seeds]
-        for method, seeds in graded.items()
-        if all(key in each.scores for each in seeds)
-    }
-    if not scores:
-        return None
-    side, figure = key
-    more_is_better = side == "cleaners" and figure != BLUNDER_RATE
-    high = 1 if figure == BLUNDER_RATE else rules.cleaners
+) -> dict[str, Estimate]:
+    """Each method's interquartile mean, in an interval for all that is seen to vary."""
     bootstrap = cache(interquartile_mean)  # Exact scores are their own bounds.
-    iqm = {}
+    found = {}
+    for method, seeds in graded.items():
+        if all(key in each.scores for each in seeds):
+            means, lowers, uppers = zip(*(each.scores[key] for each in seeds), strict=True)
+            own = [each.sampled.get(key) or Estimate(*each.scores[key]) for each in seeds]
+            mean = middle_mean(means)
+            ends = [mean, middle_mean([e.low for e in own]), middle_mean([e.high for e in own])]
+            if vary(means):
+                limits = 0, _most(key, rules)
+                ends += bootstrap(lowers, *limits, seed).low, bootstrap(uppers, *limits, seed).high
+            found[method] = Estimate(mean, min(ends), max(ends))
+    return found
+
+
+def _most(key: FigureKey, rules: Rules) -> float:
+    return float(1 if key[1] == BLUNDER_RATE else rules.cleaners)
+
+
+def _compared(
+    graded: dict[str, list[Graded]], key: FigureKey, rules: Rules, estimates: dict[str, Estimate]
+) -> Compared:
+    scores = {method: [each.scores[key] for each in graded[method]] for method in estimates}
+    means = {method: tuple(each.mean for each in seeds) for method, seeds in scores.items()}
+    iqm = {
+        method: found if vary(means[method]) else Estimate(found.mean, 0.0, _most(key, rules))
+        for method, found in estimates.items()
+    }
     ranges = {}
     for method, seeds in scores.items():
-        # A deterministic policy's worst case is a whole number, so its seeds often agree by chance.
-        counts = figure not in UNSEARCHED and not np.mod(seeds, 1).any()
-        middle, lower, upper = (
-            bootstrap(values, 0, high, seed, counts=counts) for values in zip(*seeds, strict=True)
-        )
-        mean = middle.mean
-        iqm[method] = Estimate(mean, min(lower.low, mean), max(upper.high, mean))
-        ends = np.round([(each.lower, each.upper) for each in seeds], _DIGITS)
-        ranges[method] = ends if more_is_better else -ends[:, ::-1]
+        ends = np.round([(each.lower, each.upper) for each in seeds], DIGITS)
+        ranges[method] = ends if more_is_better(key) else -ends[:, ::-1]
     bounds = None
     if any(each.lower < each.upper for seeds in scores.values() for each in seeds):
         bounds = {m: tuple((s.lower, s.upper) for s in seeds) for m, seeds in scores.items()}
-    return Compared(
-        more_is_better=more_is_better,
-        scores={method: tuple(each.mean for each in seeds) for method, seeds in scores.items()},
-        iqm=iqm,
-        beats=_all_beats(ranges),
-        bounds=bounds,
-    )
+    return Compared(more_is_better(key), means, iqm, _all_beats(ranges), bounds)
 
 
 def _all_beats(ranges: dict[str, Doubles]) -> dict[str, dict[str, Estimate]]:

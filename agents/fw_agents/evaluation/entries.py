@@ -42,6 +42,11 @@ class Entry(NamedTuple):
     content: object
     settings: dict[str, Any]
 
+    @property
+    def checkpoint(self) -> object:
+        """Equal for a run and the snapshot that it has kept."""
+        return self.method, self.run, self.spent["steps"], self.content
+
 
 def entries_of(
     methods: Methods, side: Side | None, curves: str | None
@@ -166,10 +171,11 @@ def _snapshots_of(entry: Entry, side: Side | None, unit: str) -> list[Entry]:
     run = _run_of(entry.spec)
     if not isinstance(run, Path):
         return []
-    options = split_path(entry.run)[1]
+    path, options = split_path(entry.run)
     found = []
     for folder in {f for s in ([side] if side else SIDES) for f in RunFolder(run).snapshots(s)}:
-        spec = f"{folder}:{options}".removesuffix(":")
+        shown = folder if Path(path).is_absolute() else os.path.relpath(folder)
+        spec = f"{shown}:{options}".removesuffix(":")
         spent, content = _stored(spec)
         if spent[unit] is None and spent["steps"] is not None:
             raise InputError(f"the snapshot {folder} does not record its {unit}")

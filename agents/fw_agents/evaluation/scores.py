@@ -53,7 +53,7 @@ class Graded:
     """One run or snapshot.
 
     Attributes:
-        blunders: Each side's blunder rate, with its interval over the suite's positions.
+        sampled: The scores that come from games or from the suite, with their intervals over those.
         ways: How it chooses its moves on each side.
         missing: Why it has no such score, for each side that it plays.
         reduced: What the budget has cut short.
@@ -61,11 +61,15 @@ class Graded:
     """
 
     scores: dict[FigureKey, Score] = field(default_factory=dict)
-    blunders: dict[Side | None, Estimate] = field(default_factory=dict)
+    sampled: dict[FigureKey, Estimate] = field(default_factory=dict)
     ways: list[str] = field(default_factory=list)
     missing: dict[FigureKey, str] = field(default_factory=dict)
     reduced: list[str] = field(default_factory=list)
     fault: str | None = None
+
+    def add_sampled(self, key: FigureKey, estimate: Estimate) -> None:
+        self.scores[key] = Score.of(estimate.mean)
+        self.sampled[key] = estimate
 
 
 @dataclass(frozen=True)
@@ -167,12 +171,11 @@ def _add_games_and_suite(graded: Graded, grade: Grade) -> None:
     for opponent in OPPONENTS:
         figure = f"saved_against_{opponent}"
         if result := grade.results.get(opponent):
-            graded.scores[side, figure] = Score.of(result.saved.mean)
+            graded.add_sampled((side, figure), result.saved)
         else:
             graded.missing[side, figure] = grade.missing.get("results") or grade.reduced["results"]
     if grade.suite and grade.suite.overall:
-        graded.blunders[side] = grade.suite.overall.rate
-        graded.scores[side, BLUNDER_RATE] = Score.of(grade.suite.overall.rate.mean)
+        graded.add_sampled((side, BLUNDER_RATE), grade.suite.overall.rate)
     else:
         cause = "no choice of this side matters under these rules"
         graded.missing[side, BLUNDER_RATE] = grade.missing.get("suite", cause)

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
+from fw_agents.common.intervals import vary
 from fw_agents.evaluation.comparison import Compared, Comparison
 from fw_agents.evaluation.scores import BLUNDER_RATE, NASH_CONV
 from fw_agents.reports.curves import Curves
@@ -19,7 +20,6 @@ from fw_agents.reports.standings import (
     label_of,
     main_figures,
     mean_bounds,
-    standings,
     title_of,
 )
 
@@ -36,7 +36,7 @@ def plot(result: Comparison) -> Figure:
     is_small = by_side and len(result.methods) <= FEW_METHODS
     means = by_side if is_small else {"": main_figures(result)}
     curves = by_side if result.curves_against else {}
-    lines = list(standings(result))
+    lines = list(result.ranks)
     lines += [method for method in result.faults if method not in lines]
     heights = [1.3 + 0.25 * len(lines)] * len(means) + [_CURVES_HEIGHT] * len(curves)
     picture = Figure(figsize=(13, sum(heights) + 0.3), layout="constrained")
@@ -89,9 +89,9 @@ def _draw_means(axes: Axes, figure: str, compared: Compared, lines: list[str], c
             axes.barh(line, bounds[1] - bounds[0], 0.5, bounds[0], color=colour, alpha=0.4)
         else:
             axes.plot(scale * iqm.mean, line, "o", color=colour)
-        if len(scores) > 1:
+        if vary(scores):
             axes.plot([scale * iqm.low, scale * iqm.high], [line, line], color=colour)
-            if not bounds:
-                axes.plot(scores, np.full(len(scores), line + 0.25), "|", color=GREY)
+        if len(scores) > 1 and not bounds:
+            axes.plot(scores, np.full(len(scores), line + 0.25), "|", color=GREY)
     axes.use_sticky_edges = False
     axes.grid(alpha=0.3)

@@ -23,7 +23,7 @@ from fw_agents.common.intervals import middle_mean
 from fw_agents.evaluation.comparison import Comparison
 from fw_agents.reports.players import player_name
 from fw_agents.reports.plots import as_label
-from fw_agents.reports.standings import FEW_METHODS, standings
+from fw_agents.reports.standings import FEW_METHODS
 from fw_env.arrays import Doubles
 
 _UNITS = {"steps": "steps", "cpu_seconds": "CPU seconds"}
@@ -56,7 +56,7 @@ class Curves:
         # A sweep's methods are named by their keys, and those that differ in this one make a line.
         varied = re.compile(rf"(^| ){re.escape(against.removeprefix('config.'))}=\S+")
         runs: dict[tuple[str, bool], dict[object, list[Row]]] = {}
-        for method in standings(result):
+        for method in result.ranks:
             name = (varied.sub("", method).strip() or "base") if is_sweep else method
             line = player_name(name, result.plays[method]), method not in with_curves
             for row in rows:

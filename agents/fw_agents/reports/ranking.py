@@ -1,25 +1,15 @@
-"""Ranks that claim no more than the figures show, and tables with a line for each competitor."""
+"""Tables with a rank and a line for each competitor."""
 
-from collections.abc import Mapping
-
+from fw_agents.common.intervals import Rank
 from fw_agents.reports.cells import Table
 
 NO_WAY = "not declared"  # How a policy plays that does not say so.
 SHARED_RANKS = "A rank such as 2-4 means that the figures do not tell these places apart."
 
 
-def ranks(ranges: Mapping[str, tuple[float, float]]) -> dict[str, str]:
-    """From the lowest and the highest that each one's figure may be, where less is better.
-
-    One is ahead of another only if their ranges are apart. So a rank is the best and the worst
-    place that remain possible, as in "2-4", or the one place.
-    """
-    found = {}
-    for name, (low, high) in ranges.items():
-        best = 1 + sum(other_high < low for _, other_high in ranges.values())
-        worst = sum(other_low <= high for other_low, _ in ranges.values())
-        found[name] = str(best) if best == worst else f"{best}-{worst}"
-    return found
+def rank_text(rank: Rank | None) -> str:
+    """As in "1" and "2-4"."""
+    return "-".join(map(str, dict.fromkeys(rank or ())))
 
 
 def compact(table: Table) -> Table:

@@ -2,9 +2,10 @@
 
 import statistics
 
+from fw_agents.common.intervals import ranks
 from fw_agents.evaluation.tournaments import TournamentResult
 from fw_agents.reports.cells import MARGINS, Table, margin, with_margin
-from fw_agents.reports.ranking import NO_WAY, SHARED_RANKS, compact, ranks
+from fw_agents.reports.ranking import NO_WAY, SHARED_RANKS, compact, rank_text
 
 
 def tournament_tables(result: TournamentResult, *, details: bool) -> list[Table]:
@@ -27,9 +28,8 @@ def _ranking(result: TournamentResult, names: list[str]) -> Table:
         header += [f"rating as\n{side}", "rank"]
         places = ranks({name: (-rating.high, -rating.low) for name, rating in ratings.items()})
         for name, row in zip(names, rows, strict=True):
-            row += (
-                [with_margin(ratings[name], "+.2f"), places[name]] if name in places else ["", ""]
-            )
+            rating = with_margin(ratings[name], "+.2f") if name in ratings else ""
+            row += [rating, rank_text(places.get(name))]
     notes = [
         "A rating is the cleaners gained on the openings' exact values, in this field.",
         f"More is better on either side. {MARGINS}",
