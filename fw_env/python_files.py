@@ -1,6 +1,7 @@
 """Importing a Python file by its path, such that the modules beside it are its own."""
 
 import builtins
+import contextlib
 import functools
 import hashlib
 import importlib.util
@@ -19,17 +20,19 @@ _turn = threading.RLock()
 
 
 def import_file(path: str) -> ModuleType:
-    """Run the file anew, as a module.
+    """Run the file anew, as a module, with its folder as the working folder meanwhile.
 
     Its `import` statements find the modules in its folder first, and so do theirs. Each file has
     copies of its own, so two that both import a `model.py` stay apart.
     """
-    file = Path(path).absolute()
-    spec = importlib.util.spec_from_file_location(file.stem.replace(".", "_"), file)
-    assert spec is not None
-    module = importlib.util.module_from_spec(spec)
-    importer = _Importer(file)
-    importer.with_own_modules(lambda: importer.exec_module(module))
+    with _turn:  # Another thread's import may have changed the working folder.
+        file = Path(path).absolute()
+        spec = importlib.util.spec_from_file_location(file.stem.replace(".", "_"), file)
+        assert spec is not None
+        module = importlib.util.module_from_spec(spec)
+        importer = _Importer(file)
+        with contextlib.chdir(file.parent):
+            importer.with_own_modules(lambda: importer.exec_module(module))
     return module
 
 

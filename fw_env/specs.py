@@ -1,6 +1,7 @@
 """From a spec (a name, a path, `FILE.py:attribute` or `module:attribute`) to a policy."""
 
 import functools
+import glob
 import importlib.util
 import inspect
 import os
@@ -62,7 +63,8 @@ def load(
     `my_agent:policy:error_rate=0.1`.
 
     A file is run anew each time, with your rights. Its `import` statements find the modules in its
-    folder first, and it has copies of those to itself.
+    folder first, and it has copies of those to itself. While it is imported, and no longer, that
+    folder is the working folder of the whole process, so that it finds the weights beside it.
 
     Args:
         rules: If not given, a policy that declares its rules keeps them.
@@ -135,6 +137,30 @@ def python_file(path: str) -> str | None:
     file = path.rpartition(":")[0]
     is_module = os.path.isdir(file.removesuffix(".py")) and not os.path.isfile(file)  # noqa: PTH112, PTH113
     return file if file.endswith(".py") and not is_module else None
+
+
+def matching(spec: PolicySpec) -> list[PolicySpec]:
+    """The specs that a pattern stands for, in which only * and ? are wild. Any other is itself."""
+    if not isinstance(spec, str | os.PathLike) or is_named(spec):
+        return [spec]
+    path = file_of(spec)
+    if not {"*", "?"}.intersection(path) or os.path.exists(path):  # noqa: PTH110
+        return [spec]
+    rest = os.path.expanduser(spec).removeprefix(path)  # noqa: PTH111
+    if found := paths_matching(path):
+        return [each + rest for each in found]
+    raise InputError(f"no file or folder matches {quote(path)}")
+
+
+def file_of(spec: str | os.PathLike[str]) -> str:
+    """The file or folder that a spec would name, without its attribute and options."""
+    path, _ = split_path(spec)
+    return python_file(path) or path
+
+
+def paths_matching(pattern: str) -> list[str]:
+    """Sorted. Brackets stand for themselves."""
+    return sorted(glob.glob(pattern.replace("[", "[[]")))  # noqa: PTH207
 
 
 def check_exists(spec: PolicySpec) -> None:

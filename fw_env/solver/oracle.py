@@ -22,23 +22,25 @@ from fw_env.state_array import StateArray, check_array
 class _Guard(NamedTuple):
     reason: str | None
     earlier_threads: frozenset[threading.Thread]
+    refusals: list[InputError]
 
 
 _guards: dict[threading.Thread, _Guard] = {}  # By the thread that set each.
 
 
 @contextmanager
-def oracle_forbidden(reason: str | None) -> Iterator[None]:
+def oracle_forbidden(reason: str | None) -> Iterator[list[InputError]]:
     """Within the block, solving, opening or asking a table is an error that names `reason`.
 
     That holds in this thread and in all that start meanwhile. An inner block with None lifts it.
+    It yields a list that holds the latest such error, as the code that asks may catch it.
     """
     thread = threading.current_thread()
     outer = _guards.get(thread)
     earlier = outer.earlier_threads if outer else frozenset(threading.enumerate())
-    _guards[thread] = _Guard(reason, earlier)
+    guard = _guards[thread] = _Guard(reason, earlier, [])
     try:
-        yield
+        yield guard.refusals
     finally:
         if outer:
             _guards[thread] = outer
@@ -50,7 +52,9 @@ def check_oracle_allowed() -> None:
     thread = threading.current_thread()
     for guard in [_guards[thread]] if thread in _guards else list(_guards.values()):
         if guard.reason and (thread in _guards or thread not in guard.earlier_threads):
-            raise InputError(f"the solved table is asked for, but {guard.reason} forbids it")
+            error = InputError(f"the solved table is asked for, but {guard.reason} forbids it")
+            guard.refusals[:] = [error]
+            raise error
 
 
 class _NotCoveredError(InputError):

@@ -286,7 +286,9 @@ def test_each_policy_gets_the_figures_that_it_can_be_given():
 @pytest.mark.parametrize(
     ("methods", "message"),
     [
-        (["random", "perfect"], "1 to 200 methods"),
+        (["random", "perfect"], "takes a dict of methods"),
+        ("runs/ppo-*", "takes a dict of methods"),
+        ({"a": "runs/ppo-*"}, "no file or folder matches"),
         (dict.fromkeys(map(str, range(201)), "random"), "1 to 200 methods"),
         ({"a": "random", "b": []}, "1 to 200 seeds"),
         ({"a": "random", 2: "random"}, "must be text"),

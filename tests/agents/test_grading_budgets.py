@@ -237,7 +237,10 @@ def test_a_tournament_goes_on_without_an_entrant_that_crashes(stop_at, error):
     options, others = {"rules": RULES, "openings": 20}, {"low": lowest, "high": highest}
     result = fw_agents.tournament({"bad": Counting(True, stop_at, error), **others}, **options)
     assert result.ratings == fw_agents.tournament(others, **options).ratings
-    assert result.missing == {"bad": f"{type(error).__name__}: {error}"}
+    assert list(result.missing) == ["bad"]
+    assert ("sys.exit(0)" if isinstance(error, SystemExit) else "Error: oops") in result.missing[
+        "bad"
+    ]
     assert ">is left out: " in result._repr_html_().partition("<td>bad</td>")[2]
 
 

@@ -86,7 +86,7 @@ def test_ctrl_c_while_a_kernel_compiles_is_not_lost(monkeypatch):
         (tournaments, "mean_of", lambda: fw_agents.tournament([lowest, highest], rules=TWO)),
         (
             comparison,
-            "interquartile_mean",
+            "ranks_of",
             lambda: fw_agents.compare({"a": lowest, "b": highest}, rules=TWO, games=2),
         ),
     ],

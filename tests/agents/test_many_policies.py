@@ -9,14 +9,17 @@ import threading
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
 import fw_agents.cli
 from fw_agents.common import isolation
 from fw_agents.evaluation import exact_values
+from fw_agents.evaluation.scores import Scorer
 from fw_agents.policies.player import load_player
 from fw_env import Rules
+from fw_env.faults import fault_of
 from networks import random_layers
 from support import SIDES, highest, lowest
 
@@ -43,14 +46,14 @@ GOOD = {
 BAD = {
     "syntax": ("def policy(:", "SyntaxError: invalid syntax (agent.py, line 1)"),
     "missing": ("import no_such_library", "needs 'no_such_library', which is missing"),
-    "raises": (POLICY.format("1 / 0"), "ZeroDivisionError"),
-    "exits": (POLICY.format("raise SystemExit(0)"), "SystemExit"),
+    "raises": (POLICY.format("1 / 0"), "ZeroDivisionError: division by zero (agent.py, line 2)"),
+    "exits": (POLICY.format("raise SystemExit(0)"), "called sys.exit(0) (agent.py, line 2)"),
     "crashes": (POLICY.format("import os; os.abort()"), "its process crashed"),
-    "loops": ("while True: __import__('time').sleep(1)", "it hung"),
+    "loops": ("while True: __import__('time').sleep(1)", "its budget (agent.py, line 1)"),
     "sticks": (STUCK, "it hung"),
     "peeks": (
         POLICY.format("import fw_env; fw_env.solve(fw_env.Rules(cleaners=2))"),
-        "forbid_oracle forbids it",
+        "forbid_oracle forbids it (agent.py, line 2)",
     ),
     "reads": (POLICY.format("input()"), "EOFError"),
 }
@@ -233,6 +236,54 @@ def test_a_tournament_leaves_out_what_cannot_be_imported(freakwave):
 def test_a_name_that_does_not_exist_is_still_bad_input(freakwave, command, spec):
     status, output, errors = freakwave(command, "random", spec, "--rule", "cleaners=2")
     assert (status, output, len(errors.splitlines())) == (2, "", 1)
+
+
+@pytest.mark.parametrize("name", ["missing", "raises", "exits"])
+def test_a_fault_names_the_users_file_and_line(name):
+    code, cause = BAD[name]
+    spec = hand_in(name, code)
+    fault = fw_agents.tournament([spec, "random"], rules=TWO, openings=2).missing[spec]
+    assert cause in fault
+    assert fault.endswith(f"(agent.py, line {1 if name == 'missing' else 2})")
+
+
+def test_a_file_finds_its_weights_during_its_import_and_is_told_why_not_later():
+    spec = hand_in(
+        "anna", "import numpy as np\nnp.load('w.npy')\n" + POLICY.format("np.load('w.npy')")
+    )
+    np.save("anna/w.npy", [1])
+    before = Path.cwd()
+    policy = fw_agents.load(spec)
+    with pytest.raises(FileNotFoundError) as raised:
+        policy(None, None)
+    assert Path.cwd() == before
+    assert "'w.npy' (agent.py, line 4); a relative path finds" in fault_of(raised.value)
+
+
+def test_a_policy_that_catches_the_oracles_refusal_is_refused_all_the_same():
+    code = "import contextlib, fw_env\nwith contextlib.suppress(Exception):\n    fw_env.solve()\n"
+    spec = hand_in("sly", code + POLICY.format("pass"))
+    scorer = Scorer(
+        None, 1, 1, 1, None, forbid_oracle=True, seed=0, allow_other_rules=False, trust=False
+    )
+    with pytest.raises(ValueError, match="forbid_oracle forbids it") as raised:
+        scorer.declared_rules(spec)
+    assert fault_of(raised.value).endswith("(agent.py, line 3)")
+
+
+def test_patterns_work_in_python_and_their_brackets_are_not_wild():
+    specs = [hand_in(name, GOOD["anna"]) for name in ("[27] a", "[27] b", "2 c")][:2]
+    pattern = "[27] ?/agent.py:policy"
+    assert fw_agents.compare({"class": pattern}, **QUICK).methods == {"class": tuple(specs)}
+    assert list(fw_agents.tournament([pattern], rules=TWO, openings=2).table) == specs
+
+
+@pytest.mark.usefixtures("no_workers")
+def test_a_file_with_an_equals_sign_is_not_split_at_it(freakwave):
+    spec = hand_in("lr=0.1", GOOD["anna"])
+    words = spec, "lr=*/agent.py:policy", f"mine={spec}"
+    output = freakwave("compare", *words, *WORDS, "--json")[1]
+    assert json.loads(output)["methods"] == {name: [spec] for name in (*words[:2], "mine")}
 
 
 def test_a_syntax_error_takes_one_line(freakwave):

@@ -185,7 +185,7 @@ def test_an_entry_that_cannot_be_ranked_moves_no_other(odd):
         graded.scores = {key: score for key, score in graded.scores.items() if key[0] == "waves"}
     result = compared((entry, graded), *others)
     assert list(standings(result).items()) == [("safe", "1"), ("close", "2"), ("odd", "")]
-    assert "come last" in " ".join(tables_of(result)[0].notes)
+    assert "comes last" in " ".join(tables_of(result)[0].notes)
 
 
 @pytest.mark.parametrize(

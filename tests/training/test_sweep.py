@@ -256,7 +256,7 @@ def test_compare_takes_each_setting_of_a_sweep_as_a_method(tmp_path, freakwave):
     assert set(result.plays.values()) == {"sampling"}
     shown = json.loads(freakwave("compare", tmp_path, "random", "--games", 2, "--json")[1])
     assert list(shown["methods"]) == [*result.methods, "random"]
-    with pytest.raises(ValueError, match="no sweep's folder"):
+    with pytest.raises(ValueError, match="a sweep's folder that has trials"):
         fw_agents.compare(tmp_path / "trials")
 
 

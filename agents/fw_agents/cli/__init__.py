@@ -13,6 +13,7 @@ from fw_agents.cli import comparing, datasets, export, grading, playing, solving
 from fw_agents.cli.options import command_line, say
 from fw_agents.common.process import collect_garbage_rarely
 from fw_env import FreakWaveError
+from fw_env.faults import fault_of
 
 _COMMANDS: dict[str, Callable[..., None]] = {
     "train": training.train,
@@ -63,7 +64,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGINT
     except SystemExit as error:
         if not isinstance(error.__context__, BrokenPipeError):  # Else our output's reader has left.
-            say("error", f"a policy or a learner called sys.exit({error.code!r})")
+            say("error", fault_of(error))
         return 1
     except typer.TyperException as error:
         say("error", error.format_message())

@@ -16,8 +16,9 @@ from fw_agents.reports.cells import csv_text
 from fw_agents.storage.sweep_folder import runs_by_setting
 from fw_env.errors import FreakWaveError, InputError
 from fw_env.machine import usable_cores
+from fw_env.specs import file_of, matching, paths_matching
 
-_NAMED = re.compile(r"(?:(?P<name>[^=:/\\]+)=)?(?P<spec>.*)", re.DOTALL)
+_NAMED = re.compile(r"([^=:/\\]+)=(.*)", re.DOTALL)
 
 
 def compare(
@@ -119,20 +120,25 @@ def compare(
 def _methods_of(words: list[str], apart: bool) -> dict[str, list[str]]:
     """Only words that give the same name are seeds of one method."""
     methods: dict[str, list[str]] = {}
-    parsed = [match for word in words if (match := _NAMED.fullmatch(word))]  # Any text matches.
-    sweeps = {each[0]: runs_by_setting(each[0]) for each in parsed if not each["name"]}
+    parsed = list(map(_name_and_spec, words))
+    sweeps = {spec: runs_by_setting(spec) for name, spec in parsed if not name}
     has_several_sweeps = sum(map(bool, sweeps.values())) > 1
-    given_names = {each["name"] or each[0] for each in parsed}
-    for parts in parsed:
-        word = parts[0]
-        if settings := sweeps.get(word):
+    given_names = {name or spec for name, spec in parsed}
+    for name, pattern in parsed:
+        if not name and (settings := sweeps[pattern]):
             is_ambiguous = has_several_sweeps or given_names & settings.keys()
             for setting, runs in settings.items():
-                methods[f"{word} {setting}" if is_ambiguous else setting] = runs
+                methods[f"{pattern} {setting}" if is_ambiguous else setting] = runs
         else:
-            for spec in options.matching(parts["spec"]):
-                name = parts["name"] or word
-                if apart and spec != parts["spec"]:
-                    name = f"{parts['name']} {spec}" if parts["name"] else spec
-                methods.setdefault(name, []).append(spec)
+            for spec in map(str, matching(pattern)):
+                method = name or pattern
+                if apart and spec != pattern:
+                    method = f"{name} {spec}" if name else spec
+                methods.setdefault(method, []).append(spec)
     return methods
+
+
+def _name_and_spec(word: str) -> tuple[str | None, str]:
+    """A word that names a file as a whole, such as `lr=0.1.py:policy`, gives no name."""
+    named = _NAMED.fullmatch(word)
+    return (named[1], named[2]) if named and not paths_matching(file_of(word)) else (None, word)

@@ -303,7 +303,7 @@ def tournament(
     """Play a round robin, and rate the policies on each side."""
     work = partial(
         fw_agents.tournament,
-        [spec for word in policies for spec in options.matching(word)],
+        policies,
         openings=openings,
         opening_moves=opening_moves,
         seed=seed,

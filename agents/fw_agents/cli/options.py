@@ -1,6 +1,5 @@
 """What the commands share: their options, standard output and error, and reporting a result."""
 
-import glob
 import io
 import logging
 import os
@@ -22,9 +21,8 @@ from fw_agents.common.files import check_new_file, shell_word, write_atomically
 from fw_agents.common.records import Record
 from fw_agents.evaluation.grader import GRADES
 from fw_env import Rules
-from fw_env.errors import InputError, cause_of, check_choice, listing, needs_extra, quote
+from fw_env.errors import InputError, cause_of, check_choice, listing, needs_extra
 from fw_env.rules import RULE_NAMES, SIDES, Side, check_side, parse_rules
-from fw_env.specs import is_named, python_file, split_path
 
 _kept_for_json: list[TextIO] = []
 Result = TypeVar("Result", bound=Record)
@@ -153,19 +151,6 @@ def read_grades(grades: list[str] | None) -> list[str] | None:
         return None
     names = ",".join(grades).replace("-", "_").split(",")
     return [check_choice("grade", name.strip(), GRADES) for name in names]
-
-
-def matching(spec: str) -> list[str]:
-    """The specs that a pattern stands for. A shell leaves it alone once a name stands before it,
-    or an attribute or options behind it."""
-    path, _ = split_path(spec)
-    pattern = python_file(path) or path
-    if not {"*", "?"}.intersection(pattern) or is_named(spec):
-        return [spec]
-    rest = os.path.expanduser(spec).removeprefix(pattern)  # noqa: PTH111
-    if found := sorted(glob.glob(pattern)):  # noqa: PTH207
-        return [each + rest for each in found]
-    raise InputError(f"no file or folder matches {quote(pattern)}")
 
 
 def picture(path: Path | None) -> dict[Path | None, Callable[[Any], bytes | str]]:

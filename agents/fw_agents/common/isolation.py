@@ -8,6 +8,7 @@ import base64
 import faulthandler
 import os
 import pickle
+import re
 import signal
 import sys
 import tempfile
@@ -21,12 +22,14 @@ import cloudpickle
 
 from fw_agents.common.process import collect_garbage_rarely
 from fw_env.errors import FreakWaveError, InputError, cause_of
+from fw_env.faults import fault_of, users_line
 
 GRACE_SECONDS = 15  # Past its budget, for a single call of a user's code. An import is one too.
 _EXIT_SECONDS = 2
 _POLL_SECONDS = 0.1
 _MARK = b"outcome "
 _TIMEOUT = b"Timeout ("  # How the message of faulthandler begins.
+_FRAME = re.compile(r'File "(.*)", line (\d+)')  # In that message, the innermost first.
 _PYTHON = (sys.executable, "-P")
 _channel: IO[bytes]  # These two are set in the new process.
 _patience: float | None = None
@@ -107,6 +110,7 @@ def _read(channel: IO[bytes], job: Job, status: int) -> Outcome:
             value = message
     if any(line.startswith(_TIMEOUT) for line in lines):
         cause = f"it hung: no answer came in {job.patience:g} seconds, well past its budget"
+        cause += users_line(_FRAME.findall(b"".join(lines).decode(errors="replace")))
     elif status < 0:
         cause = f"its process crashed: {signal.strsignal(-status)}"
     else:
@@ -151,6 +155,4 @@ def _serve() -> None:
 
 def _as_ours(error: BaseException) -> FreakWaveError:
     """The caller must not have to import a user's class of errors."""
-    if isinstance(error, FreakWaveError):
-        return (InputError if isinstance(error, ValueError) else FreakWaveError)(str(error))
-    return FreakWaveError(cause_of(error))
+    return (InputError if isinstance(error, InputError) else FreakWaveError)(fault_of(error))

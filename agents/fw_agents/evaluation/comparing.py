@@ -54,8 +54,8 @@ def compare(
 ) -> Comparison:
     """Compare methods, each given as its name and a policy for each of its training seeds.
 
-    `methods` may also be a sweep's folder, with options such as `:sample=true`. Each of its
-    settings is then a method.
+    A pattern such as "runs/ppo-*" stands for its matches; only * and ? are wild. `methods` may also
+    be a sweep's folder, with options such as `:sample=true`. Each of its settings is then a method.
 
     Each seed's score is the one that `evaluate` gives with the same `games`, `width` and `seed`,
     or the exact value where `evaluate` only bounds a best response. Each gets all the figures that
@@ -87,7 +87,8 @@ def compare(
             A numeric key of a sweep, such as "network.width", gives curves across its runs.
         max_seconds: Each run's budget, as in `evaluate`. A process is ended if its import, or one
             call of its policy, takes 15 seconds more than that. Without it, nothing counts as hung.
-        forbid_oracle: Refuse a policy that asks the solved table, as it loads or as it plays.
+        forbid_oracle: Refuse a policy that asks the solved table, as it loads or as it plays, even
+            if it catches the error that it gets for an answer.
         workers: How many processes work at once; by default, one for each core.
         scheduler: The address of a Dask scheduler, whose workers start those processes instead.
             They must see your files under the same paths. It needs the extra `sweep`.

@@ -17,7 +17,7 @@ from fw_agents.storage.run_folder import RunFolder
 from fw_agents.storage.sweep_folder import runs_by_setting, settings_of, telling_keys
 from fw_env.errors import InputError, check_choice, quote
 from fw_env.rules import SIDES, Side
-from fw_env.specs import PolicySpec, check_exists, is_named, split_path
+from fw_env.specs import PolicySpec, check_exists, is_named, matching, split_path
 
 MAX_METHODS = 200
 MAX_SEEDS = 200
@@ -92,18 +92,21 @@ def _column_of(key: str) -> str:
 
 def _specs_of(methods: Methods) -> dict[str, list[PolicySpec]]:
     if isinstance(methods, str | os.PathLike):
-        found = runs_by_setting(methods)
-        if not found:
-            raise InputError(f"{quote(os.fspath(methods))} is no sweep's folder: it has no trials")
-        methods = found
-    if not isinstance(methods, Mapping) or not 1 <= len(methods) <= MAX_METHODS:
+        methods = runs_by_setting(methods) or methods
+    if not isinstance(methods, Mapping):
+        raise InputError(
+            "compare takes a dict of methods, as in {'ppo': 'runs/ppo-*', 'mine': [first, second]},"
+            f" or a sweep's folder that has trials, not {quote(methods)}"
+        )
+    if not 1 <= len(methods) <= MAX_METHODS:
         raise InputError(f"a comparison takes 1 to {MAX_METHODS} methods, each with its policies")
     specs: dict[str, list[PolicySpec]] = {}
     for method, given in methods.items():
         if not isinstance(method, str):
             raise InputError(f"a method's name must be text, not {quote(method)}")
         is_one = isinstance(given, str) or callable(given) or not isinstance(given, Iterable)
-        seeds = specs[method] = [given] if is_one else list(given)  # type: ignore[arg-type,list-item]
+        patterns: Any = [given] if is_one else given
+        seeds = specs[method] = [spec for pattern in patterns for spec in matching(pattern)]
         if not 1 <= len(seeds) <= MAX_SEEDS:
             raise InputError(f"{quote(method)} must have 1 to {MAX_SEEDS} seeds, not {len(seeds)}")
         seen: dict[object, PolicySpec] = {}

@@ -3,7 +3,7 @@
 import itertools
 import time
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -105,8 +105,13 @@ class Scorer:
 
     def _guarded(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """For the policy's own code. The grading around it does ask the oracle."""
-        with oracle_forbidden("forbid_oracle") if self.forbid_oracle else nullcontext():
+        if not self.forbid_oracle:
             return watched(function, *arguments)
+        with oracle_forbidden("forbid_oracle") as refusals:
+            answer = watched(function, *arguments)
+        if refusals:  # It has caught that, and so plays otherwise than `evaluate` would see it.
+            raise refusals[0]
+        return answer
 
     def grade(self, spec: PolicySpec | Player, rules: Rules) -> Graded:
         player = load_player(spec, self.side, rules, **self.loading)

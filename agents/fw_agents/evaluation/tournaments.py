@@ -17,12 +17,13 @@ from fw_agents.policies.rollouts import Rollout, draw_starts
 from fw_agents.search.ways_of_playing import way_of
 from fw_env import Rules, StateArray
 from fw_env.arrays import Values
-from fw_env.errors import InputError, cause_of, check_int, check_seed, listing
+from fw_env.errors import InputError, check_int, check_seed, listing
+from fw_env.faults import fault_of
 from fw_env.progress import Progress, progress_bar
 from fw_env.rules import SIDES, Side
 from fw_env.seeds import derive_seed
 from fw_env.solver.cache import oracle_for
-from fw_env.specs import PolicySpec, check_exists, is_named, load
+from fw_env.specs import PolicySpec, check_exists, is_named, load, matching
 
 MAX_PLAYERS = 64
 MAX_OPENINGS = 20_000
@@ -73,11 +74,12 @@ def tournament(
 ) -> TournamentResult:
     """Every cleaners player meets every waves player, itself included, on the same openings.
 
-    A policy plays each side that it declares. A mapping gives the players' names. Ratings compare
-    only within one tournament and side. `perfect` need not come first, as it does not exploit weak
-    play. If short openings allow fewer than `openings` different ones, each is repeated until a
-    pairing has that many games. In the intervals, all games from one opening make one sample, and
-    a repeat counts only where it can go otherwise.
+    A policy plays each side that it declares. A list may hold patterns, as in `compare`, and a
+    mapping gives the players' names. Ratings compare only within one tournament and side. `perfect`
+    need not come first, as it does not exploit weak play. If short openings allow fewer than
+    `openings` different ones, each is repeated until a pairing has that many games. In the
+    intervals, all games from one opening make one sample, and a repeat counts only where it can go
+    otherwise.
 
     A policy that cannot be opened or imported, or that raises an error, is left out with a warning,
     and the others play on. After Ctrl-C the result has the players that have all met.
@@ -138,7 +140,7 @@ def tournament(
         limits = -rules.cleaners, rules.cleaners
         table = {r: {c: mean_count(gains[r, c], *limits) for c in columns} for r in rows}
         missing = {name: "interrupted" for name in players if name not in admitted}
-        missing |= {name: cause_of(error) for name, error in errors.items()}
+        missing |= {name: fault_of(error) for name, error in errors.items()}
         return TournamentResult(
             rules=rules,
             seed=seed,
@@ -182,7 +184,7 @@ def _opened(
 
 
 def _left_out(name: str, error: BaseException) -> BaseException:
-    logging.getLogger("fw_agents").warning("%s is left out: %s", name, cause_of(error))
+    logging.getLogger("fw_agents").warning("%s is left out: %s", name, fault_of(error))
     return error
 
 
@@ -202,6 +204,8 @@ def _ratings(gains: dict[str, list[Values]], rules: Rules) -> dict[str, Estimate
 
 
 def _named(policies: Sequence[PolicySpec] | Mapping[str, PolicySpec]) -> dict[str, PolicySpec]:
+    if not isinstance(policies, str | Mapping):
+        policies = [spec for given in policies for spec in matching(given)]
     if isinstance(policies, str) or not 2 <= len(policies) <= MAX_PLAYERS:
         raise InputError(f"a tournament takes a list of 2 to {MAX_PLAYERS} policies")
     if isinstance(policies, Mapping):

@@ -64,7 +64,7 @@ def _rank_notes(result: Comparison) -> Iterator[str]:
     if any(rank and rank[0] < rank[1] for rank in result.ranks.values()):
         yield SHARED_RANKS
     if not all(result.ranks.values()):
-        yield "Those that lack the figure that ranks, or have only bounds, come last, by blunders."
+        yield "Without an exact value of what ranks, a method comes last, in order of blunders."
         if result.ranked_by != BEST_RESPONSE:
             yield "A rank needs both sides, unless you choose one with --side."
 
@@ -80,9 +80,7 @@ def _notes(result: Comparison, figures: Figures) -> list[str]:
         vary(seeds) for each in figures_of(result).values() for seeds in each.scores.values()
     }
     if True in spreads:
-        notes.append(
-            "Figures are interquartile means. ± or [ ] gives a 95% interval over the seeds."
-        )
+        notes.append("Figures are interquartile means. ± or [ ] gives a 95% interval over seeds.")
     if False in spreads:
         notes.append("One seed, or seeds that agree, show no spread, and so they get no interval.")
     if len(set(result.plays.values())) > 1:
