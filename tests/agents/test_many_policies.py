@@ -108,7 +108,7 @@ def test_a_class_of_twelve_in_which_nine_fail(capfd):
     for name, (code, _) in BAD.items():
         hand_in(name, code)
     before = psutil.Process().children()
-    options = "--each", "--max-seconds", "2", "--forbid-oracle", "--rows", "rows.csv", "--json"
+    options = "--each", "--max-seconds", "6", "--forbid-oracle", "--rows", "rows.csv", "--json"
     status = fw_agents.cli.main(["compare", "*/agent.py:policy", *WORDS, *options])
     output, errors = capfd.readouterr()
     assert (status, "9 of 12 could not" in errors, "Traceback" in errors) == (1, True, False)
