@@ -9,9 +9,16 @@ from hypothesis import strategies as st
 
 from fw_agents.networks.mlp import Mlp
 from fw_agents.networks.network import masked_softmax
+from fw_agents.networks.rounding import RoundedMlp
 from fw_agents.networks.softmax import quick_softmax
-from fw_env import StateArray
+from fw_env import Rules, StateArray
 from support import seeds
+
+
+def random_layers(widths, seed):
+    random = np.random.default_rng(seed)
+    shapes = itertools.pairwise((84, *widths))
+    return [(random.normal(size=shape) / 8, random.normal(size=shape[1])) for shape in shapes]
 
 
 @pytest.mark.parametrize(
@@ -20,14 +27,39 @@ from support import seeds
 @settings(max_examples=10)
 @given(st.integers(0, 50), st.integers(0, 20), seeds)
 def test_fused_layers_give_the_sums_of_single_ones_to_the_bit(widths, count, moves, seed):
-    random = np.random.default_rng(seed)
-    shapes = itertools.pairwise((84, *widths))
-    layers = [(random.normal(size=shape) / 8, random.normal(size=shape[1])) for shape in shapes]
-    network = Mlp(layers, widths[-1], "relu", hide_score=False)
+    network = Mlp(random_layers(widths, seed), widths[-1], "relu", hide_score=False)
     states = StateArray.initial(count, opening_moves=moves, seed=seed)
     outputs = network._fused(states)
     assert np.array_equal(outputs, network._layer_by_layer(states))
     np.testing.assert_allclose(outputs, network(states.observations()), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("widths", "unevenness", "is_fused"),
+    [
+        ((33, 50, 1), 1, True),
+        ((33, 50, 1), 1e4, False),  # It needs float64.
+        ((33, 1), 1, False),
+        pytest.param((70, 200, 5, 1), 1, True, marks=pytest.mark.slow),
+    ],
+)
+@settings(max_examples=10)
+@given(
+    st.builds(Rules, cleaners=st.integers(7, 15), barrel=st.booleans(), jet_ski=st.booleans()),
+    st.integers(0, 50),
+    st.integers(0, 40),
+    seeds,
+)
+def test_rounded_layers_give_the_same_bits_from_positions_as_from_observations(
+    widths, unevenness, is_fused, rules, count, moves, seed
+):
+    layers = random_layers(widths, 0)
+    layers[0][0][:, 0] *= unevenness
+    layers[1][0][0] /= unevenness
+    network = RoundedMlp(layers, 1, "relu", hide_score=False)
+    states = StateArray.initial(count, rules, opening_moves=moves, seed=seed)
+    assert network.on_states(states).tobytes() == network(states.observations()).tobytes()
+    assert bool(network._fused) == is_fused
 
 
 @given(st.sampled_from([0.1, 3, 30, 1e4]), seeds)

@@ -23,7 +23,10 @@ _FIRST_ROWS = _SIZES.cumsum() - _SIZES
 
 
 class FirstLayer:
-    def __init__(self, layer: Layer, *, relu: bool) -> None:
+    """With `levels`, its inputs are the observation times that, rounded to whole numbers."""
+
+    def __init__(self, layer: Layer, *, relu: bool, levels: int = 0) -> None:
+        self._levels = levels
         self._layer = layer
         self._floor = np.float32(0 if relu else -np.inf)
         self._tables: dict[int, Floats] = {}
@@ -38,17 +41,19 @@ class FirstLayer:
         """[rows, units], for `add_rows`."""
         options = game.options_of(rules)
         if options not in self._tables:
-            table = aligned(SparseProduct(self._layer.weight)(_parts(options)))
+            table = aligned(SparseProduct(self._layer.weight)(_parts(options, self._levels)))
             table[: _SIZES[0]] += self._layer.bias
             self._tables[options] = table
         return self._tables[options]
 
 
 @functools.cache
-def _parts(options: int) -> Observations:
+def _parts(options: int, levels: int) -> Observations:
     """What each value of each field adds to the observation."""
     codes = [np.arange(size) << edge for size, edge in zip(_SIZES, _EDGES[:-1], strict=True)]
     observations = observe(np.concatenate(codes), options)[0]
+    if levels:
+        observations = np.rint(observations * levels)
     observations[_SIZES[0] :] -= observations[0]
     return observations
 

@@ -51,7 +51,10 @@ class Mlp(Network):
         is_usual = (
             self.activation == "relu" and len(self.layers) > 2 and self.outputs <= MOST_OUTPUTS
         )
-        return FusedLayers(self.layers) if is_usual else None
+        return self._fuse() if is_usual else None
+
+    def _fuse(self) -> FusedLayers | None:
+        return FusedLayers(self.layers)
 
     def _layer_by_layer(self, states: StateArray) -> Floats:
         outputs = np.empty((len(states), self.outputs), np.float32)

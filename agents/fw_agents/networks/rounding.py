@@ -7,16 +7,17 @@ sums exactly, in any order. So a value depends on neither batch size, thread cou
 import functools
 import itertools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from fw_agents.networks.fused import FusedLayers
+from fw_agents.networks.layers import Layer
 from fw_agents.networks.mlp import Mlp
+from fw_agents.networks.rounded_relu import activate_and_round
 from fw_agents.networks.sparse_product import Numbers, SparseProduct
 from fw_env import Rules, StateArray
 from fw_env.arrays import Floats, Observations
-from fw_env.engine.compiling import kernel
 from fw_env.errors import InputError
 
 Arrays = list[tuple[Numbers, Numbers]]
@@ -26,8 +27,8 @@ _ROWS_AT_ONCE = 512  # So that a layer's output stays in the processor's cache.
 _SINGLE_LEVELS = 1020
 _DOUBLE_LEVELS = 15 << 18
 _MOST_INPUTS = 8192
-_MOST_UNEVEN = 16  # Ordinary networks, trained or not, stay below 5.
-_MOST_ERROR = 0.15  # Of the values' spread. The expert has 0.007, a very wide new network 0.1.
+_MOST_UNEVEN = 16  # Well above that of ordinary networks, trained or not.
+_MOST_ERROR = 0.15  # Of the values' spread. Very wide networks come nearest to it.
 
 
 class RoundedMlp(Mlp):
@@ -51,6 +52,12 @@ class RoundedMlp(Mlp):
     def __call__(self, observations: Observations, /) -> Floats:
         return self._rounded(observations)
 
+    def _fuse(self) -> FusedLayers | None:
+        return self._rounded.fuse()
+
+    def _layer_by_layer(self, states: StateArray) -> Floats:
+        return self(states.observations())
+
 
 class _Rounded:
     def __init__(self, layers: Arrays, dtype: type[Any], levels: int) -> None:
@@ -60,6 +67,13 @@ class _Rounded:
         self._layers = [
             (*_round_weights(w.astype(dtype), weight_sum), b.astype(dtype)) for w, b in layers
         ]
+
+    def fuse(self) -> FusedLayers | None:
+        """The same sums in one kernel, which takes float32 alone."""
+        if self._dtype != np.float32:
+            return None
+        layers = [Layer(product.weight, bias) for product, _, bias in self._layers]
+        return FusedLayers(layers, [unit for _, unit, _ in self._layers], _SINGLE_LEVELS)
 
     def __call__(self, observations: Observations) -> Floats:
         *hidden_layers, (last_product, last_unit, last_bias) = self._layers
@@ -72,46 +86,13 @@ class _Rounded:
             for product, unit, bias in hidden_layers:
                 hidden = np.ascontiguousarray(product(hidden))
                 bits = hidden.view(integers), largest.view(integers)
-                _activate_and_round(hidden, largest, *bits, unit, bias, self._levels)
+                activate_and_round(hidden, largest, *bits, unit, bias, self._levels)
             steps = largest[:, None] / self._levels
             outputs[rows] = last_product(hidden) * last_unit * steps + last_bias
         return outputs
 
 
-@kernel
-def _activate_and_round(
-    sums: Numbers,
-    largest: Numbers,
-    sum_bits: Numbers,
-    largest_bits: Numbers,
-    unit: Numbers,
-    bias: Numbers,
-    levels: Any,
-) -> None:
-    """Turn a layer's `sums` [n, units] into the next one's inputs, and update `largest` [n].
-
-    The bits are those two arrays, viewed as integers. Positive numbers have the same order there,
-    and only a loop that compares integers becomes vector code.
-    """
-    zero = levels - levels
-    for row in range(len(sums)):
-        step = largest[row] / levels
-        for column in range(len(unit)):
-            value = sums[row, column] * unit[column] * step + bias[column]
-            sums[row, column] = zero if value < zero else value
-        largest[row] = 1e-30
-        highest = largest_bits[row]
-        for column in range(len(unit)):
-            highest = max(highest, sum_bits[row, column])
-        largest_bits[row] = highest
-        factor = levels / largest[row]
-        for column in range(len(unit)):
-            sums[row, column] = np.rint(sums[row, column] * factor)
-
-
-def _round_weights(
-    weight: Numbers, weight_sum: int
-) -> tuple[Callable[[Numbers], Numbers], Numbers]:
+def _round_weights(weight: Numbers, weight_sum: int) -> tuple[SparseProduct, Numbers]:
     """Whole numbers whose sizes add up to `weight_sum` at most, and what 1 stands for in each
     output."""
     if len(weight) > _MOST_INPUTS:

@@ -28,6 +28,7 @@ class SparseProduct:
     """`inputs @ weight + bias` in the precision of `weight`, and then ReLU if `relu`."""
 
     def __init__(self, weight: Numbers, bias: Numbers | float = 0, *, relu: bool = False) -> None:
+        self.weight = weight
         self._outputs = weight.shape[1]
         size = next((size for size in _BLOCKS if size >= self._outputs), _BLOCKS[-1])
         self._blocks = in_blocks(weight, bias, size)
@@ -53,7 +54,7 @@ def in_blocks(weight: Numbers, bias: Numbers | float, size: int) -> Numbers:
 
 
 def aligned(numbers: Numbers) -> Numbers:
-    """A copy at the start of a cache line. Loads that straddle two take twice as long."""
+    """A copy at the start of a cache line. Loads that straddle two are slower."""
     room = np.empty(numbers.nbytes + _CACHE_LINE, np.uint8)
     copy = room[-room.ctypes.data % _CACHE_LINE :][: numbers.nbytes].view(numbers.dtype)
     copy[:] = numbers.ravel()

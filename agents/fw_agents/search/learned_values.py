@@ -64,8 +64,8 @@ _SEEING_CONTEXT = len(_WITH_CONTEXT)
 class LearnedValues:
     """Gains at the starts of the policy's turns, as their ceilings plus an n-tuple network.
 
-    That is a sum of weights, one for what each part of the board shows. It takes a tenth of the
-    time of a small neural network, both to ask and to fit. All parts share one hash table of
+    That is a sum of weights, one for what each part of the board shows. It is far quicker than a
+    small neural network, both to ask and to fit. All parts share one hash table of
     2 ** `bits` weights, which begin as 0.
     """
 
@@ -201,7 +201,7 @@ def _sums(codes: Integers, contexts: Integers, weights: Floats, shift: int) -> D
     sums = np.zeros(len(codes))
     places = np.empty(len(codes), np.uint32)
     for part in range(len(_PARTS)):  # Outermost, so that its weights stay in the cache.
-        # Apart from the hashing, many weights are fetched at once. That is three times as quick.
+        # In a loop apart from the hashing, the processor fetches many weights at once.
         for row in range(len(codes)):
             places[row] = _place(codes[row], contexts[row], part, shift)
         for row in range(len(codes)):
