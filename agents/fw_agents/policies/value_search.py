@@ -1,22 +1,18 @@
 """Playing by a value network: value every end of the turn, and take the best."""
 
 import copy
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fw_agents.common.grouping import distinct_rows
+from fw_agents.common.grouping import best_rows, distinct_rows
 from fw_agents.networks.conversion import NetworkLike, as_network
 from fw_agents.networks.rounding import RoundedMlp
 from fw_env import Rules, StateArray
 from fw_env.arrays import Actions, Doubles, Integers, Masks, Observations, Positions
 from fw_env.engine import game
 from fw_env.engine.compiling import kernel
-from fw_env.engine.turns import MOST_TURN_ENDS, turn_ends
 from fw_env.errors import InputError, check_int, check_number
 from fw_env.rules import SIDES, Side, check_rules, check_side
-from fw_env.state_array import unchecked_array
 
 MAX_DEPTH = 4
 _POSITIONS_AT_ONCE = 1 << 17  # Each has up to 84 ends, and many of those are shared.
@@ -103,13 +99,13 @@ class ValuePolicy:
         turns = np.empty((len(states), 3), np.int64)
         for start in range(0, len(states), _POSITIONS_AT_ONCE):
             rows = slice(start, start + _POSITIONS_AT_ONCE)
-            part = states.codes[rows]
-            ends = np.empty(len(part) * MOST_TURN_ENDS, np.int64)
-            ways = np.empty((len(ends), game.TURN), np.int8)
-            edges = _write_ends(part, game.options_of(states.rules), ends, ways)
-            starts = unchecked_array(ends[: edges[-1]], states.rules)
-            more_saved = self.more_saved(starts, depth - 1, habit)
-            turns[rows] = ways[_best_ends(part, ends, edges, more_saved, values[rows])]
+            part = states[rows]
+            ends = part.turn_ends()
+            gains = ends.states.saved - part.saved[ends.parents]
+            after = gains + self.more_saved(ends.states, depth - 1, habit)
+            best = best_rows(np.where(part.to_move[ends.parents], -after, after), ends.parents)
+            values[rows] = after[best]
+            turns[rows] = ends.actions[best]
         return values, turns
 
     def more_saved(self, starts: StateArray, depth: int = 0, habit: float = 0) -> Doubles:
@@ -132,42 +128,6 @@ class ValuePolicy:
             rows = slice(start, start + self.network.rows_at_once)
             values[rows] += self.network.on_states(starts[rows])[:, 0]
         return _on_grid(values)
-
-
-@kernel
-def _write_ends(
-    positions: Positions, options: int, ends: Positions, ways: NDArray[Any]
-) -> Integers:
-    """Write the ends of each turn and the ways there.
-
-    Returns:
-        [n + 1]: the first row of each turn, and then the number of rows.
-    """
-    edges = np.empty(len(positions) + 1, np.int64)
-    edges[0] = 0
-    for row, position in enumerate(positions):
-        first = edges[row]
-        count = turn_ends(position, game.mover_of(position), options, ends[first:], ways[first:])
-        edges[row + 1] = first + count
-    return edges
-
-
-@kernel
-def _best_ends(
-    positions: Positions, ends: Positions, edges: Integers, more_saved: Doubles, values: Doubles
-) -> Integers:
-    """[n]: the row of each turn's first best end. Writes how many more get saved into `values`."""
-    best = np.empty(len(positions), np.int64)
-    for row, position in enumerate(positions):
-        sign = 1 - 2 * game.mover_of(position)
-        highest = -np.inf
-        for end in range(edges[row], edges[row + 1]):
-            after = game.saved_of(ends[end]) - game.saved_of(position) + more_saved[end]
-            if sign * after > highest:
-                highest = sign * after
-                best[row] = end
-        values[row] = sign * highest
-    return best
 
 
 def _on_grid(values: Doubles) -> Doubles:
