@@ -25,15 +25,16 @@ from measuring import isolated, markdown, remembered
 
 CONFIG = Path(__file__).parent.parent / "configs" / "unbeatable.yaml"
 LARGEST_SMALL_GAME = 8
+MENDING_TURNS = ("attacked_turns", "fitted_turns", "searched_turns")
 HEADER = ["cleaners", "size of the game", "worst cases", "CPU seconds", "turns generated"]
 
 
 def ours(rules: fw_env.Rules, seed: int, folder: Path) -> os.PathLike[str]:
     if folder.exists():
         return fw_agents.train(resume=folder, grade=False)
-    settings: dict[str, Any] = {}
+    settings: dict[str, Any] = {"steps": 8192 << rules.cleaners}
     if rules.cleaners <= LARGEST_SMALL_GAME:
-        settings = {"steps": 8192 << rules.cleaners, "network.width": 128}
+        settings["network.width"] = 128
     return fw_agents.train(CONFIG, rules=rules, seed=seed, output=folder, grade=False, **settings)
 
 
@@ -43,7 +44,7 @@ def turns_generated(run: Path) -> int | None:
         return None
     with (run / "metrics.csv").open(encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if row["side"] == "cleaners"]
-    mending = [row.get(name) or 0 for row in rows for name in ("attacked_turns", "searched_turns")]
+    mending = [row.get(name) or 0 for row in rows for name in MENDING_TURNS]
     return int(rows[-1]["steps"]) + sum(map(int, mending))
 
 

@@ -10,13 +10,17 @@ import fw_env
 from fw_agents.config.loading import load_config
 from fw_agents.config.settings import Config
 from fw_agents.methods.imitation.learner import ImitationLearner
-from fw_agents.methods.value_iteration import mending
+from fw_agents.methods.value_iteration import attack_fitting, corrections, mending
+from fw_agents.methods.value_iteration.attack_fitting import AttackFitting
+from fw_agents.methods.value_iteration.corrections import correct_turns
 from fw_agents.methods.value_iteration.game_tree import GameTree
 from fw_agents.methods.value_iteration.learner import ValueIterationLearner
-from fw_agents.methods.value_iteration.mending import correct_turns
 from fw_agents.methods.value_iteration.self_attack import SelfAttack
 from fw_agents.methods.value_iteration.value_network import ValueNetwork
+from fw_agents.policies.player import player_of
 from fw_agents.policies.rollouts import random_positions
+from fw_agents.policies.value_search import in_play
+from fw_agents.search.worst_case import attack_lines
 from fw_env import Rules, State, StateArray
 from support import ROOT, SIDES
 from tiny import TINY
@@ -25,7 +29,7 @@ CONFIG = ROOT / "configs" / "unbeatable.yaml"
 TWO, THREE = Rules(cleaners=2), Rules(cleaners=3)
 # So little self-play that the mending has work to do, however the processor rounds.
 SHORT = {"rules": THREE, "steps": 8_192, "network": {"width": 48}, "monitor": {"games": 2}}
-SHORT |= {"value_iteration": {"batch_size": 256}}
+SHORT |= {"value_iteration": {"batch_size": 256}, "threads": 1}
 
 
 def untrained(rules, module=None):
@@ -103,7 +107,10 @@ def test_a_side_can_be_given_a_goal_of_its_own(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_run_that_stops_while_mending_resumes_to_the_very_same_weights(tmp_path):
+def test_a_run_that_stops_while_mending_resumes_to_the_very_same_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr(mending, "STEPS_PER_ATTACK", 4096)
+    monkeypatch.setattr(mending, "_MANY_MISTAKES", 3)
+
     def stop_while_mending(report):
         if "fatal_turns" in report.figures:
             report.stop()
@@ -119,6 +126,7 @@ def test_a_run_that_stops_while_mending_resumes_to_the_very_same_weights(tmp_pat
     assert weights("stopped") != weights("whole")
     fw_agents.train(resume=stopped, grade=False)
     assert weights("stopped") == weights("whole")
+    assert len(set(logged(tmp_path / "stopped", "fitted_turns")) - {0}) > 1
 
 
 def test_a_side_that_keeps_failing_proves_a_lesser_goal_and_keeps_that_agent(tmp_path, monkeypatch):
@@ -170,35 +178,35 @@ def test_a_module_is_mended_but_its_proof_is_left_to_an_attack_on_what_is_saved(
 
 
 def test_the_tree_comes_closer_to_the_truth_than_its_network():
-    states, policy, tree = turn_starts(TWO, "cleaners"), untrained(TWO).policy(), GameTree()
+    states, values, tree = turn_starts(TWO, "cleaners"), untrained(TWO).value_function(), GameTree()
     states = states[states.round == 4]
     truth = fw_env.solve(TWO).values(states) - states.saved
-    before = tree.estimates(states, policy)
-    np.testing.assert_array_equal(before, policy.more_saved(states))
+    before = tree.estimates(states, values)
+    np.testing.assert_array_equal(before, values(states))
     for seed in range(10):
-        tree.search(states, policy, np.random.default_rng(seed))
-    after = tree.estimates(states, policy)
+        tree.search(states, values, np.random.default_rng(seed))
+    after = tree.estimates(states, values)
     assert tree.has(states).all()
     assert abs(after - truth).mean() < abs(before - truth).mean() / 3
 
 
 @pytest.mark.parametrize("side", SIDES)
 def test_an_attack_passes_exactly_the_goals_that_the_policy_holds(side):
-    policy, random = untrained(TWO).policy(), np.random.default_rng(0)
-    worst = fw_agents.attack(policy, side=side, rules=TWO, exact=True).saved
+    network, random = untrained(TWO), np.random.default_rng(0)
+    worst = fw_agents.attack(network.policy(), side=side, rules=TWO, exact=True).saved
     beyond = worst + (1 if side == "cleaners" else -1)
     held, missed = (
-        SelfAttack(policy, side, goal, GameTree(), random).run(10**6) for goal in (worst, beyond)
+        SelfAttack(network, side, goal, GameTree(), random).run(10**6) for goal in (worst, beyond)
     )
     assert (held.is_exhaustive, held.has_failed) == (True, False)
     assert missed.has_failed
-    assert not SelfAttack(policy, side, beyond, GameTree(), random).run(1).is_exhaustive
+    assert not SelfAttack(network, side, beyond, GameTree(), random).run(1).is_exhaustive
 
 
 @pytest.mark.parametrize("side", SIDES)
 def test_the_mistakes_that_an_attack_names_have_a_searched_end_that_is_safe(side):
     """A later search may change a few verdicts."""
-    attack = SelfAttack(untrained(THREE).policy(), side, 1, GameTree(), np.random.default_rng(0))
+    attack = SelfAttack(untrained(THREE), side, 1, GameTree(), np.random.default_rng(0))
     ends = (mistakes := attack.run(300).mistakes).turn_ends()
     assert len(set(ends.parents[attack.is_safe(ends.states)])) > 0.9 * len(mistakes) > 0
 
@@ -220,5 +228,68 @@ def test_a_correction_makes_fatal_turns_safe(side, module):
 
     mistakes = states[~is_safe(after_turn(network.policy(), states))][:5]
     assert len(mistakes) == 5
-    correct_turns(network, mistakes, is_safe, StateArray.concatenate([states, mistakes]))
+    correct_turns(network, mistakes, is_safe, [mistakes])
     assert is_safe(after_turn(network.policy(), mistakes)).all()
+
+
+def test_a_correction_leaves_the_other_turns_of_the_opening_as_they_are(monkeypatch):
+    def changed_turns():
+        network = untrained(THREE)
+        attack = SelfAttack(network, "cleaners", 1, GameTree(), np.random.default_rng(0))
+        found = attack.run(30)
+        mistakes = found.mistakes[:5]
+        others = StateArray.concatenate(found.lines[:4])
+        others = others[~np.isin(others.codes_without_score, mistakes.codes_without_score)]
+        before = network.policy().turns(others)
+        correct_turns(network, mistakes, attack.is_safe, found.lines[:4])
+        return (network.policy().turns(others) != before).any(axis=1).sum()
+
+    assert changed_turns() == 0
+    monkeypatch.setattr(corrections, "_OPENING_LINES", 0)
+    assert changed_turns() > 0
+
+
+@pytest.mark.parametrize("side", SIDES)
+def test_fitting_to_attacks_leaves_fewer_fatal_turns_on_a_sides_own_lines(side, monkeypatch):
+    monkeypatch.setattr(attack_fitting, "_BATCH_SIZE", 256)
+    monkeypatch.setattr(attack_fitting, "_WIDTH", 50)
+    oracle, network = fw_env.solve(THREE), untrained(THREE).with_new_optimisers()
+    sign = 1 if side == "cleaners" else -1
+
+    def fatal_share():
+        attacked = attack_lines(player_of(network.policy(), side), 1, 300, 0).turns
+        held = attacked[(oracle.values(attacked) == 1) & (in_play(attacked) > 1)]
+        return (sign * (oracle.values(after_turn(network.policy(), held)) - 1) < 0).mean()
+
+    before = fatal_share()
+    fitting = AttackFitting(StateArray.initial(1, THREE), side, goal=1, habit=0)
+    assert fitting.fit(network, 40, 0.02, np.random.default_rng(0)) > 40 * 50
+    assert fatal_share() < before / 3
+
+
+@pytest.mark.parametrize("side", SIDES)
+def test_an_attacks_targets_put_right_an_estimate_that_is_wrong_on_its_own_lines(side):
+    oracle, start = fw_env.solve(THREE), StateArray.initial(1, THREE)
+
+    def truth(states):
+        return (oracle.values(states) - states.saved).astype(np.float32)
+
+    def too_hopeful(states):
+        """About the side's own turns in round 2, which are too few for the attack to drop any."""
+        is_wrong = (states.round == 2) & (states.to_move == SIDES.index(side))
+        return truth(states) + (0.25 if side == "cleaners" else -0.25) * is_wrong
+
+    fitting = AttackFitting(start, side, goal=1, habit=0)
+    states, targets = fitting._attack(too_hopeful, np.random.default_rng(0))
+    assert (too_hopeful(states) != truth(states)).any()
+    assert states.round.max() > 5
+    np.testing.assert_array_equal(targets, truth(states))
+
+
+@pytest.mark.parametrize(("goal", "has_mistakes"), [(0, False), (1, True)])
+def test_a_side_forgets_its_searches_if_it_fails_with_no_turn_to_blame(goal, has_mistakes):
+    """Some of them may be wrong. Here they are right, as no waves can hold 0."""
+    player = mending._Player("waves", untrained(THREE), StateArray.initial(1, THREE))
+    counts = player.mend(goal, 0, 0.0, np.random.default_rng(0))
+    assert not player.holds(goal)
+    assert (counts["fatal_turns"] > 0, len(player.tree) > 0) == (has_mistakes, has_mistakes)

@@ -87,6 +87,7 @@ class MuonNetwork:
         torch_parts.check_device(config.device)
         self.config = config
         self._outputs = outputs
+        self._weight_decay = weight_decay
         self._bfloat16 = bfloat16
         self._device = torch.device(config.device)
         self._scale = WITHOUT_SCORE.copy()
@@ -97,11 +98,15 @@ class MuonNetwork:
             self._scale[OBSERVATION_LAYOUT["cleaners"]] = count_scale
             self._scale[OBSERVATION_LAYOUT["round"]] = 0
         self.model.to(self._device)
-        inner = inner_matrices(self.model, outputs)
+        self._optimisers = self._new_optimisers()
+
+    def _new_optimisers(self) -> dict[str, torch.optim.Optimizer]:
+        inner = inner_matrices(self.model, self._outputs)
         others = [weight for weight in self.model.parameters() if weight not in set(inner)]
         others.sort(key=lambda weight: -weight.ndim)  # The order of checkpoints.
-        self._optimisers: dict[str, torch.optim.Optimizer] = {
-            "muon": Muon(inner, torch.bfloat16 if bfloat16 else torch.float32, weight_decay),
+        dtype = torch.bfloat16 if self._bfloat16 else torch.float32
+        return {
+            "muon": Muon(inner, dtype, self._weight_decay),
             "adam": torch.optim.Adam([{"params": others}]),
         }
 
@@ -132,6 +137,13 @@ class MuonNetwork:
         twin = copy.copy(self)
         twin.model = copy_for_playing(self.model)
         twin._optimisers = {}
+        return twin
+
+    def with_new_optimisers(self) -> Self:
+        """A copy in training mode."""
+        twin = self.without_optimisers()
+        twin.model.train()
+        twin._optimisers = twin._new_optimisers()
         return twin
 
     def descend(self, loss: torch.Tensor, muon_rate: float, adam_rate: float) -> None:

@@ -18,6 +18,17 @@ from fw_env.options import import_attribute, parameters_of, read_arguments
 
 ACTIONS = 7
 NEVER = -1e4  # A logit that no softmax can tell from minus infinity.
+_HAS_ONEDNN_AVX512 = (
+    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+)
+
+
+def for_quick_products(inputs: torch.Tensor) -> torch.Tensor:
+    """The inputs of linear layers with ReLU, whose outputs then need `to_dense()`.
+
+    Torch's usual products leave out AVX-512 on AMD's processors, and oneDNN's do not.
+    """
+    return inputs.to_mkldnn() if _HAS_ONEDNN_AVX512 and inputs.is_cpu else inputs
 
 
 def check_device(name: str) -> None:

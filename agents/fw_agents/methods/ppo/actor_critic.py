@@ -5,14 +5,10 @@ from typing import Any
 import torch
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 
-from fw_agents.methods.torch_parts import linears_in
+from fw_agents.methods.torch_parts import for_quick_products, linears_in
 from fw_env.arrays import Floats
 
 _MASKED_LOGIT = -1e8  # As in SB3.
-# Torch's usual products leave out AVX-512 on AMD's processors, and oneDNN's do not.
-_USES_ONEDNN = (
-    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-)
 
 
 class FastPolicy(MaskableActorCriticPolicy):
@@ -52,8 +48,7 @@ class FastPolicy(MaskableActorCriticPolicy):
         return _run(self._critic, self._inputs(obs))
 
     def _inputs(self, observations: torch.Tensor) -> torch.Tensor:
-        inputs = observations * self.input_scale
-        return inputs.to_mkldnn() if _USES_ONEDNN and inputs.is_cpu else inputs
+        return for_quick_products(observations * self.input_scale)
 
     def _log_probs(self, inputs: torch.Tensor, masks: Any) -> torch.Tensor:
         """Float32 [7, n], as sums along the long axis are several times as fast."""

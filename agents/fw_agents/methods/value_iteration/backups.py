@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fw_agents.common.grouping import highest_by_parent
+from fw_agents.policies.value_search import habit_bonus
 from fw_env import StateArray
 from fw_env.arrays import Doubles, Floats, Integers
 
@@ -39,9 +40,12 @@ class TurnValues(NamedTuple):
             signs=(1 - 2 * states.to_move).astype(np.float32),
         )
 
-    def payoffs(self) -> Floats:
-        """[m]: what each end is worth to the mover, for whom more is better."""
-        return self.signs[self.parents] * (self.rewards + self.estimates)
+    def payoffs(self, habit: float = 0) -> Floats:
+        """[m]: what each end is worth to a mover with this habit, for whom more is better."""
+        payoffs = self.signs[self.parents] * (self.rewards + self.estimates)
+        if habit:
+            payoffs += habit_bonus(self.ends, habit)
+        return payoffs
 
     def backup(self) -> Floats:
         """[n]: the value after the mover's best turn."""

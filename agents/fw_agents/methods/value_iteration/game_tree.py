@@ -4,10 +4,9 @@ import itertools
 
 import numpy as np
 
-from fw_agents import ValuePolicy
 from fw_agents.common.grouping import best_rows, distinct_rows
 from fw_agents.common.tensors import Tensors
-from fw_agents.methods.value_iteration.backups import TurnValues
+from fw_agents.methods.value_iteration.backups import TurnValues, ValueFunction
 from fw_env import StateArray
 from fw_env.arrays import Bools, Doubles, Floats
 
@@ -30,42 +29,47 @@ class GameTree:
     def __len__(self) -> int:
         return len(self._more_saved)
 
+    def clear(self) -> None:
+        self._more_saved.clear()
+
     def has(self, states: StateArray) -> Bools:
         return ~np.isnan(self._backups(states))
 
-    def estimates(self, states: StateArray, policy: ValuePolicy) -> Doubles:
+    def estimates(self, states: StateArray, values: ValueFunction) -> Doubles:
         """How many more get saved: its own backup where it has one, or else the network's guess."""
-        return self._backups_or(states, policy.more_saved(states))
+        return self._backups_or(states, values(states))
 
-    def search(self, starts: StateArray, policy: ValuePolicy, random: np.random.Generator) -> None:
+    def search(
+        self, starts: StateArray, values: ValueFunction, random: np.random.Generator
+    ) -> None:
         """Play a few more games from each start. All starts are of one turn."""
         # An end that the games avoid would keep an old backup, though a reply has since won.
         ends = _distinct(starts.turn_ends().states)
         if known := ends[self.has(ends)]:
-            self._back_up(known, self._turn(known, policy))
+            self._back_up(known, self._turn(known, values))
         for games in range(_MOST_GAMES):
             if games >= _FEWEST_GAMES:
                 backups = self._backups(starts)
                 starts = starts[abs(backups - backups.round()) > _UNCLEAR]
-            self._grow(starts, policy, random)
+            self._grow(starts, values, random)
 
-    def _grow(self, states: StateArray, policy: ValuePolicy, random: np.random.Generator) -> None:
+    def _grow(self, states: StateArray, values: ValueFunction, random: np.random.Generator) -> None:
         """Play one nearly greedy game from each position, and back up along it from its end.
 
         A turn that proves bad leaves the backup to the next best, which the next game tries.
         """
         history = []
         while states := _distinct(states):
-            turn = self._turn(states, policy)
+            turn = self._turn(states, values)
             history.append((states, turn))
             logits = turn.payoffs() / _TEMPERATURE
             states = turn.ends[best_rows(logits + random.gumbel(size=len(logits)), turn.parents)]
         for states, turn in reversed(history):
             self._back_up(states, turn)
 
-    def _turn(self, states: StateArray, policy: ValuePolicy) -> TurnValues:
+    def _turn(self, states: StateArray, values: ValueFunction) -> TurnValues:
         self.turns += len(states)
-        return TurnValues.of(states, lambda ends: self.estimates(ends, policy))
+        return TurnValues.of(states, lambda ends: self.estimates(ends, values))
 
     def _back_up(self, states: StateArray, turn: TurnValues) -> None:
         estimates = self._backups_or(turn.ends, turn.estimates).astype(np.float32)

@@ -6,22 +6,18 @@ fits λ-returns of those backups from a replay buffer. Distillation and mending 
 """
 
 import warnings
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from itertools import cycle
 from typing import Annotated
 
 import numpy as np
-import torch
 from pydantic import Field
 
 from fw_agents import NetworkPolicy, Phase, Setup
 from fw_agents.common.tensors import Tensors, under
 from fw_agents.methods.games import Games
-from fw_agents.methods.muon import ADAM_SHARE, COUNT_SCALE, MuonNetwork
+from fw_agents.methods.muon import COUNT_SCALE, MuonNetwork
 from fw_agents.methods.natural_gradient import correctable_layers
 from fw_agents.methods.parts import Parts, by_variant, load_parts, state_of
 from fw_agents.methods.replay import replays_for
@@ -42,7 +38,7 @@ from fw_agents.methods.torch_parts import ACTIONS
 from fw_agents.methods.value_iteration.distillation import distillation_loss, label_moves
 from fw_agents.methods.value_iteration.mending import Mending
 from fw_agents.methods.value_iteration.self_play import compute_targets, play_turns
-from fw_agents.methods.value_iteration.value_network import ValueNetwork
+from fw_agents.methods.value_iteration.value_network import ValueNetwork, fitting_threads
 from fw_env import Policy
 from fw_env.errors import InputError, listing
 from fw_env.rules import Side
@@ -151,15 +147,18 @@ class ValueIterationLearner:
         if phase.share_done() < 1:
             self._mending = None  # A run that was given more steps mends afresh after them.
             return self._iterate(phase)
-        self._mending = self._mending or Mending(self._network, self.setup.rules)
+        self._mending = self._mending or self._begin_mending()
         return self._mending.mend(phase, {"cleaners": self.cleaners_goal, "waves": self.waves_goal})
+
+    def _begin_mending(self) -> Mending:
+        return Mending(self._network, self.setup.rules, self.learning_rate)
 
     def _iterate(self, phase: Phase) -> dict[str, float]:
         playing_random, fitting_random = np.random.default_rng(phase.seed).spawn(2)
         rollout_size = self.games * self.turns
         batches = max(rollout_size * self.reuse // self.batch_size, 1)
         losses = []
-        with ThreadPoolExecutor(1) as other_thread, _denormals_flushed():
+        with fitting_threads(self._network) as begin:
             # The variants take turns.
             for steps, games, replay in zip(
                 range(0, phase.steps, rollout_size), cycle(self._games), cycle(self._replays)
@@ -174,18 +173,15 @@ class ValueIterationLearner:
                 play = partial(
                     play_turns, games, values, self.turns, self.temperature, phase, playing_random
                 )
-                if self.setup.config.device == "cpu":  # Not every device takes two threads.
-                    play = other_thread.submit(play).result  # type: ignore[assignment]
+                finish = begin(play)
 
                 # Meanwhile, fit the network to the targets of the earlier rollouts.
-                for _ in range(batches if replay.states else 0):
-                    states, labels = replay.sample(self.batch_size, fitting_random)
-                    loss = self._network.loss(states, labels["more_saved"])
-                    self._network.descend(loss, learning_rate, ADAM_SHARE * learning_rate)
-                    losses.append(loss.item())
+                losses += self._network.fit(
+                    replay, batches, self.batch_size, learning_rate, fitting_random
+                )
 
                 # Compute the targets of this rollout, once it is played.
-                states, returns = compute_targets(play(), self.td_lambda * remaining_fraction)
+                states, returns = compute_targets(finish(), self.td_lambda * remaining_fraction)
                 replay.add(states, more_saved=returns)
                 phase.advance(rollout_size, states)
 
@@ -229,7 +225,7 @@ class ValueIterationLearner:
 
     def load_state_dict(self, state: Tensors) -> None:
         if under("mending", state):
-            self._mending = Mending(self._network, self.setup.rules)
+            self._mending = self._begin_mending()
         load_parts(self._parts(), state)
 
     def _parts(self) -> Parts:
@@ -237,15 +233,5 @@ class ValueIterationLearner:
         if self._student:
             parts.append(("student/", self._student))
         if self._mending:
-            parts += self._mending.parts
+            parts.append(("mending/", self._mending))
         return parts
-
-
-@contextmanager
-def _denormals_flushed() -> Iterator[None]:
-    """Dead units' momentum decays into denormals, which are many times slower to compute with."""
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)

@@ -1,59 +1,61 @@
-"""The phases after value iteration: each side attacks itself and corrects what that finds.
+"""The phases after value iteration: each side attacks itself, and mends what that finds.
 
-They end once each side is proved to hold its goal. A goal that both hold is the game's value, since
-the cleaners get at least as much and the waves allow no more.
-
-Only the order of a turn's ends is put right. Fitting their values too would change the network so
-much that it made more new mistakes than it lost.
+While its attacks find many fatal turns, a side is fitted to its own lines. The last few it
+corrects one by one. The phases end once each side is proved to hold its goal. A goal that both
+hold is the game's value, since the cleaners get at least as much and the waves allow no more.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
-import torch
 
 from fw_agents import Phase, ValuePolicy
-from fw_agents.common.grouping import best_rows, distinct_rows, highest_by_parent
+from fw_agents.common.grouping import distinct_rows
 from fw_agents.common.tensors import Tensors, prefixed, under
-from fw_agents.methods.natural_gradient import NaturalGradient
-from fw_agents.methods.parts import Parts
-from fw_agents.methods.value_iteration.backups import TurnValues
+from fw_agents.methods.parts import state_of
+from fw_agents.methods.value_iteration.attack_fitting import STEPS_PER_ATTACK, AttackFitting
+from fw_agents.methods.value_iteration.corrections import correct_turns
 from fw_agents.methods.value_iteration.game_tree import GameTree
 from fw_agents.methods.value_iteration.self_attack import AttackOutcome, SelfAttack
 from fw_agents.methods.value_iteration.value_network import ValueNetwork
-from fw_agents.policies.value_search import habit_bonus
 from fw_env import Rules, StateArray
-from fw_env.arrays import Bools, Integers
 from fw_env.rules import SIDES, Side, sign_of
 
 _FIRST_WIDTH = 10_000
-_LAST_WIDTH = 10_000_000
+_LAST_WIDTH = 40_960_000
 _WIDENING = 4
-_FEW_MISTAKES = 30  # An attack that finds fewer is followed by a wider one.
+_FEW_MISTAKES = 50  # An attack that finds fewer is followed by a wider one.
+_MANY_MISTAKES = 150  # One of the first width that finds more is followed by a fit.
+_MOST_FITS = 8  # Each is twice as long as the one before.
+_RATE_SHARE = 0.5  # A fit's learning rate, as a share of that of self-play.
 _PATIENCE = 30  # After so many attacks without a proof, a side tries a lesser goal.
 _NOTHING = -1
-_MARGIN = 0.015  # By how many cleaners a safe end should beat the fatal ones.
-_WATCHED = 0.05  # Only margins below this could be upset by the change.
-_NEAR_TIE = 0.3
-_SAMPLE = 30_000
-_PASSES = 4
 
 
-@dataclass
 class _Player:
-    """Each side has its own copy of the network, and keeps another of what it has proved."""
+    """One side, with its own copy of the network and another of what it has proved."""
 
-    side: Side
-    network: ValueNetwork
-    mistakes: StateArray
-    proved_network: ValueNetwork
-    proved: int = _NOTHING
-    width: int = _FIRST_WIDTH
-    attacks: int = 0  # Since its last proof.
+    def __init__(self, side: Side, network: ValueNetwork, start: StateArray) -> None:
+        self.side = side
+        self.start = start
+        self.network = network.without_optimisers()
+        self.proved_network = network.without_optimisers()
+        self.proved = _NOTHING
+        self.attacks = 0  # Since its last proof.
+        self.fits = 0
+        self.width = _FIRST_WIDTH
+        self.tree = GameTree()
+        self.mistakes = start[:0]
 
     def holds(self, goal: int) -> bool:
         return self.proved != _NOTHING and sign_of(self.side) * (self.proved - goal) >= 0
+
+    def guess_value(self, random: np.random.Generator) -> int:
+        """The number saved that it expects from the start, after a few more games."""
+        values = self.network.value_function()
+        self.tree.search(self.start, values, random)
+        return round(self.tree.estimates(self.start, values).item())
 
     def next_goal(self, aim: int) -> int:
         """The aim, or after many attacks a lesser goal that is not yet proved."""
@@ -64,60 +66,95 @@ class _Player:
                 goal = lesser_goal
         return goal
 
-    def mend(self, goal: int, tree: GameTree, random: np.random.Generator) -> AttackOutcome:
-        """Attack its own moves once, and correct the mistakes that this finds."""
-        attack = SelfAttack(self.network.policy(), self.side, goal, tree, random)
+    def mend(
+        self, goal: int, first_fit: int, learning_rate: float, random: np.random.Generator
+    ) -> dict[str, int]:
+        """Attack its own moves once, mend what that finds, and return counts for the logs.
+
+        `first_fit` is the number of narrow attacks that its first fit takes.
+        """
+        attack = SelfAttack(self.network, self.side, goal, self.tree, random)
         found = attack.run(self.width)
         self.attacks += 1
+        counts = {"attacked_turns": sum(map(len, found.lines)), "fatal_turns": len(found.mistakes)}
+
+        is_stuck = found.has_failed and not found.mistakes
+        is_weak = is_stuck or len(found.mistakes) > _MANY_MISTAKES
+        may_fit = first_fit > 0 and self.fits < _MOST_FITS and self.width == _FIRST_WIDTH
         if found.is_exhaustive and not found.has_failed:
-            self.proved = goal
-            self.proved_network = self.network.without_optimisers()
-            self.width = _FIRST_WIDTH
-            self.attacks = 0
-        elif found.is_exhaustive:  # Quicker attacks find most of what the correction upsets.
-            self.width = max(self.width // _WIDENING**2, _FIRST_WIDTH)
-        elif len(found.mistakes) < _FEW_MISTAKES:
-            self.width = min(self.width * _WIDENING, _LAST_WIDTH)
+            self._keep_proof(goal)
+        elif is_weak and may_fit:
+            fitting = AttackFitting(self.start, self.side, goal, self.network.habit)
+            network = self.network.with_new_optimisers()
+            length = first_fit * 2**self.fits
+            counts["fitted_turns"] = fitting.fit(network, length, learning_rate, random)
+            self.network = network.without_optimisers()
+            self.fits += 1
+            self._forget_searches()
+        elif is_stuck:  # The tree may be wrong about what is lost.
+            self._forget_searches()
+        else:
+            self._correct(attack, found)
+            self.width = _next_width(self.width, found)
+        return counts
+
+    def _keep_proof(self, goal: int) -> None:
+        self.proved = goal
+        self.proved_network = self.network.without_optimisers()
+        self.width = _FIRST_WIDTH
+        self.attacks = 0
+
+    def _forget_searches(self) -> None:
+        self.tree.clear()
+        self.mistakes = self.start[:0]
+
+    def _correct(self, attack: SelfAttack, found: AttackOutcome) -> None:
         if found.mistakes:
             # The earlier ones stay, or a correction could bring them back.
             known = StateArray.concatenate([self.mistakes, found.mistakes])
             self.mistakes = known[distinct_rows(known.codes)[0]]
-            correct_turns(self.network, self.mistakes, attack.is_safe, found.sample)
-        return found
+            correct_turns(self.network, self.mistakes, attack.is_safe, found.lines)
 
     def state_dict(self) -> Tensors:
         return {
             **prefixed("network", self.network.state_dict()),
             **prefixed("proved_network", self.proved_network.state_dict()),
+            **prefixed("tree", self.tree.state_dict()),
             "mistakes": self.mistakes.codes,
             "width_and_proved": np.array([self.width, self.proved]),
             "attacks": np.array(self.attacks),
+            "fits": np.array(self.fits),
         }
 
     def load_state_dict(self, state: Tensors) -> None:
-        """Release 1.2 stored one network, and no count of attacks."""
+        """Release 1.2 stored one network and no counts."""
         self.network.load_state_dict(under("network", state))
         self.proved_network.load_state_dict(
             under("proved_network", state) or under("network", state)
         )
-        self.mistakes = StateArray.from_codes(state["mistakes"], self.mistakes.rules)
+        self.tree.load_state_dict(under("tree", state))
+        self.mistakes = StateArray.from_codes(state["mistakes"], self.start.rules)
         self.width, self.proved = state["width_and_proved"].tolist()
         self.attacks = int(state.get("attacks", 0))
+        self.fits = int(state.get("fits", 0))
+
+
+def _next_width(width: int, found: AttackOutcome) -> int:
+    if found.is_exhaustive:  # Quicker attacks find most of what the correction upsets.
+        return max(width // _WIDENING**2, _FIRST_WIDTH)
+    if len(found.mistakes) < _FEW_MISTAKES:
+        return min(width * _WIDENING, _LAST_WIDTH)
+    return width
 
 
 class Mending:
-    """`parts` is what a checkpoint holds of it."""
+    """Both sides begin with `network`, which self-play has fitted from `learning_rate` on."""
 
-    def __init__(self, network: ValueNetwork, rules: Rules) -> None:
-        self._start = StateArray.initial(1, rules)
-        self._tree = GameTree()
-        copy = network.without_optimisers
-        self._players = {
-            side: _Player(side, network=copy(), proved_network=copy(), mistakes=self._start[:0])
-            for side in SIDES
-        }
-        self.parts: Parts = [(f"mending/{side}/", self._players[side]) for side in SIDES]
-        self.parts.append(("mending/tree/", self._tree))
+    def __init__(self, network: ValueNetwork, rules: Rules, learning_rate: float) -> None:
+        start = StateArray.initial(1, rules)
+        self._rules = rules
+        self._learning_rate = _RATE_SHARE * learning_rate
+        self._players = {side: _Player(side, network, start) for side in SIDES}
 
     def policy(self, side: Side) -> ValuePolicy:
         player = self._players[side]
@@ -128,93 +165,40 @@ class Mending:
         return {side: player.proved for side, player in players if player.proved != _NOTHING}
 
     def mend(self, phase: Phase, given: Mapping[Side, int | None]) -> dict[str, float]:
-        """Attack each side that is not proved to hold its aim, and return figures for the logs."""
+        """Mend each side that is not proved to hold its aim, and return figures for the logs."""
         random = np.random.default_rng(phase.seed)
-        self._tree.turns = 0
-        guess = self._guess_value(random)
-        figures = {}
-        attacks = []
-        proved_sides = 0
+        first_fit = phase.total_steps // STEPS_PER_ATTACK
+        aims = self._guess_aims(random)
+        aims |= {side: goal for side, goal in given.items() if goal is not None}
+        figures = Counter(attacked_turns=0, fitted_turns=0, fatal_turns=0)
         for side, player in self._players.items():
-            aim = given[side]
-            if aim is None:
-                aim = guess
-            goal = figures[f"{side}_goal"] = player.next_goal(aim)
-            if not player.holds(aim):
-                attacks.append(player.mend(goal, self._tree, random))
-            proved_sides += player.holds(aim)
-        if proved_sides == len(SIDES):
+            goal = figures[f"{side}_goal"] = player.next_goal(aims[side])
+            if not player.holds(aims[side]):
+                figures.update(player.mend(goal, first_fit, self._learning_rate, random))
+            figures["proved_sides"] += player.holds(aims[side])
+            figures["searched_turns"] += player.tree.turns
+            figures["tree_positions"] += len(player.tree)
+            player.tree.turns = 0
+        if figures["proved_sides"] == len(SIDES):
             phase.finish()
-        return {
-            **figures,
-            "proved_sides": proved_sides,
-            "attacked_turns": sum(found.turns for found in attacks),
-            "searched_turns": self._tree.turns,
-            "fatal_turns": sum(len(found.mistakes) for found in attacks),
-            "tree_positions": len(self._tree),
-        }
+        return dict(figures)
 
-    def _guess_value(self, random: np.random.Generator) -> int:
-        """One side cannot hold a wrong guess, and its attacks then put the tree right."""
-        policy = self._players["cleaners"].network.policy()
-        self._tree.search(self._start, policy, random)
-        guess = round(self._tree.estimates(self._start, policy).item())
+    def _guess_aims(self, random: np.random.Generator) -> dict[Side, int]:
+        """Where the sides guess differently, each aims at the guess that is harder for it.
+
+        One of them cannot hold that, and its attacks then put its guess right.
+        """
         proved = self.proved()
         least = proved.get("cleaners", 0)
-        most = proved.get("waves", self._start.rules.cleaners)
-        return min(max(guess, least), most)
+        most = proved.get("waves", self._rules.cleaners)
+        guesses = [player.guess_value(random) for player in self._players.values()]
+        guesses = np.clip(guesses, least, most).tolist()
+        return {"cleaners": max(guesses), "waves": min(guesses)}
 
+    def state_dict(self) -> Tensors:
+        return state_of([(f"{side}/", player) for side, player in self._players.items()])
 
-def correct_turns(
-    network: ValueNetwork,
-    mistakes: StateArray,
-    is_safe: Callable[[StateArray], Bools],
-    sample: StateArray,
-) -> None:
-    """Make the network prefer a safe end of the turn in each of the `mistakes` that has one.
-
-    Its turns in `sample` should stay as they are.
-    """
-    usual = _as_played(sample, network)
-    payoffs = usual.payoffs()
-    best = highest_by_parent(payoffs, usual.parents)
-    rivals = usual.ends[payoffs > best[usual.parents] - _NEAR_TIE]
-    inputs = network.inputs(rivals[:: len(rivals) // _SAMPLE + 1].observations())
-    optimiser = NaturalGradient(network.model, inputs, lambda outputs: outputs)
-    safe = is_safe(mistakes.turn_ends().states)
-    for _ in range(_PASSES):
-        turn = _as_played(mistakes, network)
-        payoffs = turn.payoffs()
-        best_safe = best_rows(np.where(safe, payoffs, -np.inf), turn.parents)[turn.parents]
-        margins = np.where(safe[best_safe] & ~safe, payoffs[best_safe] - payoffs, np.inf)
-        if margins.min() >= _MARGIN / 4:
-            break
-        fatal = np.flatnonzero(margins < _WATCHED)
-        _separate(network, optimiser, turn, np.stack([best_safe[fatal], fatal]))
-
-
-def _as_played(states: StateArray, network: ValueNetwork) -> TurnValues:
-    policy = network.policy()
-    return TurnValues.of(
-        states, lambda ends: policy.more_saved(ends) + habit_bonus(ends, policy.habit)
-    )
-
-
-def _separate(
-    network: ValueNetwork, optimiser: NaturalGradient, turn: TurnValues, pairs: Integers
-) -> None:
-    """`pairs` is [2, n]: each end of the first row should beat the one below it."""
-    firsts, places = distinct_rows(pairs.ravel())
-    rows = pairs.ravel()[firsts]
-    inputs = network.inputs(turn.ends[rows].observations())
-    # The output counts for the mover, and not at all where the game is over.
-    signs = inputs.new_tensor(turn.signs[turn.parents[rows]] * ~turn.ends[rows].is_over)
-    payoffs = inputs.new_tensor(turn.payoffs()[rows])
-    before = network.model(inputs)[:, 0].detach()
-    better, worse = torch.from_numpy(places.reshape(pairs.shape)).to(inputs.device)
-
-    def margins() -> torch.Tensor:
-        now: torch.Tensor = payoffs + signs * (network.model(inputs)[:, 0] - before)
-        return now[better] - now[worse]
-
-    optimiser.raise_margins(margins, _MARGIN)
+    def load_state_dict(self, state: Tensors) -> None:
+        shared_tree = prefixed("tree", under("tree", state))  # Up to release 1.3.
+        for side, player in self._players.items():
+            player.load_state_dict(shared_tree | under(side, state))

@@ -1,24 +1,24 @@
 """A value network's attack on its own moves, which finds the turns that lose its goal."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from fw_agents import ValuePolicy
 from fw_agents.methods.value_iteration.game_tree import GameTree
+from fw_agents.methods.value_iteration.value_network import ValueNetwork
 from fw_agents.policies.player import player_of
 from fw_agents.search.frontier import Walk
 from fw_env import StateArray
 from fw_env.arrays import Bools, Doubles, Integers
 from fw_env.rules import SIDES, Side, sign_of
 
-_SAFE = -0.5  # An estimate that is further below the goal rounds to a worse number.
-_LOST = -0.7  # Between the two, only following a line can tell.
+_SPARE = 0.5  # An estimate that is further above the goal rounds to a better number,
+_SAFE = -0.5  # and one that is further below it to a worse one.
+_LOST = -0.7  # Between the last two, only following a line can tell.
+_SPARE_SHARE = 0.25  # Of the beam's width, for lines with a cleaner to spare. Few of them fail.
 _FEWEST_SEARCHED = 200  # Positions of one round.
 _TURNS_PER_SEARCH = 200  # A search from one position takes about as long as so many turns.
 _NOISE = 0.5  # In the beam's order, so that each attack tries other lines.
-_SAMPLE = 8000
 
 
 class AttackOutcome(NamedTuple):
@@ -26,96 +26,101 @@ class AttackOutcome(NamedTuple):
 
     Attributes:
         mistakes: Positions whose turn loses the goal, though they have a safe one.
-        turns: In how many positions the policy played a turn, and `sample` some of those.
+        lines: For each round, the positions that the attack went on from.
     """
 
     has_failed: bool
     is_exhaustive: bool
     mistakes: StateArray
-    turns: int
-    sample: StateArray
+    lines: list[StateArray]
 
 
-@dataclass
 class SelfAttack:
     """`goal` is the number saved to hold out for. The `tree` judges what is lost, and grows."""
 
-    policy: ValuePolicy
-    side: Side
-    goal: int
-    tree: GameTree
-    random: np.random.Generator
+    def __init__(
+        self,
+        network: ValueNetwork,
+        side: Side,
+        goal: int,
+        tree: GameTree,
+        random: np.random.Generator,
+    ) -> None:
+        self._player = player_of(network.policy(), side)
+        self._values = network.value_function()
+        self._side = side
+        self._goal = goal
+        self._tree = tree
+        self._random = random
 
     def run(self, width: int) -> AttackOutcome:
-        """Follow the `width` lines a round that the network itself likes least."""
-        walk = Walk(player_of(self.policy, self.side))
+        """Follow about `width` lines a round, those that the network itself likes least."""
+        walk = Walk(self._player)
         lost = []
+        followed = []
         most_searched = max(_FEWEST_SEARCHED, width // _TURNS_PER_SEARCH)
 
         def rating(rows: Integers) -> Doubles:
             # What follows from a lost line is lost too, and would fill the beam.
-            noisy = surplus[rows] + _NOISE * self.random.random(len(rows))
+            noisy = surplus[rows] + _NOISE * self._random.random(len(rows))
             return np.where(surplus[rows] < _LOST, np.inf, noisy)
 
         while len(walk.frontier):
-            lines = walk.frontier[walk.lowest_possible() < sign_of(self.side) * self.goal]
+            lines = walk.frontier[walk.lowest_possible() < sign_of(self._side) * self._goal]
             surplus = self._surplus(lines)
             # Search some of the lines that seem lost, before giving them up.
             seems_lost = (surplus < _LOST) & ~lines.is_over
             doubted = self._at_most(np.flatnonzero(seems_lost), most_searched)
-            self.tree.search(lines[doubted], self.policy, self.random)
+            self._search(lines[doubted])
             surplus[doubted] = self._surplus(lines[doubted])
             is_lost = lines.is_over.copy()
             is_lost[doubted] = surplus[doubted] < _LOST
             lost.append(lines[is_lost])
-            kept, _ = walk.narrow(np.flatnonzero(~is_lost), width, rating)
-            walk.advance(lines[kept])
-        turns = walk.turn_starts()
-        # As many from each round, though the opening has far fewer lines.
-        by_round = np.split(np.arange(len(turns)), np.flatnonzero(np.diff(turns.round)) + 1)
-        rows = np.concatenate([self._at_most(each, _SAMPLE) for each in by_round])
-        sample = turns[self._at_most(rows, _SAMPLE)]
+
+            tight, _ = walk.narrow(np.flatnonzero(~is_lost & (surplus < _SPARE)), width, rating)
+            spare = np.flatnonzero(~is_lost & (surplus >= _SPARE))
+            spare, _ = walk.narrow(spare, int(_SPARE_SHARE * width), rating)
+            followed.append(lines[np.sort(np.concatenate([tight, spare]))])
+            walk.advance(followed[-1])
         mistakes = self._trace_back(walk, lost, most_searched)
-        has_failed = any(map(len, lost))
-        if has_failed and not mistakes:  # Some verdict of "lost" may be wrong.
-            mistakes = self._trace_back(walk, lost, most_searched, every_end=True)
-        return AttackOutcome(has_failed, walk.is_exhaustive, mistakes, len(turns), sample)
+        return AttackOutcome(any(map(len, lost)), walk.is_exhaustive, mistakes, followed)
 
     def is_safe(self, states: StateArray) -> Bools:
         """Whether each holds the goal, by more evidence than the network's estimate."""
-        is_searched = self.tree.has(states) | states.is_over
+        is_searched = self._tree.has(states) | states.is_over
         return is_searched & (self._surplus(states) >= _SAFE)
 
-    def _trace_back(
-        self, walk: Walk, lost: list[StateArray], most: int, *, every_end: bool = False
-    ) -> StateArray:
+    def _trace_back(self, walk: Walk, lost: list[StateArray], most: int) -> StateArray:
         """From the lost positions of each round to the last ones before them that were not."""
         lost_parents = walk.frontier[:0]
         mistakes = [lost_parents]
         for rounds in range(len(lost) - 1, 0, -1):
             if children := StateArray.concatenate([lost[rounds], lost_parents]):
                 parents = walk.parents(rounds, children)
-                own_turns = np.flatnonzero(parents.to_move == SIDES.index(self.side))
+                own_turns = np.flatnonzero(parents.to_move == SIDES.index(self._side))
                 parents = parents[self._at_most(own_turns, most)]
-                has_safe_end = self._has_safe_end(parents, every_end)
+                has_safe_end = self._has_safe_end(parents)
                 mistakes.append(parents[has_safe_end])
                 lost_parents = parents[~has_safe_end]
         return StateArray.concatenate(mistakes)
 
-    def _has_safe_end(self, states: StateArray, every_end: bool) -> Bools:
+    def _has_safe_end(self, states: StateArray) -> Bools:
         """Searches each new end that seems to hold, so that no correction rests on an estimate."""
-        self.tree.search(states, self.policy, self.random)
+        self._search(states)
         turn = states.turn_ends()
-        is_hopeful = (self._surplus(turn.states) >= _SAFE) & ~self.tree.has(turn.states)
-        self.tree.search(turn.states[is_hopeful | every_end], self.policy, self.random)
+        is_hopeful = (self._surplus(turn.states) >= _SAFE) & ~self._tree.has(turn.states)
+        self._search(turn.states[is_hopeful])
         has_safe_end = np.zeros(len(states), np.bool_)
         has_safe_end[turn.parents[self.is_safe(turn.states)]] = True
         return has_safe_end
 
+    def _search(self, states: StateArray) -> None:
+        self._tree.search(states, self._values, self._random)
+
     def _surplus(self, states: StateArray) -> Doubles:
         """By how many cleaners each position seems to beat the goal."""
-        more_saved = self.tree.estimates(states, self.policy)
-        return sign_of(self.side) * (states.saved + more_saved - self.goal)
+        more_saved = self._tree.estimates(states, self._values)
+        return sign_of(self._side) * (states.saved + more_saved - self._goal)
 
     def _at_most(self, rows: Integers, most: int) -> Integers:
-        return self.random.choice(rows, min(len(rows), most), replace=False)
+        return self._random.choice(rows, min(len(rows), most), replace=False)
