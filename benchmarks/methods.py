@@ -26,14 +26,11 @@ METHODS = {
     "KLENT variant": "klent",
     "AlphaZero": "alphazero",
 }
-SNAPSHOT_SHARES = 1 / 10, 1 / 3, 1  # Of the CPU seconds.
-# The players that get curves, and the others: each a method and the options of its spec.
-WITH_CURVES = {"value iteration": ""} | dict.fromkeys(list(METHODS)[1:], ":sample=true")
-OTHERS = [*((name, "") for name in list(METHODS)[1:]), ("AlphaZero", ":simulations=16")]
+SNAPSHOT_SHARES = 1 / 10, 1 / 3  # Of the CPU seconds.
 
 
 def train(folder: Path, method: str, seed: int, cleaners: int, cpu_seconds: float) -> Path:
-    """A run with the method's defaults, and only the snapshots nearest to SNAPSHOT_SHARES."""
+    """A run with the method's defaults, its last snapshot and those nearest to SNAPSHOT_SHARES."""
     run = trained(
         folder / f"{method}-{seed}",
         cpu_seconds=cpu_seconds,
@@ -48,6 +45,7 @@ def train(folder: Path, method: str, seed: int, cleaners: int, cpu_seconds: floa
     }
     moments = [share * cpu_seconds for share in SNAPSHOT_SHARES]
     kept = {min(spent, key=lambda each: abs(spent[each] - moment)) for moment in moments}
+    kept.add(max(spent, key=spent.get))
     for snapshot in spent.keys() - kept:
         shutil.rmtree(snapshot)
     return run
@@ -87,24 +85,24 @@ def main() -> None:
         name: [train(folder, method, seed, *size) for seed in range(arguments.seeds)]
         for name, method in METHODS.items()
     }
+    sampling = {
+        name: [f"{run}:sample=true" for run in runs[name]]
+        for name in METHODS
+        if name != "value iteration"  # It has no policy network.
+    }
+    settings = {"exact": True, "width": 1, "progress": True}  # Exact values need no beams.
 
-    def specs(name: str, options: str) -> list[str]:
-        return [f"{run}{options}" for run in runs[name]]
-
-    # Exact values need no beams.
-    settings = {"exact": True, "width": 1, "progress": True}
-    players = {name + way: specs(name, way) for name, way in (*WITH_CURVES.items(), *OTHERS)}
+    players = runs | {f"{name}: sampling": specs for name, specs in sampling.items()}
     ranking = fw_agents.compare(players, **settings)
     if ranking.interrupted or ranking.nash_conv.bounds:
         raise SystemExit("Not every value is exact.")
     print(table(ranking), flush=True)
 
-    players = {name: specs(name, way) for name, way in WITH_CURVES.items()}
-    curves = fw_agents.compare(players, curves="cpu_seconds", **settings)
+    curves = fw_agents.compare(runs | sampling, curves="cpu_seconds", **settings)
     if curves.interrupted or any(row["nash_conv"] is None for row in curves.rows):
         raise SystemExit("Not every value is exact.")
     plot(curves).savefig(folder / "methods.png", dpi=110)
-    rows = [*ranking.rows, *(row for row in curves.rows if row["snapshot"])]
+    rows = [*ranking.rows, *(row for row in curves.rows if not row["is_run"])]
     rows = [row | {"method": row["method"].partition(":")[0]} for row in rows]
     (folder / "methods.csv").write_text(csv_text(rows).replace(f"{folder}/", ""))
 
