@@ -26,15 +26,16 @@ from measuring import isolated, markdown, remembered
 CONFIG = Path(__file__).parent.parent / "configs" / "unbeatable.yaml"
 LARGEST_SMALL_GAME = 8
 MENDING_TURNS = ("attacked_turns", "fitted_turns", "searched_turns")
+SMALL = {"network.width": 128, "value_iteration.batch_size": 1024}
 HEADER = ["cleaners", "size of the game", "worst cases", "CPU seconds", "turns generated"]
 
 
 def ours(rules: fw_env.Rules, seed: int, folder: Path) -> os.PathLike[str]:
     if folder.exists():
         return fw_agents.train(resume=folder, grade=False)
-    settings: dict[str, Any] = {"steps": 8192 << rules.cleaners}
+    settings: dict[str, Any] = {"steps": 4096 << rules.cleaners}
     if rules.cleaners <= LARGEST_SMALL_GAME:
-        settings["network.width"] = 128
+        settings = {"steps": 8192 << rules.cleaners, **SMALL}
     return fw_agents.train(CONFIG, rules=rules, seed=seed, output=folder, grade=False, **settings)
 
 

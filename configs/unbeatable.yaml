@@ -1,8 +1,9 @@
 # Self-play without the oracle, until both sides are proved to hold the same number.
-# It takes any size. With each cleaner fewer, half the steps are enough, and quicker.
+# It takes any size. Fewer steps are enough for a smaller game: see benchmarks/ladder.py.
+# We have not yet run it beyond 9 cleaners.
 method: value_iteration
 oracle: false
-steps: 16_777_216
+steps: 8_388_608
 phase_steps: 262_144
 threads: 2
 network:

@@ -10,7 +10,7 @@ import fw_env
 from fw_agents.config.loading import load_config
 from fw_agents.config.settings import Config
 from fw_agents.methods.imitation.learner import ImitationLearner
-from fw_agents.methods.value_iteration import attack_fitting, corrections, mending
+from fw_agents.methods.value_iteration import attack_fitting, mending
 from fw_agents.methods.value_iteration.attack_fitting import AttackFitting
 from fw_agents.methods.value_iteration.corrections import correct_turns
 from fw_agents.methods.value_iteration.game_tree import GameTree
@@ -108,7 +108,7 @@ def test_a_side_can_be_given_a_goal_of_its_own(tmp_path):
 
 @pytest.mark.slow
 def test_a_run_that_stops_while_mending_resumes_to_the_very_same_weights(tmp_path, monkeypatch):
-    monkeypatch.setattr(mending, "STEPS_PER_ATTACK", 4096)
+    monkeypatch.setattr(mending, "_STEPS_PER_ATTACK", 4096)
     monkeypatch.setattr(mending, "_MANY_MISTAKES", 3)
 
     def stop_while_mending(report):
@@ -230,23 +230,6 @@ def test_a_correction_makes_fatal_turns_safe(side, module):
     assert len(mistakes) == 5
     correct_turns(network, mistakes, is_safe, [mistakes])
     assert is_safe(after_turn(network.policy(), mistakes)).all()
-
-
-def test_a_correction_leaves_the_other_turns_of_the_opening_as_they_are(monkeypatch):
-    def changed_turns():
-        network = untrained(THREE)
-        attack = SelfAttack(network, "cleaners", 1, GameTree(), np.random.default_rng(0))
-        found = attack.run(30)
-        mistakes = found.mistakes[:5]
-        others = StateArray.concatenate(found.lines[:4])
-        others = others[~np.isin(others.codes_without_score, mistakes.codes_without_score)]
-        before = network.policy().turns(others)
-        correct_turns(network, mistakes, attack.is_safe, found.lines[:4])
-        return (network.policy().turns(others) != before).any(axis=1).sum()
-
-    assert changed_turns() == 0
-    monkeypatch.setattr(corrections, "_OPENING_LINES", 0)
-    assert changed_turns() > 0
 
 
 @pytest.mark.parametrize("side", SIDES)

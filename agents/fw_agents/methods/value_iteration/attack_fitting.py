@@ -5,25 +5,24 @@ lines, where the goal is at stake. As in TreeStrap (Veness and others, 2009), ea
 search is fitted to its minimax backup. Here the search is a narrow attack to the end of the game.
 """
 
+import itertools
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from fw_agents.common.grouping import distinct_rows, highest_by_parent
+from fw_agents.common.grouping import distinct_rows
 from fw_agents.methods.replay import Replay
-from fw_agents.methods.value_iteration.backups import TurnValues, ValueFunction
+from fw_agents.methods.value_iteration.backups import NEARLY_GREEDY, TurnValues, ValueFunction
 from fw_agents.methods.value_iteration.value_network import ValueNetwork, fitting_threads
 from fw_agents.policies.value_search import in_play
 from fw_env import StateArray
-from fw_env.arrays import Bools, Floats
+from fw_env.arrays import Floats, Integers
 from fw_env.rules import SIDES, Side, sign_of
 
 _WIDTH = 500
-STEPS_PER_ATTACK = 40 * _WIDTH  # About as many turns as an attack plays in a large game.
 _REPLAY = 300_000
 _BATCH_SIZE = 4096
-_NEAR_TIE = 0.05  # The side tries all turns so close to its best, as fitting will reorder them.
 _TEMPERATURES = 0.05, 0.2  # Of the attacker's choice, in cleaners. Each attack draws its own.
 _AT_STAKE = -0.9, -0.3  # The attacker likes lines best whose estimate misses the goal by so much.
 
@@ -43,12 +42,13 @@ class AttackFitting:
         """Fit to so many attacks, at a rate that falls to 0. Returns the turns that they played."""
         playing_random, fitting_random = random.spawn(2)
         replay = Replay(_REPLAY, self.start.rules)
+        attacked = itertools.cycle([self, self._opponent(), self])
         turns = 0
         batches = 0
         with fitting_threads(network) as begin:
             for attack in range(attacks):
                 values = network.value_function()
-                finish = begin(partial(self._attack, values, playing_random))
+                finish = begin(partial(next(attacked)._attack, values, playing_random))
                 rate = learning_rate * (1 - attack / attacks)
                 network.fit(replay, batches, _BATCH_SIZE, rate, fitting_random)
                 states, targets = finish()
@@ -56,6 +56,15 @@ class AttackFitting:
                 batches = len(states) // _BATCH_SIZE + 1
                 turns += len(states)
         return turns
+
+    def _opponent(self) -> "AttackFitting":
+        """The other side, with the goal of stopping this one.
+
+        Attacks on that find this side's winning lines. Without them, a side that only just holds
+        its goal learns to give it up.
+        """
+        other_side = SIDES[1 - SIDES.index(self.side)]
+        return AttackFitting(self.start, other_side, self.goal - sign_of(self.side), self.habit)
 
     def _attack(
         self, values: ValueFunction, random: np.random.Generator
@@ -67,27 +76,28 @@ class AttackFitting:
         while states:
             turn = TurnValues.of(states, values)
             history.append((states, turn))
-            rows = np.flatnonzero(self._is_undecided(turn.ends))
             if states.to_move[0] == SIDES.index(self.side):
-                payoffs = turn.payoffs(self.habit)
-                best = highest_by_parent(payoffs, turn.parents)[turn.parents]
-                ends = turn.ends[rows[payoffs[rows] >= best[rows] - _NEAR_TIE]]
-                states = ends[distinct_rows(ends.codes)[0]]
+                # Near ties are tried too, as fitting will reorder them.
+                rows = turn.draw(turn.payoffs(self.habit) / NEARLY_GREEDY, random)
+                rows = self._undecided(turn, rows)
             else:
-                rows = rows[distinct_rows(turn.ends[rows].codes)[0]]
+                rows = self._undecided(turn, np.arange(len(turn.ends)))
                 saved = turn.ends[rows].saved + turn.estimates[rows]
                 surplus = sign_of(self.side) * (saved - self.goal)
                 logits = -abs(surplus - surplus.clip(*_AT_STAKE)) / temperature
                 # With Gumbel noise, the highest logits are a sample from the softmax.
-                chosen = np.argsort(logits + random.gumbel(size=len(rows)))[-_WIDTH:]
-                states = turn.ends[rows[np.sort(chosen)]]
+                ranked = np.argsort(logits + random.gumbel(size=len(rows)))
+                rows = rows[np.sort(ranked[-_WIDTH:])]
+            states = turn.ends[rows]
         return _back_up(history)
 
-    def _is_undecided(self, states: StateArray) -> Bools:
-        """Whether the side could still miss its goal, in a game that goes on."""
-        if self.side == "cleaners":
-            return (states.saved < self.goal) & ~states.is_over
-        return (states.saved + in_play(states) > self.goal) & ~states.is_over
+    def _undecided(self, turn: TurnValues, rows: Integers) -> Integers:
+        """Of these rows, one for each end where the goal could still be missed, by their codes."""
+        ends = turn.ends[rows]
+        is_cleaners = self.side == "cleaners"
+        is_open = ends.saved < self.goal if is_cleaners else ends.saved + in_play(ends) > self.goal
+        rows = rows[is_open & ~ends.is_over]
+        return rows[distinct_rows(turn.ends[rows].codes)[0]]
 
 
 def _back_up(history: list[tuple[StateArray, TurnValues]]) -> tuple[StateArray, Floats]:

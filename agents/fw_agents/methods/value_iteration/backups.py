@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fw_agents.common.grouping import highest_by_parent
+from fw_agents.common.grouping import best_rows, highest_by_parent
 from fw_agents.policies.value_search import habit_bonus
 from fw_env import StateArray
 from fw_env.arrays import Doubles, Floats, Integers
 
+NEARLY_GREEDY = 0.03  # A temperature, in cleaners, at which only near ties are drawn.
 ValueFunction = Callable[[StateArray], Floats | Doubles]  # From n starts of turns to [n] values.
 
 
@@ -46,6 +47,11 @@ class TurnValues(NamedTuple):
         if habit:
             payoffs += habit_bonus(self.ends, habit)
         return payoffs
+
+    def draw(self, logits: Floats | Doubles, random: np.random.Generator) -> Integers:
+        """[n]: for each position the row of one end, drawn from the softmax of `logits` [m]."""
+        # With Gumbel noise, the highest logit is such a draw.
+        return best_rows(logits + random.gumbel(size=len(logits)), self.parents)
 
     def backup(self) -> Floats:
         """[n]: the value after the mover's best turn."""

@@ -4,7 +4,6 @@ Only the order of a turn's ends is put right. Fitting their values too would cha
 much that it made more new mistakes than it lost.
 """
 
-import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -17,11 +16,10 @@ from fw_agents.methods.value_iteration.value_network import ValueNetwork
 from fw_env import StateArray
 from fw_env.arrays import Bools, Integers
 
-_MARGIN = 0.015  # By how many cleaners a wanted end should beat the others.
+_MARGIN = 0.015  # By how many cleaners a safe end should beat the fatal ones.
 _WATCHED = 0.05  # Only margins below this could be upset by the change.
 _NEAR_TIE = 0.1
-_SAMPLE_PER_ROUND = 500
-_OPENING_LINES = 10_000  # The opening lasts until a round has more.
+_SAMPLE_PER_ROUND = 500  # The opening has far fewer lines, but each leads to many.
 _PASSES = 4
 
 
@@ -33,24 +31,19 @@ def correct_turns(
 ) -> None:
     """Make the network prefer a safe end of the turn in each of the `mistakes` that has one.
 
-    `lines` has the positions that it plays in each round. Its turns there should stay as they are,
-    above all in the opening, where another turn leads to many new positions.
+    `lines` has the positions that it plays in each round. Its turns there should stay as they are.
     """
     optimiser = _optimiser(network, lines)
-    rounds = itertools.takewhile(lambda states: len(states) <= _OPENING_LINES, lines)
-    opening = StateArray.concatenate([mistakes[:0], *rounds])
-    opening = opening[~np.isin(opening.codes_without_score, mistakes.codes_without_score)]
-    states = StateArray.concatenate([mistakes, opening])
-    is_wanted = np.concatenate([is_safe(mistakes.turn_ends().states), _is_chosen(opening, network)])
+    safe = is_safe(mistakes.turn_ends().states)
     for _ in range(_PASSES):
-        turn = _as_played(states, network)
+        turn = _as_played(mistakes, network)
         payoffs = turn.payoffs()
-        best = best_rows(np.where(is_wanted, payoffs, -np.inf), turn.parents)[turn.parents]
-        margins = np.where(is_wanted[best] & ~is_wanted, payoffs[best] - payoffs, np.inf)
+        best_safe = best_rows(np.where(safe, payoffs, -np.inf), turn.parents)[turn.parents]
+        margins = np.where(safe[best_safe] & ~safe, payoffs[best_safe] - payoffs, np.inf)
         if margins.min() >= _MARGIN / 4:
             break
-        rivals = np.flatnonzero(margins < _WATCHED)
-        _separate(network, optimiser, turn, np.stack([best[rivals], rivals]))
+        fatal = np.flatnonzero(margins < _WATCHED)
+        _separate(network, optimiser, turn, np.stack([best_safe[fatal], fatal]))
 
 
 def _optimiser(network: ValueNetwork, lines: list[StateArray]) -> NaturalGradient:
@@ -61,15 +54,6 @@ def _optimiser(network: ValueNetwork, lines: list[StateArray]) -> NaturalGradien
     best = highest_by_parent(payoffs, turn.parents)[turn.parents]
     inputs = network.inputs(turn.ends[payoffs > best - _NEAR_TIE].observations())
     return NaturalGradient(network.model, inputs, lambda outputs: outputs)
-
-
-def _is_chosen(states: StateArray, network: ValueNetwork) -> Bools:
-    """For each end of their turns, whether the network plays to it, or to one that it cannot tell
-    from it."""
-    turn = _as_played(states, network)
-    payoffs = turn.payoffs()
-    is_chosen: Bools = payoffs == highest_by_parent(payoffs, turn.parents)[turn.parents]
-    return is_chosen
 
 
 def _as_played(states: StateArray, network: ValueNetwork) -> TurnValues:

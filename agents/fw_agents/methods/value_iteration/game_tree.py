@@ -4,16 +4,15 @@ import itertools
 
 import numpy as np
 
-from fw_agents.common.grouping import best_rows, distinct_rows
+from fw_agents.common.grouping import distinct_rows
 from fw_agents.common.tensors import Tensors
-from fw_agents.methods.value_iteration.backups import TurnValues, ValueFunction
+from fw_agents.methods.value_iteration.backups import NEARLY_GREEDY, TurnValues, ValueFunction
 from fw_env import StateArray
 from fw_env.arrays import Bools, Doubles, Floats
 
 _FEWEST_GAMES = 3  # From each start of a search.
 _MOST_GAMES = 16
 _UNCLEAR = 0.2  # True values are whole numbers. A search goes on while it is further from one.
-_TEMPERATURE = 0.03  # In cleaners.
 
 
 class GameTree:
@@ -62,8 +61,7 @@ class GameTree:
         while states := _distinct(states):
             turn = self._turn(states, values)
             history.append((states, turn))
-            logits = turn.payoffs() / _TEMPERATURE
-            states = turn.ends[best_rows(logits + random.gumbel(size=len(logits)), turn.parents)]
+            states = turn.ends[turn.draw(turn.payoffs() / NEARLY_GREEDY, random)]
         for states, turn in reversed(history):
             self._back_up(states, turn)
 

@@ -69,8 +69,9 @@ class ValueIterationLearner:
             the run's agent.
         habit: The agent's `ValuePolicy.habit`, which leaves the mending fewer positions to correct.
         mending: The most phases after the last step, in which each side attacks its own moves and
-            corrects the fatal ones. They end once both sides are proved to hold their goals. A
-            side that keeps failing first proves a lesser goal.
+            corrects the fatal ones. If those are many, it is first fitted to its own lines, at most
+            twice, and for a time in proportion to `steps`. The phases end once both sides are
+            proved to hold their goals. A side that keeps failing first proves a lesser goal.
         cleaners_goal: The number saved that the mending is to prove for the cleaners. By default
             it is what the game's value seems to be.
         waves_goal: The number saved that the mending is to prove for the waves.

@@ -1,7 +1,7 @@
 """The phases after value iteration: each side attacks itself, and mends what that finds.
 
-While its attacks find many fatal turns, a side is fitted to its own lines. The last few it
-corrects one by one. The phases end once each side is proved to hold its goal. A goal that both
+If its first attacks find many fatal turns, a side is fitted to its own lines. The remaining ones
+it corrects one by one. The phases end once each side is proved to hold its goal. A goal that both
 hold is the game's value, since the cleaners get at least as much and the waves allow no more.
 """
 
@@ -14,10 +14,11 @@ from fw_agents import Phase, ValuePolicy
 from fw_agents.common.grouping import distinct_rows
 from fw_agents.common.tensors import Tensors, prefixed, under
 from fw_agents.methods.parts import state_of
-from fw_agents.methods.value_iteration.attack_fitting import STEPS_PER_ATTACK, AttackFitting
+from fw_agents.methods.value_iteration.attack_fitting import AttackFitting
 from fw_agents.methods.value_iteration.corrections import correct_turns
 from fw_agents.methods.value_iteration.game_tree import GameTree
 from fw_agents.methods.value_iteration.self_attack import AttackOutcome, SelfAttack
+from fw_agents.methods.value_iteration.self_play import median_saved
 from fw_agents.methods.value_iteration.value_network import ValueNetwork
 from fw_env import Rules, StateArray
 from fw_env.rules import SIDES, Side, sign_of
@@ -26,10 +27,12 @@ _FIRST_WIDTH = 10_000
 _LAST_WIDTH = 40_960_000
 _WIDENING = 4
 _FEW_MISTAKES = 50  # An attack that finds fewer is followed by a wider one.
-_MANY_MISTAKES = 150  # One of the first width that finds more is followed by a fit.
-_MOST_FITS = 8  # Each is twice as long as the one before.
+_MANY_MISTAKES = 250  # One of the first width that finds more is followed by a fit.
+_STEPS_PER_ATTACK = 10_000  # The first fit has an attack for so many steps of self-play.
+_MOST_FITS = 2  # The second is twice as long as the first.
 _RATE_SHARE = 0.5  # A fit's learning rate, as a share of that of self-play.
 _PATIENCE = 30  # After so many attacks without a proof, a side tries a lesser goal.
+_GAMES_PER_GUESS = 500
 _NOTHING = -1
 
 
@@ -44,6 +47,7 @@ class _Player:
         self.proved = _NOTHING
         self.attacks = 0  # Since its last proof.
         self.fits = 0
+        self.hopeless_goal = _NOTHING  # That of its last attack, if no turn was to blame.
         self.width = _FIRST_WIDTH
         self.tree = GameTree()
         self.mistakes = start[:0]
@@ -52,10 +56,14 @@ class _Player:
         return self.proved != _NOTHING and sign_of(self.side) * (self.proved - goal) >= 0
 
     def guess_value(self, random: np.random.Generator) -> int:
-        """The number saved that it expects from the start, after a few more games."""
-        values = self.network.value_function()
-        self.tree.search(self.start, values, random)
-        return round(self.tree.estimates(self.start, values).item())
+        """The game's value, as its games against itself suggest, or its last attack.
+
+        Its estimate of the start would not do, as that can lie halfway between two numbers.
+        """
+        if self.hopeless_goal != _NOTHING:
+            return self.hopeless_goal - sign_of(self.side)
+        starts = StateArray.initial(_GAMES_PER_GUESS, self.start.rules)
+        return median_saved(starts, self.network.value_function(), random)
 
     def next_goal(self, aim: int) -> int:
         """The aim, or after many attacks a lesser goal that is not yet proved."""
@@ -79,6 +87,7 @@ class _Player:
         counts = {"attacked_turns": sum(map(len, found.lines)), "fatal_turns": len(found.mistakes)}
 
         is_stuck = found.has_failed and not found.mistakes
+        self.hopeless_goal = goal if is_stuck else _NOTHING
         is_weak = is_stuck or len(found.mistakes) > _MANY_MISTAKES
         may_fit = first_fit > 0 and self.fits < _MOST_FITS and self.width == _FIRST_WIDTH
         if found.is_exhaustive and not found.has_failed:
@@ -124,10 +133,11 @@ class _Player:
             "width_and_proved": np.array([self.width, self.proved]),
             "attacks": np.array(self.attacks),
             "fits": np.array(self.fits),
+            "hopeless_goal": np.array(self.hopeless_goal),
         }
 
     def load_state_dict(self, state: Tensors) -> None:
-        """Release 1.2 stored one network and no counts."""
+        """Earlier releases stored less: 1.2 had one network, and none of the counts."""
         self.network.load_state_dict(under("network", state))
         self.proved_network.load_state_dict(
             under("proved_network", state) or under("network", state)
@@ -137,6 +147,7 @@ class _Player:
         self.width, self.proved = state["width_and_proved"].tolist()
         self.attacks = int(state.get("attacks", 0))
         self.fits = int(state.get("fits", 0))
+        self.hopeless_goal = int(state.get("hopeless_goal", _NOTHING))
 
 
 def _next_width(width: int, found: AttackOutcome) -> int:
@@ -167,7 +178,7 @@ class Mending:
     def mend(self, phase: Phase, given: Mapping[Side, int | None]) -> dict[str, float]:
         """Mend each side that is not proved to hold its aim, and return figures for the logs."""
         random = np.random.default_rng(phase.seed)
-        first_fit = phase.total_steps // STEPS_PER_ATTACK
+        first_fit = phase.total_steps // _STEPS_PER_ATTACK
         aims = self._guess_aims(random)
         aims |= {side: goal for side, goal in given.items() if goal is not None}
         figures = Counter(attacked_turns=0, fitted_turns=0, fatal_turns=0)

@@ -1,13 +1,13 @@
 """Playing turns by a value function, and computing its next targets from them."""
 
+import statistics
 from typing import NamedTuple
 
 import numpy as np
 
 from fw_agents import Phase
-from fw_agents.common.grouping import best_rows
 from fw_agents.methods.games import Games
-from fw_agents.methods.value_iteration.backups import TurnValues, ValueFunction
+from fw_agents.methods.value_iteration.backups import NEARLY_GREEDY, TurnValues, ValueFunction
 from fw_env import StateArray
 from fw_env.arrays import Bools, Floats
 
@@ -41,14 +41,25 @@ def play_turns(
         turn = TurnValues.of(games.states, values)
         is_random = games.explores(random)
         logits = turn.payoffs() * (~is_random / temperature)[turn.parents]
-        # With Gumbel noise, the highest logit is a draw from the softmax.
-        chosen = best_rows(logits + random.gumbel(size=len(logits)), turn.parents)
+        chosen = turn.draw(logits, random)
         next_states = turn.ends[chosen]
         # What follows a random turn says nothing about the best one.
         is_cut = is_random | next_states.is_over
         rollout.append(Turn(games.states, turn.backup(), turn.estimates[chosen], is_cut))
         games.advance(next_states, phase, random)
     return rollout
+
+
+def median_saved(starts: StateArray, values: ValueFunction, random: np.random.Generator) -> int:
+    """The middle result of nearly greedy games, one from each of the `starts`."""
+    results = []
+    states = starts
+    while states:
+        turn = TurnValues.of(states, values)
+        states = turn.ends[turn.draw(turn.payoffs() / NEARLY_GREEDY, random)]
+        results += states.saved[states.is_over].tolist()
+        states = states[~states.is_over]
+    return int(statistics.median_low(results))
 
 
 def compute_targets(rollout: list[Turn], td_lambda: float) -> tuple[StateArray, Floats]:
