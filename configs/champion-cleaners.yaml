@@ -1,4 +1,4 @@
-# Rebuilds the cleaners' champion. It stops as soon as an exhaustive attack proves the goal.
+# Rebuilds the cleaners' champion, with the oracle. It stops as soon as an attack proves the goal.
 format: 3
 method: imitation
 side: cleaners
