@@ -73,7 +73,7 @@ def test_a_tournament_says_how_often_it_repeated_its_openings(freakwave):
     ("words", "always", "detail"),
     [
         ("tournament random perfect --openings 9", "Each pairing played", "cleaners \\ waves"),
-        ("compare random perfect --games 2", "One seed cannot show", "perfect beats random"),
+        ("compare random perfect --games 2", "show no spread", "perfect beats random"),
         ("eval random --games 2", "It plays a wrong move", "mean regret"),
     ],
 )

@@ -23,6 +23,7 @@ import learners
 from fw_agents.methods.muon import MuonNetwork
 from fw_agents.methods.ppo.games import PracticeGames
 from fw_agents.methods.torch_parts import check_device
+from fw_agents.methods.value_iteration.value_network import ValueNetwork
 from fw_agents.storage.files import read_agent
 from fw_agents.storage.run_folder import RunFolder
 from networks import random_layers
@@ -367,9 +368,13 @@ def test_value_iteration_calls_any_other_device_from_one_thread(tmp_path, monkey
     threads, inputs = set(), MuonNetwork.inputs
     spy = lambda *given: threads.add(threading.get_ident()) or inputs(*given)  # noqa: E731
     monkeypatch.setattr(MuonNetwork, "inputs", spy)
+    # On "cpu" the games would ask our own layers, which round otherwise than torch.
+    as_on_a_device = lambda self: self._policy_over(self.frozen()).more_saved  # noqa: E731
     weights = []
     for device, count in [("cpu:0", 1), ("cpu", 2)]:
         settings = {**TINY, "method": "value_iteration", "steps": 128, "device": device}
+        if device == "cpu":
+            monkeypatch.setattr(ValueNetwork, "value_function", as_on_a_device)
         run = fw_agents.train(settings, output=tmp_path / device, grade=False)
         weights.append(fw_agents.load(f"{run.folder}/waves").layers)
         assert len(threads) == count

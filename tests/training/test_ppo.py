@@ -8,6 +8,7 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 
 import fw_agents
 from fw_agents.config.loading import load_config
+from fw_agents.methods import torch_parts
 from fw_agents.methods.ppo import actor_critic
 from fw_agents.methods.ppo.learner import PpoLearner
 from fw_env import Rules, StateArray
@@ -37,9 +38,9 @@ def make_phase(number, steps, total_steps):
     return fw_agents.Phase(number, number, steps, total_steps, opponents, STATES)
 
 
-@pytest.mark.parametrize("uses_onednn", {False, actor_critic._USES_ONEDNN})
+@pytest.mark.parametrize("uses_onednn", {False, torch_parts._HAS_ONEDNN_AVX512})
 def test_the_fast_policy_gives_the_figures_and_gradients_of_sb3s(uses_onednn, monkeypatch):
-    monkeypatch.setattr(actor_critic, "_USES_ONEDNN", uses_onednn)
+    monkeypatch.setattr(torch_parts, "_HAS_ONEDNN_AVX512", uses_onednn)
     fast = make_policy(actor_critic.FastPolicy, input_scale=SCALE)
     stock = make_policy(MaskableActorCriticPolicy, activation_fn=torch.nn.ReLU)
     observations = torch.from_numpy(STATES.observations())
