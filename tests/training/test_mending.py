@@ -10,6 +10,7 @@ import fw_env
 from fw_agents.config.loading import load_config
 from fw_agents.config.settings import Config
 from fw_agents.methods.imitation.learner import ImitationLearner
+from fw_agents.methods.natural_gradient import NaturalGradient
 from fw_agents.methods.value_iteration import attack_fitting, mending
 from fw_agents.methods.value_iteration.attack_fitting import AttackFitting
 from fw_agents.methods.value_iteration.corrections import correct_turns
@@ -276,3 +277,13 @@ def test_a_side_forgets_its_searches_if_it_fails_with_no_turn_to_blame(goal, has
     counts = player.mend(goal, 0, 0.0, np.random.default_rng(0))
     assert not player.holds(goal)
     assert (counts["fatal_turns"] > 0, len(player.tree) > 0) == (has_mistakes, has_mistakes)
+
+
+def test_steps_that_diverge_are_undone():
+    model = torch.nn.Linear(2, 1)
+    before = [weight.detach().clone() for weight in model.parameters()]
+    optimiser = NaturalGradient(model, torch.eye(2), lambda outputs: outputs)
+    optimiser.raise_margins(lambda: 1e-3 * model(torch.ones(1, 2))[0], target=1e6)
+    assert all(map(torch.equal, model.parameters(), before))
+    optimiser.raise_margins(lambda: model(torch.ones(1, 2))[0], target=10)
+    assert model(torch.ones(2)) >= 5

@@ -16,6 +16,7 @@ from fw_env.errors import InputError
 
 _MOST_STEPS = 100
 _DAMPING = 1e-3
+_LARGEST_WEIGHT = 1e6  # Far above any that training gives.
 
 
 class NaturalGradient:
@@ -40,18 +41,25 @@ class NaturalGradient:
             if layer.bias is not None:
                 inputs = torch.nn.functional.pad(inputs, (0, 1), value=1)
             self._inverse_factors[layer] = _inverse_moment(gradient), _inverse_moment(inputs)
+        self._weights = [weight for layer in calls for weight in layer.parameters()]
 
     def raise_margins(self, margins: Callable[[], Tensor], target: float) -> None:
-        """Step towards `target`, until each of the margins is at least half of that."""
+        """Step towards `target`, until each of the margins is at least half of that.
+
+        If the steps diverge, as they can in a network that has hardly learnt, they are undone.
+        """
+        before = [weight.detach().clone() for weight in self._weights]
         for _ in range(_MOST_STEPS):
             shortfalls = (target - margins()).relu()
             if not (shortfalls > target / 2).any():
                 break
             self._descend(shortfalls.square().sum())
+        if not all(weight.abs().max() < _LARGEST_WEIGHT for weight in self._weights):
+            for weight, old in zip(self._weights, before, strict=True):
+                weight.data.copy_(old)
 
     def _descend(self, loss: Tensor) -> None:
-        weights = [each for layer in self._inverse_factors for each in layer.parameters()]
-        gradients = iter(torch.autograd.grad(loss, weights, materialize_grads=True))
+        gradients = iter(torch.autograd.grad(loss, self._weights, materialize_grads=True))
         steps = {}
         slope = 0.0
         for layer, (left, right) in self._inverse_factors.items():
