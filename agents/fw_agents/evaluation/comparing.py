@@ -54,8 +54,9 @@ def compare(
 ) -> Comparison:
     """Compare methods, each given as its name and a policy for each of its training seeds.
 
-    A pattern such as "runs/ppo-*" stands for its matches; only * and ? are wild. `methods` may also
-    be a sweep's folder, with options such as `:sample=true`. Each of its settings is then a method.
+    A pattern such as `runs/ppo-*` stands for its matches; only `*` and `?` are wild. `methods` may
+    also be a sweep's folder, with options such as `:sample=true`. Each of its settings is then a
+    method.
 
     Each seed's score is the one that `evaluate` gives with the same `games`, `width` and `seed`,
     or the exact value where `evaluate` only bounds a best response. Each gets all the figures that
