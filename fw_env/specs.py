@@ -172,7 +172,7 @@ def check_exists(spec: PolicySpec) -> None:
     path, _ = split_path(spec)
     if path.endswith(".py") and os.path.isfile(path):  # noqa: PTH113
         raise InputError(f"name the policy in that file, as in {quote(f'{path}:policy')}")
-    path = python_file(path) or path
+    path = file_of(spec)
     if is_named(spec) or os.path.exists(path):  # noqa: PTH110
         return
     name = path.partition(":")[0]

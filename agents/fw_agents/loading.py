@@ -1,11 +1,11 @@
 """Policies from paths: an agent's folder, a run folder, an exported file or a MaskablePPO zip."""
 
 import functools
-import logging
 import zipfile
 from pathlib import Path
 
 from fw_agents.common.files import opening
+from fw_agents.common.log import log
 from fw_agents.learners.protocol import check_trusted, hashes_of_code
 from fw_agents.networks.temperature import HIGHEST_TEMPERATURE, LOWEST_TEMPERATURE
 from fw_agents.policies.both_sides import BothSides
@@ -110,7 +110,7 @@ def _agents_in_folder(location: Path) -> list[Agent]:
     run = RunFolder(location)
     if run.is_unfinished():
         agents = run.checkpoint_agents("last")
-        logging.getLogger("fw_agents").warning(
+        log.warning(
             "%s is unfinished, so its last checkpoint plays, after %s steps.",
             location,
             f"{agents[0].description.trained['steps']:,}",

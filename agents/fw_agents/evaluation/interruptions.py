@@ -1,8 +1,9 @@
 """Keeping the grades that are finished when Ctrl-C or an error ends the work."""
 
-import logging
 from collections.abc import Callable
 from typing import TypeVar
+
+from fw_agents.common.log import log
 
 Result = TypeVar("Result")
 
@@ -23,6 +24,6 @@ def keeping_finished(work: Callable[[], None], summary: Callable[[bool], Result 
         if not isinstance(error, KeyboardInterrupt):
             vars(error)["grades"] = result
             raise
-        logging.getLogger("fw_agents").warning("Grading was interrupted.")
+        log.warning("Grading was interrupted.")
     assert result is not None
     return result

@@ -1,7 +1,6 @@
 """A round robin, rated in cleaners against the openings' exact values."""
 
 import itertools
-import logging
 import math
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fw_agents.common.intervals import Estimate, mean_count, mean_of
+from fw_agents.common.log import log
 from fw_agents.common.records import Record
 from fw_agents.evaluation.interruptions import keeping_finished
 from fw_agents.policies.player import Player, load_players, name_of
@@ -184,7 +184,7 @@ def _opened(
 
 
 def _left_out(name: str, error: BaseException) -> BaseException:
-    logging.getLogger("fw_agents").warning("%s is left out: %s", name, fault_of(error))
+    log.warning("%s is left out: %s", name, fault_of(error))
     return error
 
 

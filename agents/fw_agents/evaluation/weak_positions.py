@@ -1,9 +1,8 @@
 """Positions in which a policy blunders, for it to practise on."""
 
-import logging
-
 import numpy as np
 
+from fw_agents.common.log import log
 from fw_agents.evaluation.suite import fixed_suite, positions_of_games
 from fw_agents.policies.player import Player, load_player
 from fw_env import Rules, StateArray
@@ -52,7 +51,7 @@ def blunders(
         parts.append(_find(player, each, wanted, seed, progress))
         if len(parts[-1]) < wanted:
             found = f"{len(parts[-1]):,} of {wanted:,}"
-            logging.getLogger("fw_agents").warning("Found only %s blunders as the %s.", found, each)
+            log.warning("Found only %s blunders as the %s.", found, each)
     return StateArray.concatenate(parts)
 
 

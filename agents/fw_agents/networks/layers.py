@@ -45,7 +45,7 @@ def checked_layers(layers: Iterable[Any], outputs: int) -> list[Layer]:
 def activate(hidden: Floats | Doubles, activation: Activation) -> None:
     """Apply the activation to `hidden`, which is [n, units], in place."""
     if activation == "relu":
-        # NumPy is slower with the number 0 as with a row of them.
+        # NumPy is slower with the number 0 than with a row of them.
         np.maximum(hidden, np.zeros(hidden.shape[1], hidden.dtype), out=hidden)
     else:
         np.tanh(hidden, out=hidden)

@@ -1,13 +1,13 @@
 """A policy as the rest of the package uses it: loaded once, with all that it offers."""
 
 import functools
-import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from fw_agents.common.log import log
 from fw_agents.common.tensors import as_array, checksum
 from fw_agents.networks.guarded import GuardedMlp
 from fw_agents.networks.network import ACTIONS, masked_softmax
@@ -267,4 +267,4 @@ def _announce(rules: Rules) -> None:
     """Say that rules which nobody asked for are in force. The cache keeps it from repeating."""
     if rules != DEFAULT_RULES:
         message = "Playing under %s, which the policy was made for."
-        logging.getLogger("fw_agents").warning(message, describe_rules(rules))
+        log.warning(message, describe_rules(rules))

@@ -18,7 +18,7 @@ from fw_agents.methods.value_iteration.value_network import ValueNetwork, fittin
 from fw_agents.policies.value_search import in_play
 from fw_env import StateArray
 from fw_env.arrays import Floats, Integers
-from fw_env.rules import SIDES, Side, sign_of
+from fw_env.rules import SIDES, Side, other_side, sign_of
 
 _WIDTH = 500
 _REPLAY = 300_000
@@ -63,8 +63,8 @@ class AttackFitting:
         Attacks on that find this side's winning lines. Without them, a side that only just holds
         its goal learns to give it up.
         """
-        other_side = SIDES[1 - SIDES.index(self.side)]
-        return AttackFitting(self.start, other_side, self.goal - sign_of(self.side), self.habit)
+        goal = self.goal - sign_of(self.side)
+        return AttackFitting(self.start, other_side(self.side), goal, self.habit)
 
     def _attack(
         self, values: ValueFunction, random: np.random.Generator
