@@ -10,6 +10,8 @@ from hypothesis import given, settings
 
 import fw_agents
 import learners
+from fw_agents.evaluation import weak_positions
+from fw_agents.evaluation.suite import validation_suite
 from fw_agents.storage.starts import read_starts
 from fw_env import Rules, State, StateArray, solve
 from support import DATA, SIDES, lowest, random_game, seeds
@@ -53,6 +55,16 @@ def test_blunders_follow_the_seed_and_cover_both_sides():
     )
     assert first == again != other
     assert np.bincount(first.to_move).tolist() == [25, 26]
+
+
+def test_batches_of_games_that_overlap_give_each_blunder_once(monkeypatch):
+    moves = validation_suite(FOUR, "waves")
+    batches = (moves.rows(np.arange(end)) for end in (300, 600, 900, 900))
+    monkeypatch.setattr(weak_positions, "positions_of_games", lambda *_: next(batches))
+    states = moves.states[:900]
+    played = lowest(states.observations(), states.masks())
+    expected = states[solve(FOUR).regrets(states)[np.arange(900), played] > 0]
+    assert fw_agents.blunders(lowest, side="waves", rules=FOUR) == expected
 
 
 def test_a_policy_without_blunders_gives_none_and_says_so(caplog):

@@ -59,13 +59,16 @@ def _find(player: Player, side: Side, count: int, seed: int, progress: Progress)
     rules = player.rules
     oracle = oracle_for(rules)
     found = StateArray.initial(0, rules)
-    taken = fixed_suite(rules, side).states.codes_without_score
+    # Kept ascending, as `np.isin` would sort its millions of codes anew for each batch of games.
+    taken = np.sort(fixed_suite(rules, side).states.codes_without_score)
     with progress_bar(f"Finding blunders of the {side}", count, shown=progress) as advance:
         while len(found) < count:
             before = len(found)
             states = positions_of_games(rules, side, derive_seed(seed, before)).states
-            new = states[~np.isin(states.codes_without_score, taken)]
-            taken = np.concatenate([taken, new.codes_without_score])
+            codes = states.codes_without_score
+            new = states[taken.searchsorted(codes) == taken.searchsorted(codes, side="right")]
+            added = np.sort(new.codes_without_score)
+            taken = np.insert(taken, taken.searchsorted(added), added)
             while new and (missing := count - len(found)):
                 # A slow policy is asked about little more than it must be.
                 size = min(4 * missing, _MOST_ASKED)
