@@ -33,6 +33,16 @@ def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size * _SCALE)
 
 
+@functools.lru_cache(maxsize=512)
+def _lettering(text: str, size: int, anchor: str) -> tuple[Image.Image, float, float]:
+    """A mask, and its corner as seen from the anchor. Most words are the same in every frame."""
+    font = _font(size)
+    left, top, right, bottom = font.getbbox(text, anchor=anchor)
+    mask = Image.new("L", (int(right - left), int(bottom - top)))
+    ImageDraw.Draw(mask).text((-left, -top), text, "white", font, anchor)
+    return mask, left, top
+
+
 def _scaled(*numbers: float) -> list[float]:
     return [number * _SCALE for number in numbers]
 
@@ -47,4 +57,5 @@ def _paint(canvas: ImageDraw.ImageDraw, shape: Shape) -> None:
         case Polygon(points, fill):
             canvas.polygon(_scaled(*(number for point in points for number in point)), fill)
         case Label(x, y, text, size, fill, anchor):
-            canvas.text((x * _SCALE, y * _SCALE), text, fill, _font(size), _ANCHORS[anchor])
+            mask, left, top = _lettering(text, size, _ANCHORS[anchor])
+            canvas.bitmap((int(x * _SCALE + left), int(y * _SCALE + top)), mask, fill)

@@ -5,10 +5,13 @@ import gymnasium
 import numpy as np
 import pytest
 from pettingzoo.test import render_test
+from PIL import Image, ImageDraw, ImageFont
 
 import fw_env
 from fw_env import Rules
 from fw_env.adapters import rendering
+from fw_env.drawing.raster import draw_scene
+from fw_env.drawing.scene import WIDTH, Label
 from support import random_game
 
 
@@ -50,3 +53,12 @@ def test_gymnasium_views_render():
     envs.reset()
     env.reset()
     assert np.array_equal(envs.render(), [env.render()] * 2)
+
+
+@pytest.mark.parametrize("text", ["", "just 3: (go)!"])
+@pytest.mark.parametrize(("anchor", "pillows"), [("start", "lm"), ("middle", "mm"), ("end", "rm")])
+def test_a_label_has_the_pixels_of_pillows_own_text(text, anchor, pillows):
+    expected = Image.new("RGB", (2 * WIDTH, 80))
+    ImageDraw.Draw(expected).text((600, 40), text, "orange", ImageFont.load_default(38), pillows)
+    drawn = draw_scene({"words": [Label(300, 20, text, 19, "orange", anchor)]}, 40)
+    assert drawn.tobytes() == expected.reduce(2).tobytes()
