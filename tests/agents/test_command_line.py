@@ -8,6 +8,7 @@ import pytest
 from fw_agents import save
 from fw_env import Rules, State
 from networks import random_layers
+from support import run_python
 
 pytestmark = pytest.mark.usefixtures("no_workers")
 SMALL = ("--rule", "cleaners=4")
@@ -189,3 +190,17 @@ def test_bad_input_gets_one_line_and_no_work(freakwave, tmp_path, monkeypatch, a
     assert (status, output, errors.count("\n")) == (2, "", 1)
     assert message in errors
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("taken", "mine")]
+
+
+@pytest.mark.slow
+def test_a_file_that_a_policy_leaves_open_is_written_at_the_exit(tmp_path):
+    (tmp_path / "noting.py").write_text(
+        "notes = open('notes.txt', 'w')\n"
+        "def policy(observations, masks):\n"
+        "    notes.write('asked')\n"
+        "    return masks.argmax(axis=1)\n"
+    )
+    arguments = ["freakwave", "match", "noting:policy", "random", "--games=2"]
+    code = f"import sys, fw_agents.cli; sys.argv = {arguments}; sys.exit(fw_agents.cli.main())"
+    run_python(code, cwd=tmp_path)
+    assert (tmp_path / "notes.txt").read_text().startswith("asked")

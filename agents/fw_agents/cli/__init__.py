@@ -1,5 +1,6 @@
 """The command `freakwave`."""
 
+import gc
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -57,6 +58,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     collect_garbage_rarely()
+    if arguments is None:  # The process is the command, and no code of the user's has run yet.
+        gc.freeze()  # Or searching our imports for cycles would take a fifth of a short command.
     try:
         with command_line():
             return int(app(arguments, prog_name="freakwave", standalone_mode=False) or 0)
