@@ -7,13 +7,14 @@ steps: 8_388_608
 phase_steps: 262_144
 threads: 2
 network:
-  width: 256
-  depth: 3
+  width: 192
+  depth: 6
 value_iteration:
   learning_rate: 0.02
   batch_size: 4096
   reuse: 3
-  habit: 0.1
+  bfloat16: true # Turn it off on a processor without instructions for it, where it is slower.
+  habit: 0.2
   mending: 400
 monitor:
   every: 1000

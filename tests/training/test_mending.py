@@ -13,9 +13,10 @@ from fw_agents.methods.imitation.learner import ImitationLearner
 from fw_agents.methods.natural_gradient import NaturalGradient
 from fw_agents.methods.value_iteration import attack_fitting, mending
 from fw_agents.methods.value_iteration.attack_fitting import AttackFitting
-from fw_agents.methods.value_iteration.corrections import correct_turns
+from fw_agents.methods.value_iteration.corrections import correct_turns, optimiser_for
 from fw_agents.methods.value_iteration.game_tree import GameTree
 from fw_agents.methods.value_iteration.learner import ValueIterationLearner
+from fw_agents.methods.value_iteration.played_turns import PlayedTurns
 from fw_agents.methods.value_iteration.self_attack import SelfAttack
 from fw_agents.methods.value_iteration.value_network import ValueNetwork
 from fw_agents.policies.player import player_of
@@ -29,8 +30,9 @@ from tiny import TINY
 CONFIG = ROOT / "configs" / "unbeatable.yaml"
 TWO, THREE = Rules(cleaners=2), Rules(cleaners=3)
 # So little self-play that the mending has work to do, however the processor rounds.
-SHORT = {"rules": THREE, "steps": 8_192, "network": {"width": 48}, "monitor": {"games": 2}}
-SHORT |= {"value_iteration": {"batch_size": 256}, "threads": 1}
+SHORT = {"rules": THREE, "steps": 8_192, "network": {"width": 48, "depth": 3}}
+SHORT |= {"value_iteration": {"batch_size": 256, "bfloat16": False}}
+SHORT |= {"monitor": {"games": 2}, "threads": 1}
 
 
 def untrained(rules, module=None):
@@ -39,6 +41,14 @@ def untrained(rules, module=None):
     config = load_config({}, {"rules": rules, "network": network})
     setup = fw_agents.Setup(rules, SIDES, 0, config)
     return ValueNetwork(setup, weight_decay=0, bfloat16=False, habit=0).without_optimisers()
+
+
+def like_expert(rules):
+    config = load_config({}, {"rules": rules, "network": {"width": 256, "depth": 5}})
+    setup = fw_agents.Setup(rules, SIDES, 0, config)
+    network = ValueNetwork(setup, weight_decay=0, bfloat16=False, habit=0.1)
+    network.warm_start(fw_agents.load("expert"))
+    return network.without_optimisers()
 
 
 def turn_starts(rules, side):
@@ -110,7 +120,7 @@ def test_a_side_can_be_given_a_goal_of_its_own(tmp_path):
 @pytest.mark.slow
 def test_a_run_that_stops_while_mending_resumes_to_the_very_same_weights(tmp_path, monkeypatch):
     monkeypatch.setattr(mending, "_STEPS_PER_ATTACK", 4096)
-    monkeypatch.setattr(mending, "_MANY_MISTAKES", 3)
+    monkeypatch.setattr(mending, "_WEIGHTS_PER_MISTAKE", 3000)
 
     def stop_while_mending(report):
         if "fatal_turns" in report.figures:
@@ -133,7 +143,7 @@ def test_a_run_that_stops_while_mending_resumes_to_the_very_same_weights(tmp_pat
 def test_a_side_that_keeps_failing_proves_a_lesser_goal_and_keeps_that_agent(tmp_path, monkeypatch):
     monkeypatch.setattr(mending, "_PATIENCE", 2)
     goals = {"mending": 12, "cleaners_goal": 0, "waves_goal": 0}  # The game's value is 1.
-    settings = {**SHORT, "rules": TWO, "value_iteration": {"batch_size": 256, **goals}}
+    settings = {**SHORT, "rules": TWO, "value_iteration": SHORT["value_iteration"] | goals}
     run = fw_agents.train(CONFIG, **settings, output=tmp_path, grade=False)
     goals = logged(tmp_path, "waves_goal")[::2]
     assert (goals[0], goals[2], goals[-1]) == (0, 1, 0)
@@ -212,6 +222,38 @@ def test_the_mistakes_that_an_attack_names_have_a_searched_end_that_is_safe(side
     assert len(set(ends.parents[attack.is_safe(ends.states)])) > 0.9 * len(mistakes) > 0
 
 
+@pytest.mark.parametrize("side", SIDES)
+def test_an_attack_plays_the_very_turns_of_the_agent(side):
+    policy, states = like_expert(THREE).policy(), turn_starts(THREE, side)
+    played = PlayedTurns(side, THREE).play(policy, states)
+    np.testing.assert_array_equal(played, policy.turns(states))
+
+
+@pytest.mark.parametrize("side", SIDES)
+def test_a_rerun_follows_all_lines_that_a_small_change_adds_and_few_others(side):
+    def positions(outcome):
+        return set(StateArray.concatenate(outcome.lines).codes_without_score.tolist())
+
+    def new_attack():
+        return SelfAttack(network, side, 2, GameTree(), np.random.default_rng(0))
+
+    network = like_expert(Rules(cleaners=4))
+    attack = new_attack()
+    before = attack.run(10**6)
+    nothing = before.mistakes[:0]
+    assert not attack.rerun(nothing, 10**6).lines[-1]
+
+    torch.manual_seed(0)
+    last_layer = network.model[-1].weight.data
+    last_layer *= 1 + 0.01 * torch.randn_like(last_layer)
+    rerun = attack.rerun(nothing, 10**6)
+    after = new_attack().run(10**6)
+    added = positions(after) - positions(before)
+    assert added <= positions(rerun)
+    assert 0 < len(added) <= len(positions(rerun)) < len(positions(after)) / 4
+    assert (after.is_exhaustive, rerun.is_exhaustive) == (True, False)
+
+
 @pytest.mark.parametrize(
     ("side", "module"),
     [
@@ -229,7 +271,7 @@ def test_a_correction_makes_fatal_turns_safe(side, module):
 
     mistakes = states[~is_safe(after_turn(network.policy(), states))][:5]
     assert len(mistakes) == 5
-    correct_turns(network, mistakes, is_safe, [mistakes])
+    correct_turns(network, optimiser_for(network, [mistakes]), mistakes, is_safe)
     assert is_safe(after_turn(network.policy(), mistakes)).all()
 
 

@@ -20,8 +20,8 @@ from fw_env import StateArray
 from fw_env.arrays import Floats, Integers
 from fw_env.rules import SIDES, Side, other_side, sign_of
 
-_WIDTH = 500
-_REPLAY = 300_000
+_WIDTH = 1000
+_REPLAY_PER_ATTACK = 4000  # So the replay holds about the last eighth of a fit.
 _BATCH_SIZE = 4096
 _TEMPERATURES = 0.05, 0.2  # Of the attacker's choice, in cleaners. Each attack draws its own.
 _AT_STAKE = -0.9, -0.3  # The attacker likes lines best whose estimate misses the goal by so much.
@@ -41,8 +41,8 @@ class AttackFitting:
     ) -> int:
         """Fit to so many attacks, at a rate that falls to 0. Returns the turns that they played."""
         playing_random, fitting_random = random.spawn(2)
-        replay = Replay(_REPLAY, self.start.rules)
-        attacked = itertools.cycle([self, self._opponent(), self])
+        replay = Replay(attacks * _REPLAY_PER_ATTACK, self.start.rules)
+        attacked = itertools.cycle([self, self, self._opponent(), self, self])
         turns = 0
         batches = 0
         with fitting_threads(network) as begin:

@@ -25,15 +25,11 @@ _PASSES = 4
 
 def correct_turns(
     network: ValueNetwork,
+    optimiser: NaturalGradient,
     mistakes: StateArray,
     is_safe: Callable[[StateArray], Bools],
-    lines: list[StateArray],
 ) -> None:
-    """Make the network prefer a safe end of the turn in each of the `mistakes` that has one.
-
-    `lines` has the positions that it plays in each round. Its turns there should stay as they are.
-    """
-    optimiser = _optimiser(network, lines)
+    """Make the network prefer a safe end of the turn in each of the `mistakes` that has one."""
     safe = is_safe(mistakes.turn_ends().states)
     for _ in range(_PASSES):
         turn = _as_played(mistakes, network)
@@ -46,8 +42,11 @@ def correct_turns(
         _separate(network, optimiser, turn, np.stack([best_safe[fatal], fatal]))
 
 
-def _optimiser(network: ValueNetwork, lines: list[StateArray]) -> NaturalGradient:
-    """One that keeps the values of the best ends in `lines`, and of those that come close."""
+def optimiser_for(network: ValueNetwork, lines: list[StateArray]) -> NaturalGradient:
+    """One that keeps the network's turns in `lines`, the positions that it plays in each round.
+
+    To that end it keeps the values of the best ends there, and of those that come close.
+    """
     sample = [states[:: len(states) // _SAMPLE_PER_ROUND + 1] for states in lines]
     turn = _as_played(StateArray.concatenate(sample), network)
     payoffs = turn.payoffs()

@@ -1,21 +1,23 @@
 """The phases after value iteration: each side attacks itself, and mends what that finds.
 
-If its first attacks find many fatal turns, a side is fitted to its own lines. The remaining ones
-it corrects one by one. The phases end once each side is proved to hold its goal. A goal that both
-hold is the game's value, since the cleaners get at least as much and the waves allow no more.
+If an attack finds many fatal turns, the side is fitted to its own lines. Otherwise it corrects
+them, and then those to which the corrections lead. The phases end once each side is proved to hold
+its goal. A goal that both hold is the game's value, since the cleaners get at least as much and the
+waves allow no more.
 """
 
 from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
+import torch
 
 from fw_agents import Phase, ValuePolicy
 from fw_agents.common.grouping import distinct_rows
 from fw_agents.common.tensors import Tensors, prefixed, under
 from fw_agents.methods.parts import state_of
 from fw_agents.methods.value_iteration.attack_fitting import AttackFitting
-from fw_agents.methods.value_iteration.corrections import correct_turns
+from fw_agents.methods.value_iteration.corrections import correct_turns, optimiser_for
 from fw_agents.methods.value_iteration.game_tree import GameTree
 from fw_agents.methods.value_iteration.self_attack import AttackOutcome, SelfAttack
 from fw_agents.methods.value_iteration.self_play import median_saved
@@ -23,15 +25,15 @@ from fw_agents.methods.value_iteration.value_network import ValueNetwork
 from fw_env import Rules, StateArray
 from fw_env.rules import SIDES, Side, sign_of
 
-_FIRST_WIDTH = 10_000
-_LAST_WIDTH = 40_960_000
-_WIDENING = 4
-_FEW_MISTAKES = 50  # An attack that finds fewer is followed by a wider one.
-_MANY_MISTAKES = 250  # One of the first width that finds more is followed by a fit.
-_STEPS_PER_ATTACK = 10_000  # The first fit has an attack for so many steps of self-play.
+_NARROW = 50_000  # The width of the first attack on a network, or on a new goal.
+_WIDE = 40_000_000  # That of the later ones, which are meant to leave out no line.
+_RERUN_NARROWING = 16  # A rerun's width is the attack's, divided by this.
+_MOST_CORRECTIONS = 8  # After one attack.
+_WEIGHTS_PER_MISTAKE = 250  # A network with fewer is fitted, as corrections would upset too much.
+_STEPS_PER_ATTACK = 8_000  # The first fit has an attack for so many steps of self-play.
 _MOST_FITS = 2  # The second is twice as long as the first.
 _RATE_SHARE = 0.5  # A fit's learning rate, as a share of that of self-play.
-_PATIENCE = 30  # After so many attacks without a proof, a side tries a lesser goal.
+_PATIENCE = 12  # After so many attacks without a proof, a side tries a lesser goal.
 _GAMES_PER_GUESS = 500
 _NOTHING = -1
 
@@ -48,7 +50,7 @@ class _Player:
         self.attacks = 0  # Since its last proof.
         self.fits = 0
         self.hopeless_goal = _NOTHING  # That of its last attack, if no turn was to blame.
-        self.width = _FIRST_WIDTH
+        self.width = _NARROW
         self.tree = GameTree()
         self.mistakes = start[:0]
 
@@ -84,45 +86,54 @@ class _Player:
         attack = SelfAttack(self.network, self.side, goal, self.tree, random)
         found = attack.run(self.width)
         self.attacks += 1
-        counts = {"attacked_turns": sum(map(len, found.lines)), "fatal_turns": len(found.mistakes)}
+        counts = _counts(found)
 
         is_stuck = found.has_failed and not found.mistakes
         self.hopeless_goal = goal if is_stuck else _NOTHING
-        is_weak = is_stuck or len(found.mistakes) > _MANY_MISTAKES
-        may_fit = first_fit > 0 and self.fits < _MOST_FITS and self.width == _FIRST_WIDTH
+        weights = sum(map(torch.numel, self.network.model.parameters()))
+        is_weak = is_stuck or len(found.mistakes) > weights / _WEIGHTS_PER_MISTAKE
         if found.is_exhaustive and not found.has_failed:
             self._keep_proof(goal)
-        elif is_weak and may_fit:
+        elif is_weak and first_fit > 0 and self.fits < _MOST_FITS:
             fitting = AttackFitting(self.start, self.side, goal, self.network.habit)
             network = self.network.with_new_optimisers()
             length = first_fit * 2**self.fits
             counts["fitted_turns"] = fitting.fit(network, length, learning_rate, random)
             self.network = network.without_optimisers()
             self.fits += 1
-            self._forget_searches()
+            self._start_afresh()
         elif is_stuck:  # The tree may be wrong about what is lost.
-            self._forget_searches()
+            self._start_afresh()
         else:
-            self._correct(attack, found)
-            self.width = _next_width(self.width, found)
+            counts.update(self._correct(attack, found))
+            self.width = _WIDE
         return counts
 
     def _keep_proof(self, goal: int) -> None:
         self.proved = goal
         self.proved_network = self.network.without_optimisers()
-        self.width = _FIRST_WIDTH
+        self.width = _NARROW
         self.attacks = 0
 
-    def _forget_searches(self) -> None:
+    def _start_afresh(self) -> None:
         self.tree.clear()
         self.mistakes = self.start[:0]
+        self.width = _NARROW
 
-    def _correct(self, attack: SelfAttack, found: AttackOutcome) -> None:
-        if found.mistakes:
+    def _correct(self, attack: SelfAttack, found: AttackOutcome) -> Counter[str]:
+        """Correct the mistakes that were found, and then those to which the corrections lead."""
+        optimiser = optimiser_for(self.network, found.lines)
+        counts: Counter[str] = Counter()
+        for _ in range(_MOST_CORRECTIONS):
+            if not found.mistakes:
+                break
             # The earlier ones stay, or a correction could bring them back.
             known = StateArray.concatenate([self.mistakes, found.mistakes])
             self.mistakes = known[distinct_rows(known.codes)[0]]
-            correct_turns(self.network, self.mistakes, attack.is_safe, found.lines)
+            correct_turns(self.network, optimiser, self.mistakes, attack.is_safe)
+            found = attack.rerun(found.mistakes, self.width // _RERUN_NARROWING)
+            counts.update(_counts(found))
+        return counts
 
     def state_dict(self) -> Tensors:
         return {
@@ -150,12 +161,8 @@ class _Player:
         self.hopeless_goal = int(state.get("hopeless_goal", _NOTHING))
 
 
-def _next_width(width: int, found: AttackOutcome) -> int:
-    if found.is_exhaustive:  # Quicker attacks find most of what the correction upsets.
-        return max(width // _WIDENING**2, _FIRST_WIDTH)
-    if len(found.mistakes) < _FEW_MISTAKES:
-        return min(width * _WIDENING, _LAST_WIDTH)
-    return width
+def _counts(found: AttackOutcome) -> Counter[str]:
+    return Counter(attacked_turns=sum(map(len, found.lines)), fatal_turns=len(found.mistakes))
 
 
 class Mending:

@@ -1,10 +1,13 @@
 """A value network's attack on its own moves, which finds the turns that lose its goal."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from fw_agents.common.grouping import distinct_rows
 from fw_agents.methods.value_iteration.game_tree import GameTree
+from fw_agents.methods.value_iteration.played_turns import PlayedTurns
 from fw_agents.methods.value_iteration.value_network import ValueNetwork
 from fw_agents.policies.player import player_of
 from fw_agents.search.frontier import Walk
@@ -16,7 +19,7 @@ _SPARE = 0.5  # An estimate that is further above the goal rounds to a better nu
 _SAFE = -0.5  # and one that is further below it to a worse one.
 _LOST = -0.7  # Between the last two, only following a line can tell.
 _SPARE_SHARE = 0.25  # Of the beam's width, for lines with a cleaner to spare. Few of them fail.
-_FEWEST_SEARCHED = 200  # Positions of one round.
+_SEARCHED = 200, 2000  # The fewest and the most positions of one round.
 _TURNS_PER_SEARCH = 200  # A search from one position takes about as long as so many turns.
 _NOISE = 0.5  # In the beam's order, so that each attack tries other lines.
 
@@ -46,8 +49,9 @@ class SelfAttack:
         tree: GameTree,
         random: np.random.Generator,
     ) -> None:
-        self._player = player_of(network.policy(), side)
+        self._network = network
         self._values = network.value_function()
+        self._played = PlayedTurns(side, network.config.rules)
         self._side = side
         self._goal = goal
         self._tree = tree
@@ -55,18 +59,38 @@ class SelfAttack:
 
     def run(self, width: int) -> AttackOutcome:
         """Follow about `width` lines a round, those that the network itself likes least."""
-        walk = Walk(self._player)
-        lost = []
+        return self._follow(StateArray.initial(0, self._network.config.rules), width)
+
+    def rerun(self, corrected: StateArray, width: int) -> AttackOutcome:
+        """After a correction, follow only the turns that it has changed, and the lines from there.
+
+        That is far quicker than a run, but proves nothing.
+        """
+        self._values = self._network.value_function()
+        changed = StateArray.concatenate([corrected, self._played.recheck(self._network.policy())])
+        found = self._follow(changed[distinct_rows(changed.codes)[0]], width)
+        return found._replace(is_exhaustive=False)
+
+    def _follow(self, changed: StateArray, width: int) -> AttackOutcome:
+        """The lines from the start that it has not played yet, and those from `changed`."""
+        policy = self._network.policy()
+        turns = partial(self._played.play, policy)
+        walk = Walk(player_of(policy, self._side)._replace(turns=turns))
+        # The waves' first turn comes after one advance of the walk.
+        advances = changed.round - 1 + changed.to_move
+        lost: list[StateArray] = []
         followed = []
-        most_searched = max(_FEWEST_SEARCHED, width // _TURNS_PER_SEARCH)
+        most_searched = int(np.clip(width // _TURNS_PER_SEARCH, *_SEARCHED))
 
         def rating(rows: Integers) -> Doubles:
             # What follows from a lost line is lost too, and would fill the beam.
             noisy = surplus[rows] + _NOISE * self._random.random(len(rows))
             return np.where(surplus[rows] < _LOST, np.inf, noisy)
 
-        while len(walk.frontier):
+        while walk.frontier or (advances >= len(lost)).any():
             lines = walk.frontier[walk.lowest_possible() < sign_of(self._side) * self._goal]
+            lines = lines[~self._played.covers(lines)]
+            lines = StateArray.concatenate([lines, changed[advances == len(lost)]])
             surplus = self._surplus(lines)
             # Search some of the lines that seem lost, before giving them up.
             seems_lost = (surplus < _LOST) & ~lines.is_over
