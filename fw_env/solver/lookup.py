@@ -63,7 +63,7 @@ def values_of(positions: Positions, options: int, numbers: Ranks, rows: Bytes) -
         is_start = game.ply_of(position) % game.TURN == 0 and not game.is_over(position)
         is_stored = is_start and parity_of(game.layout_of(position)) == parity_at(position)
         row_numbers[index] = _row_of(position, numbers) if is_stored else NOT_COVERED
-    # In a loop of its own, many values are fetched at once. That is three times as quick.
+    # In a loop of its own, the processor fetches many values at once.
     for index, position in enumerate(positions):
         if row_numbers[index] >= 0:
             values[index] = _value_in_row(position, row_numbers[index], rows)
