@@ -17,7 +17,7 @@ from fw_agents.methods.value_iteration.corrections import correct_turns, optimis
 from fw_agents.methods.value_iteration.game_tree import GameTree
 from fw_agents.methods.value_iteration.learner import ValueIterationLearner
 from fw_agents.methods.value_iteration.played_turns import PlayedTurns
-from fw_agents.methods.value_iteration.self_attack import SelfAttack
+from fw_agents.methods.value_iteration.self_attack import AttackOutcome, SelfAttack
 from fw_agents.methods.value_iteration.value_network import ValueNetwork
 from fw_agents.policies.player import player_of
 from fw_agents.policies.rollouts import random_positions
@@ -319,6 +319,21 @@ def test_a_side_forgets_its_searches_if_it_fails_with_no_turn_to_blame(goal, has
     counts = player.mend(goal, 0, 0.0, np.random.default_rng(0))
     assert not player.holds(goal)
     assert (counts["fatal_turns"] > 0, len(player.tree) > 0) == (has_mistakes, has_mistakes)
+
+
+@pytest.mark.parametrize(("left", "fits"), [(0, 0), (200, 1)])
+def test_a_side_is_fitted_if_its_corrections_do_not_die_out(monkeypatch, left, fits):
+    def rerun(attack, corrected, width):
+        return AttackOutcome(left > 0, False, StateArray.concatenate([corrected] * 200)[:left], [])
+
+    monkeypatch.setattr(SelfAttack, "rerun", rerun)
+    monkeypatch.setattr(mending, "_MOST_CORRECTIONS", 1)
+    player = mending._Player("waves", untrained(TWO), StateArray.initial(1, TWO))
+    player.most_mistakes = 700
+    counts = player.mend(1, 2, 0.01, np.random.default_rng(0))
+    assert left < counts["fatal_turns"] < left + player.most_mistakes
+    assert player.fits == fits
+    assert player.width == (mending._NARROW if fits else mending._WIDE)
 
 
 def test_steps_that_diverge_are_undone():

@@ -1,9 +1,9 @@
 """The phases after value iteration: each side attacks itself, and mends what that finds.
 
-If an attack finds many fatal turns, the side is fitted to its own lines. Otherwise it corrects
-them, and then those to which the corrections lead. The phases end once each side is proved to hold
-its goal. A goal that both hold is the game's value, since the cleaners get at least as much and the
-waves allow no more.
+A side corrects the fatal turns that it finds, and then those to which the corrections lead. If
+they are too many, or do not die out, it is fitted to its own lines. The phases end once each side
+is proved to hold its goal. A goal that both hold is the game's value, since the cleaners get at
+least as much and the waves allow no more.
 """
 
 from collections import Counter
@@ -30,6 +30,7 @@ _WIDE = 40_000_000  # That of the later ones, which are meant to leave out no li
 _RERUN_NARROWING = 16  # A rerun's width is the attack's, divided by this.
 _MOST_CORRECTIONS = 8  # After one attack.
 _WEIGHTS_PER_MISTAKE = 250  # A network with fewer is fitted, as corrections would upset too much.
+_SHARE_LEFT = 0.25  # So is one whose corrections leave more than this share of those mistakes.
 _STEPS_PER_ATTACK = 8_000  # The first fit has an attack for so many steps of self-play.
 _MOST_FITS = 2  # The second is twice as long as the first.
 _RATE_SHARE = 0.5  # A fit's learning rate, as a share of that of self-play.
@@ -53,6 +54,8 @@ class _Player:
         self.width = _NARROW
         self.tree = GameTree()
         self.mistakes = start[:0]
+        weights = sum(map(torch.numel, network.model.parameters()))
+        self.most_mistakes = weights / _WEIGHTS_PER_MISTAKE
 
     def holds(self, goal: int) -> bool:
         return self.proved != _NOTHING and sign_of(self.side) * (self.proved - goal) >= 0
@@ -78,7 +81,7 @@ class _Player:
 
     def mend(
         self, goal: int, first_fit: int, learning_rate: float, random: np.random.Generator
-    ) -> dict[str, int]:
+    ) -> Counter[str]:
         """Attack its own moves once, mend what that finds, and return counts for the logs.
 
         `first_fit` is the number of narrow attacks that its first fit takes.
@@ -90,24 +93,35 @@ class _Player:
 
         is_stuck = found.has_failed and not found.mistakes
         self.hopeless_goal = goal if is_stuck else _NOTHING
-        weights = sum(map(torch.numel, self.network.model.parameters()))
-        is_weak = is_stuck or len(found.mistakes) > weights / _WEIGHTS_PER_MISTAKE
         if found.is_exhaustive and not found.has_failed:
             self._keep_proof(goal)
-        elif is_weak and first_fit > 0 and self.fits < _MOST_FITS:
-            fitting = AttackFitting(self.start, self.side, goal, self.network.habit)
-            network = self.network.with_new_optimisers()
-            length = first_fit * 2**self.fits
-            counts["fitted_turns"] = fitting.fit(network, length, learning_rate, random)
-            self.network = network.without_optimisers()
-            self.fits += 1
+            return counts
+
+        may_fit = first_fit > 0 and self.fits < _MOST_FITS
+        is_weak = is_stuck or len(found.mistakes) > self.most_mistakes
+        if found.mistakes and not (is_weak and may_fit):
+            reruns = self._correct(attack, found)
+            counts.update(_counts(*reruns))
+            is_weak = len(reruns[-1].mistakes) > _SHARE_LEFT * self.most_mistakes
+
+        if is_weak and may_fit:
+            counts["fitted_turns"] = self._fit(goal, first_fit, learning_rate, random)
             self._start_afresh()
         elif is_stuck:  # The tree may be wrong about what is lost.
             self._start_afresh()
-        else:
-            counts.update(self._correct(attack, found))
+        elif not is_weak:
             self.width = _WIDE
         return counts
+
+    def _fit(
+        self, goal: int, first_fit: int, learning_rate: float, random: np.random.Generator
+    ) -> int:
+        fitting = AttackFitting(self.start, self.side, goal, self.network.habit)
+        network = self.network.with_new_optimisers()
+        turns = fitting.fit(network, first_fit * 2**self.fits, learning_rate, random)
+        self.network = network.without_optimisers()
+        self.fits += 1
+        return turns
 
     def _keep_proof(self, goal: int) -> None:
         self.proved = goal
@@ -120,20 +134,20 @@ class _Player:
         self.mistakes = self.start[:0]
         self.width = _NARROW
 
-    def _correct(self, attack: SelfAttack, found: AttackOutcome) -> Counter[str]:
-        """Correct the mistakes that were found, and then those to which the corrections lead."""
+    def _correct(self, attack: SelfAttack, found: AttackOutcome) -> list[AttackOutcome]:
+        """Correct the mistakes, and then those to which that leads. Returns each rerun's finds."""
         optimiser = optimiser_for(self.network, found.lines)
-        counts: Counter[str] = Counter()
+        reruns = []
         for _ in range(_MOST_CORRECTIONS):
-            if not found.mistakes:
-                break
             # The earlier ones stay, or a correction could bring them back.
             known = StateArray.concatenate([self.mistakes, found.mistakes])
             self.mistakes = known[distinct_rows(known.codes)[0]]
             correct_turns(self.network, optimiser, self.mistakes, attack.is_safe)
             found = attack.rerun(found.mistakes, self.width // _RERUN_NARROWING)
-            counts.update(_counts(found))
-        return counts
+            reruns.append(found)
+            if not found.mistakes or len(found.mistakes) > self.most_mistakes:
+                break
+        return reruns
 
     def state_dict(self) -> Tensors:
         return {
@@ -161,8 +175,11 @@ class _Player:
         self.hopeless_goal = int(state.get("hopeless_goal", _NOTHING))
 
 
-def _counts(found: AttackOutcome) -> Counter[str]:
-    return Counter(attacked_turns=sum(map(len, found.lines)), fatal_turns=len(found.mistakes))
+def _counts(*outcomes: AttackOutcome) -> Counter[str]:
+    return Counter(
+        attacked_turns=sum(len(lines) for found in outcomes for lines in found.lines),
+        fatal_turns=sum(len(found.mistakes) for found in outcomes),
+    )
 
 
 class Mending:
