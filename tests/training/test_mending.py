@@ -4,6 +4,7 @@ import json
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import load_file
 
 import fw_agents
 import fw_env
@@ -12,7 +13,7 @@ from fw_agents.config.settings import Config
 from fw_agents.methods.imitation.learner import ImitationLearner
 from fw_agents.methods.natural_gradient import NaturalGradient
 from fw_agents.methods.value_iteration import attack_fitting, mending
-from fw_agents.methods.value_iteration.attack_fitting import AttackFitting
+from fw_agents.methods.value_iteration.attack_fitting import AttackFitting, NarrowAttack
 from fw_agents.methods.value_iteration.corrections import correct_turns, optimiser_for
 from fw_agents.methods.value_iteration.game_tree import GameTree
 from fw_agents.methods.value_iteration.learner import ValueIterationLearner
@@ -91,7 +92,8 @@ def test_mending_that_runs_out_says_what_is_proved_and_what_is_not(tmp_path, fre
     errors = freakwave("train", CONFIG, *words, *(f"value_iteration.{each}" for each in goals))[2]
     assert " ".join(errors.split()).endswith(
         "Proved: the cleaners save at least 0 against any opponent."
-        " Not proved: anything about the waves, as mending ran out of phases."
+        " Training proved nothing about the waves, as its phases ran out:"
+        " resume it with more `mending`."
     )
     stored = json.loads((tmp_path / "result.json").read_text())
     assert stored["proved"] == {"cleaners": 0, "waves": None}
@@ -103,7 +105,7 @@ def test_imitation_says_what_it_has_proved_and_other_methods_claim_nothing(tmp_p
     run = fw_agents.train(output=tmp_path / "a", **settings | easy)
     assert run.proved == fw_agents.train(resume=run, grade=False).proved
     assert run.proved == {"cleaners": 0, "waves": None}
-    assert "Not proved: anything about the waves" in caplog.text
+    assert "Training proved nothing about the waves" in caplog.text
     caplog.clear()
     assert fw_agents.train(output=tmp_path / "b", **settings).proved == dict.fromkeys(SIDES)
     assert "roved" not in caplog.text
@@ -119,7 +121,9 @@ def test_a_side_can_be_given_a_goal_of_its_own(tmp_path):
 
 @pytest.mark.slow
 def test_a_run_that_stops_while_mending_resumes_to_the_very_same_weights(tmp_path, monkeypatch):
-    monkeypatch.setattr(mending, "_STEPS_PER_ATTACK", 4096)
+    """It stops in the middle of a fit."""
+    monkeypatch.setattr(mending, "_STEPS_PER_ATTACK", 2048)
+    monkeypatch.setattr(attack_fitting, "_ATTACKS_PER_PHASE", 3)
     monkeypatch.setattr(mending, "_WEIGHTS_PER_MISTAKE", 3000)
 
     def stop_while_mending(report):
@@ -134,6 +138,9 @@ def test_a_run_that_stops_while_mending_resumes_to_the_very_same_weights(tmp_pat
         CONFIG, **SHORT, output=tmp_path / "stopped", grade=False, callbacks=[stop_while_mending]
     )
     assert stopped.stopped_early
+    assert any(
+        "/fitting/" in name for name in load_file(stopped.folder + "/checkpoint.safetensors")
+    )
     assert weights("stopped") != weights("whole")
     fw_agents.train(resume=stopped, grade=False)
     assert weights("stopped") == weights("whole")
@@ -149,6 +156,16 @@ def test_a_side_that_keeps_failing_proves_a_lesser_goal_and_keeps_that_agent(tmp
     assert (goals[0], goals[2], goals[-1]) == (0, 1, 0)
     assert run.proved == {"cleaners": 0, "waves": 1}
     assert fw_agents.attack(run, side="waves", exact=True).saved == 1
+
+
+def test_a_goal_that_the_other_sides_proof_rules_out_is_given_up(tmp_path):
+    goals = {"mending": 11, "cleaners_goal": 2, "waves_goal": 1}  # The game's value is 1.
+    settings = {**SHORT, "rules": TWO, "value_iteration": SHORT["value_iteration"] | goals}
+    run = fw_agents.train(CONFIG, **settings, output=tmp_path, grade=False)
+    goals = logged(tmp_path, "cleaners_goal")
+    assert (goals[0], goals[-1]) == (2, 1)
+    assert run.proved == {"cleaners": 1, "waves": 1}
+    assert logged(tmp_path, "proved_sides")[-1] == 2
 
 
 @pytest.mark.parametrize(
@@ -279,23 +296,23 @@ def test_a_correction_makes_fatal_turns_safe(side, module):
 def test_fitting_to_attacks_leaves_fewer_fatal_turns_on_a_sides_own_lines(side, monkeypatch):
     monkeypatch.setattr(attack_fitting, "_BATCH_SIZE", 256)
     monkeypatch.setattr(attack_fitting, "_WIDTH", 50)
-    oracle, network = fw_env.solve(THREE), untrained(THREE).with_new_optimisers()
+    oracle, network = fw_env.solve(THREE), untrained(THREE)
     sign = 1 if side == "cleaners" else -1
 
-    def fatal_share():
+    def fatal_share(network):
         attacked = attack_lines(player_of(network.policy(), side), 1, 300, 0).turns
         held = attacked[(oracle.values(attacked) == 1) & (in_play(attacked) > 1)]
         return (sign * (oracle.values(after_turn(network.policy(), held)) - 1) < 0).mean()
 
-    before = fatal_share()
-    fitting = AttackFitting(StateArray.initial(1, THREE), side, goal=1, habit=0)
-    assert fitting.fit(network, 40, 0.02, np.random.default_rng(0)) > 40 * 50
-    assert fatal_share() < before / 3
+    fitting = AttackFitting(network, side, goal=1, attacks=40)
+    assert fitting.go_on(0.02, np.random.default_rng(0)) > 40 * 50
+    assert fitting.is_done
+    assert fatal_share(fitting.network) < fatal_share(network) / 3
 
 
 @pytest.mark.parametrize("side", SIDES)
 def test_an_attacks_targets_put_right_an_estimate_that_is_wrong_on_its_own_lines(side):
-    oracle, start = fw_env.solve(THREE), StateArray.initial(1, THREE)
+    oracle = fw_env.solve(THREE)
 
     def truth(states):
         return (oracle.values(states) - states.saved).astype(np.float32)
@@ -305,8 +322,8 @@ def test_an_attacks_targets_put_right_an_estimate_that_is_wrong_on_its_own_lines
         is_wrong = (states.round == 2) & (states.to_move == SIDES.index(side))
         return truth(states) + (0.25 if side == "cleaners" else -0.25) * is_wrong
 
-    fitting = AttackFitting(start, side, goal=1, habit=0)
-    states, targets = fitting._attack(too_hopeful, np.random.default_rng(0))
+    attack = NarrowAttack(THREE, side, goal=1, habit=0)
+    states, targets = attack.run(too_hopeful, np.random.default_rng(0))
     assert (too_hopeful(states) != truth(states)).any()
     assert states.round.max() > 5
     np.testing.assert_array_equal(targets, truth(states))

@@ -8,71 +8,102 @@ search is fitted to its minimax backup. Here the search is a narrow attack to th
 import itertools
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from fw_agents.common.grouping import distinct_rows
+from fw_agents.common.tensors import Tensors
 from fw_agents.methods.replay import Replay
 from fw_agents.methods.value_iteration.backups import NEARLY_GREEDY, TurnValues, ValueFunction
 from fw_agents.methods.value_iteration.value_network import ValueNetwork, fitting_threads
 from fw_agents.policies.value_search import in_play
-from fw_env import StateArray
+from fw_env import Rules, StateArray
 from fw_env.arrays import Floats, Integers
 from fw_env.rules import SIDES, Side, other_side, sign_of
 
 _WIDTH = 1000
+_ATTACKS_PER_PHASE = 100
 _REPLAY_PER_ATTACK = 4000  # So the replay holds about the last eighth of a fit.
 _BATCH_SIZE = 4096
 _TEMPERATURES = 0.05, 0.2  # Of the attacker's choice, in cleaners. Each attack draws its own.
 _AT_STAKE = -0.9, -0.3  # The attacker likes lines best whose estimate misses the goal by so much.
 
 
-@dataclass
 class AttackFitting:
-    """`goal` is the number saved that `side` is to hold out for, from the one position `start`."""
+    """Fits a copy of `network` to so many `attacks` on the `side` that is to hold out for `goal`.
 
-    start: StateArray
+    A long fit takes several phases, so that a stopped run loses little of it.
+    """
+
+    def __init__(self, network: ValueNetwork, side: Side, goal: int, attacks: int) -> None:
+        self.network = network.with_new_optimisers()
+        self._attack = NarrowAttack(network.config.rules, side, goal, network.habit)
+        self._replay = Replay(attacks * _REPLAY_PER_ATTACK, network.config.rules)
+        self._attacks = attacks
+        self._done = 0
+
+    @property
+    def is_done(self) -> bool:
+        return self._done == self._attacks
+
+    def go_on(self, learning_rate: float, random: np.random.Generator) -> int:
+        """Fit for one phase, at a rate that falls to 0. Returns the turns that the attacks play."""
+        playing_random, fitting_random = random.spawn(2)
+        own = self._attack
+        attacks = itertools.cycle([own, own, own.on_opponent(), own, own])
+        turns = 0
+        batches = 0
+        with fitting_threads(self.network) as begin:
+            for _ in range(min(self._attacks - self._done, _ATTACKS_PER_PHASE)):
+                values = self.network.value_function()
+                finish = begin(partial(next(attacks).run, values, playing_random))
+                rate = learning_rate * (1 - self._done / self._attacks)
+                self.network.fit(self._replay, batches, _BATCH_SIZE, rate, fitting_random)
+                states, targets = finish()
+                self._replay.add(states, more_saved=targets)
+                batches = len(states) // _BATCH_SIZE + 1
+                turns += len(states)
+                self._done += 1
+        return turns
+
+    def state_dict(self) -> Tensors:
+        counts = np.array([self._attack.goal, self._attacks, self._done])
+        return {**self.network.state_dict(), **self._replay.state_dict(), "counts": counts}
+
+    @classmethod
+    def resumed(cls, network: ValueNetwork, side: Side, state: Tensors) -> Self:
+        goal, attacks, done = state["counts"].tolist()
+        fitting = cls(network, side, goal, attacks)
+        fitting.network.load_state_dict(state)
+        fitting._replay.load_state_dict(state)
+        fitting._done = done
+        return fitting
+
+
+@dataclass
+class NarrowAttack:
+    """`goal` is the number saved that `side` is to hold out for."""
+
+    rules: Rules
     side: Side
     goal: int
     habit: float
 
-    def fit(
-        self, network: ValueNetwork, attacks: int, learning_rate: float, random: np.random.Generator
-    ) -> int:
-        """Fit to so many attacks, at a rate that falls to 0. Returns the turns that they played."""
-        playing_random, fitting_random = random.spawn(2)
-        replay = Replay(attacks * _REPLAY_PER_ATTACK, self.start.rules)
-        attacked = itertools.cycle([self, self, self._opponent(), self, self])
-        turns = 0
-        batches = 0
-        with fitting_threads(network) as begin:
-            for attack in range(attacks):
-                values = network.value_function()
-                finish = begin(partial(next(attacked)._attack, values, playing_random))
-                rate = learning_rate * (1 - attack / attacks)
-                network.fit(replay, batches, _BATCH_SIZE, rate, fitting_random)
-                states, targets = finish()
-                replay.add(states, more_saved=targets)
-                batches = len(states) // _BATCH_SIZE + 1
-                turns += len(states)
-        return turns
+    def on_opponent(self) -> "NarrowAttack":
+        """The attack on the other side, whose goal is to stop this one.
 
-    def _opponent(self) -> "AttackFitting":
-        """The other side, with the goal of stopping this one.
-
-        Attacks on that find this side's winning lines. Without them, a side that only just holds
-        its goal learns to give it up.
+        That finds this side's winning lines. Without them, a side that only just holds its goal
+        learns to give it up.
         """
         goal = self.goal - sign_of(self.side)
-        return AttackFitting(self.start, other_side(self.side), goal, self.habit)
+        return NarrowAttack(self.rules, other_side(self.side), goal, self.habit)
 
-    def _attack(
-        self, values: ValueFunction, random: np.random.Generator
-    ) -> tuple[StateArray, Floats]:
+    def run(self, values: ValueFunction, random: np.random.Generator) -> tuple[StateArray, Floats]:
         """The positions of one attack, and their targets."""
         temperature = random.uniform(*_TEMPERATURES)
         history = []  # For each turn, the positions in the order of their codes, and their ends.
-        states = self.start
+        states = StateArray.initial(1, self.rules)
         while states:
             turn = TurnValues.of(states, values)
             history.append((states, turn))

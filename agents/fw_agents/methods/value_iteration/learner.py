@@ -73,8 +73,9 @@ class ValueIterationLearner:
             twice, and for a time in proportion to `steps`. The phases end once both sides are
             proved to hold their goals. A side that keeps failing first proves a lesser goal.
         cleaners_goal: The number saved that the mending is to prove for the cleaners. By default
-            it is what the game's value seems to be.
-        waves_goal: The number saved that the mending is to prove for the waves.
+            it is what the game's value seems to be. If the waves are proved to allow fewer, the
+            goal becomes that number.
+        waves_goal: The number saved that the mending is to prove for the waves, in the same way.
     """
 
     setup: Setup

@@ -50,6 +50,7 @@ class _Player:
         self.proved = _NOTHING
         self.attacks = 0  # Since its last proof.
         self.fits = 0
+        self.fitting: AttackFitting | None = None  # One that is under way.
         self.hopeless_goal = _NOTHING  # That of its last attack, if no turn was to blame.
         self.width = _NARROW
         self.tree = GameTree()
@@ -82,10 +83,20 @@ class _Player:
     def mend(
         self, goal: int, first_fit: int, learning_rate: float, random: np.random.Generator
     ) -> Counter[str]:
-        """Attack its own moves once, mend what that finds, and return counts for the logs.
+        """Attack its own moves once, or go on with its fit, and return counts for the logs.
 
         `first_fit` is the number of narrow attacks that its first fit takes.
         """
+        counts = Counter() if self.fitting else self._attack(goal, first_fit, random)
+        if self.fitting:
+            counts["fitted_turns"] = self.fitting.go_on(learning_rate, random)
+            if self.fitting.is_done:
+                self.network = self.fitting.network.without_optimisers()
+                self.fitting = None
+        return counts
+
+    def _attack(self, goal: int, first_fit: int, random: np.random.Generator) -> Counter[str]:
+        """It ends with a proof, with corrections, or with the beginning of a fit."""
         attack = SelfAttack(self.network, self.side, goal, self.tree, random)
         found = attack.run(self.width)
         self.attacks += 1
@@ -105,23 +116,14 @@ class _Player:
             is_weak = len(reruns[-1].mistakes) > _SHARE_LEFT * self.most_mistakes
 
         if is_weak and may_fit:
-            counts["fitted_turns"] = self._fit(goal, first_fit, learning_rate, random)
+            self.fitting = AttackFitting(self.network, self.side, goal, first_fit * 2**self.fits)
+            self.fits += 1
             self._start_afresh()
         elif is_stuck:  # The tree may be wrong about what is lost.
             self._start_afresh()
         elif not is_weak:
             self.width = _WIDE
         return counts
-
-    def _fit(
-        self, goal: int, first_fit: int, learning_rate: float, random: np.random.Generator
-    ) -> int:
-        fitting = AttackFitting(self.start, self.side, goal, self.network.habit)
-        network = self.network.with_new_optimisers()
-        turns = fitting.fit(network, first_fit * 2**self.fits, learning_rate, random)
-        self.network = network.without_optimisers()
-        self.fits += 1
-        return turns
 
     def _keep_proof(self, goal: int) -> None:
         self.proved = goal
@@ -154,6 +156,7 @@ class _Player:
             **prefixed("network", self.network.state_dict()),
             **prefixed("proved_network", self.proved_network.state_dict()),
             **prefixed("tree", self.tree.state_dict()),
+            **prefixed("fitting", self.fitting.state_dict() if self.fitting else {}),
             "mistakes": self.mistakes.codes,
             "width_and_proved": np.array([self.width, self.proved]),
             "attacks": np.array(self.attacks),
@@ -168,6 +171,8 @@ class _Player:
             under("proved_network", state) or under("network", state)
         )
         self.tree.load_state_dict(under("tree", state))
+        if fitting := under("fitting", state):
+            self.fitting = AttackFitting.resumed(self.network, self.side, fitting)
         self.mistakes = StateArray.from_codes(state["mistakes"], self.start.rules)
         self.width, self.proved = state["width_and_proved"].tolist()
         self.attacks = int(state.get("attacks", 0))
@@ -203,8 +208,7 @@ class Mending:
         """Mend each side that is not proved to hold its aim, and return figures for the logs."""
         random = np.random.default_rng(phase.seed)
         first_fit = phase.total_steps // _STEPS_PER_ATTACK
-        aims = self._guess_aims(random)
-        aims |= {side: goal for side, goal in given.items() if goal is not None}
+        aims = self._aims(given, random)
         figures = Counter(attacked_turns=0, fitted_turns=0, fatal_turns=0)
         for side, player in self._players.items():
             goal = figures[f"{side}_goal"] = player.next_goal(aims[side])
@@ -218,17 +222,21 @@ class Mending:
             phase.finish()
         return dict(figures)
 
-    def _guess_aims(self, random: np.random.Generator) -> dict[Side, int]:
-        """Where the sides guess differently, each aims at the guess that is harder for it.
+    def _aims(
+        self, given: Mapping[Side, int | None], random: np.random.Generator
+    ) -> dict[Side, int]:
+        """The given goals, or else the game's value, as far as the proofs so far allow them.
 
-        One of them cannot hold that, and its attacks then put its guess right.
+        Where the sides guess differently, each aims at the guess that is harder for it. One of them
+        cannot hold that, and its attacks then put its guess right.
         """
+        guesses = [player.guess_value(random) for player in self._players.values()]
+        aims: dict[Side, int] = {"cleaners": max(guesses), "waves": min(guesses)}
+        aims |= {side: goal for side, goal in given.items() if goal is not None}
         proved = self.proved()
         least = proved.get("cleaners", 0)
         most = proved.get("waves", self._rules.cleaners)
-        guesses = [player.guess_value(random) for player in self._players.values()]
-        guesses = np.clip(guesses, least, most).tolist()
-        return {"cleaners": max(guesses), "waves": min(guesses)}
+        return {side: int(np.clip(aim, least, most)) for side, aim in aims.items()}
 
     def state_dict(self) -> Tensors:
         return state_of([(f"{side}/", player) for side, player in self._players.items()])
