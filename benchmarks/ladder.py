@@ -18,6 +18,7 @@ import fw_env
 from census import positions_by_step
 from fw_agents.policies.player import player_of
 from fw_agents.storage.agents import oracle_marks
+from fw_env.errors import InputError
 from fw_env.options import import_attribute
 from fw_env.rules import SIDES
 from fw_env.solver.oracle import oracle_forbidden
@@ -63,7 +64,7 @@ def checked(entry: str, rules: fw_env.Rules, seed: int, folder: Path) -> dict[st
     sys.path.insert(0, "")
     with oracle_forbidden("the ladder"):
         started = cpu_seconds()
-        result = import_attribute(entry, "an entry", ())(rules, seed, folder)
+        result = import_attribute(entry, "entry", ())(rules, seed, folder)
         # A run that was resumed knows the time of its earlier parts.
         seconds = max(cpu_seconds() - started, getattr(result, "cpu_seconds", 0))
         policy = fw_agents.load(result, rules=rules, trust=True)
@@ -105,8 +106,13 @@ def main() -> None:
     parser.add_argument("--cleaners", type=int, nargs="+", default=[2, 3, 4, 5, 6, 7])
     parser.add_argument("--seeds", type=int, default=3)
     given = parser.parse_args()
+    if given.seeds < 1:
+        parser.error("--seeds must be at least 1")
     given.folder.mkdir(parents=True, exist_ok=True)
-    rows = [row_of_size(given.entry, size, given.seeds, given.folder) for size in given.cleaners]
+    try:
+        rows = [row_of_size(given.entry, n, given.seeds, given.folder) for n in given.cleaners]
+    except InputError as error:
+        parser.error(str(error))
     print(markdown(HEADER, rows))
 
 

@@ -131,7 +131,7 @@ def test_a_bound_on_exploitability_is_rounded_so_that_it_holds(estimate, saved, 
     assert verdicts(dataclasses.replace(result, sides={"waves": grade}))[-1].notes == [
         f"On average it lets {saved} escape as the waves.",
         f"That is {loss} cleaners worse than perfect play (its exploitability).",
-        "This is a bound, from a quick search. The best opponent may get far more.",
+        "This is a bound, from a quick search. The best opponent may do far better.",
     ]
 
 
@@ -262,7 +262,7 @@ def test_a_stopped_run_of_one_side_in_a_long_path_says_how_to_go_on(screen):
 
 @pytest.mark.extras
 @pytest.mark.slow
-@pytest.mark.parametrize(("waves_goal", "told"), [(3, "Proved: the waves"), (0, "Not proved: ")])
+@pytest.mark.parametrize(("waves_goal", "told"), [(3, "Proved: the waves"), (0, "proved nothing")])
 def test_train_tells_once_what_mending_has_proved(screen, waves_goal, told):
     goals = ["mending=1", "cleaners_goal=0", f"waves_goal={waves_goal}"]
     words = ["rules.cleaners=3", "steps=1", "network.width=8", "monitor.games=5", "output=run"]

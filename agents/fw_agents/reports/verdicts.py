@@ -26,7 +26,7 @@ _WAYS = {
     r"search depth (\d+)": r"searching \1 turns ahead",
     "search with": "playing by a tree search with",
 }
-_LOWER_BOUND = "This is a bound, from a quick search. The best opponent may get far more."
+_LOWER_BOUND = "This is a bound, from a quick search. The best opponent may do far better."
 _OPPONENTS = {"random": "random play", "perfect": "perfect play"}
 _POSITION = re.compile("the policy fails in the position '.*?': ")  # The tables name it.
 _LABELS = {

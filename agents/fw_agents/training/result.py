@@ -55,7 +55,7 @@ class TrainResult(Record):
                 gets = "save at least {}" if side == "cleaners" else "let at most {} escape"
                 lines.append(f"Proved: the {side} {gets.format(held)} against any opponent.")
             elif why := self.why_unproved.get(side):
-                lines.append(f"Not proved: anything about the {side}, as {why}.")
+                lines.append(f"Training proved nothing about the {side}, as {why}.")
         return lines
 
     def __fspath__(self) -> str:

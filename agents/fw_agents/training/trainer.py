@@ -267,7 +267,7 @@ class Trainer:
             return "the run was stopped"
         if self._config.network.module:
             return "a module may round otherwise once it is saved: run `freakwave attack --exact`"
-        return "mending ran out of phases"
+        return "its phases ran out: resume it with more `mending`"
 
 
 def _where(failed: Round, sides: Sides, folder: RunFolder) -> str:
