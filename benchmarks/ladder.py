@@ -34,9 +34,9 @@ HEADER = ["cleaners", "size of the game", "worst cases", "CPU seconds", "turns g
 def ours(rules: fw_env.Rules, seed: int, folder: Path) -> os.PathLike[str]:
     if folder.exists():
         return fw_agents.train(resume=folder, grade=False)
-    settings: dict[str, Any] = {"steps": 4096 << rules.cleaners}
+    settings: dict[str, Any] = {"steps": 16_384 << rules.cleaners}
     if rules.cleaners <= LARGEST_SMALL_GAME:
-        settings = {"steps": 8192 << rules.cleaners, **SMALL}
+        settings |= SMALL
     return fw_agents.train(CONFIG, rules=rules, seed=seed, output=folder, grade=False, **settings)
 
 

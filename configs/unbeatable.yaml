@@ -3,7 +3,7 @@
 # We have not yet run it beyond 9 cleaners.
 method: value_iteration
 oracle: false
-steps: 8_388_608
+steps: 33_554_432
 phase_steps: 262_144
 threads: 2
 network:

@@ -84,7 +84,7 @@ def reweigh(change):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (describe(format=5), "format 5"),
+        (describe(format=6), "format 6"),
         (describe(observation_version=9), "observation format 9"),
         (describe(sides=[]), "sides"),
         (describe(rules={"cleaners": 99}), "cleaners"),

@@ -230,8 +230,9 @@ def test_a_slip_is_named_before_a_folder_is_made(tmp_path, settings, message):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("folder", [STORED, STORED.with_name("v4")], ids=lambda path: path.name)
-def test_what_a_format_stored_plays_as_it_did(folder):
+@pytest.mark.parametrize("version", ["v3", "v4", "v5"])
+def test_what_a_format_stored_plays_as_it_did(version):
+    folder = STORED.with_name(version)
     for name, expected in json.loads((folder / "moves.json").read_text()).items():
         assert fw_agents.load(folder / name, trust=True)(*INPUTS).tolist() == expected, name
 

@@ -48,6 +48,7 @@ KINDS = {
         lambda: ValuePolicy(critic(), rules=RULES, per_cleaner=0.5, depth=2, habit=0.5),
         NO_VALUES,
     ),
+    "precise values": (lambda: ValuePolicy(critic(), rules=RULES, precise=True), NO_VALUES),
     "module": (
         lambda: NetworkPolicy(module(7), rules=RULES, side="waves", sample=True),
         NO_MODULES,
@@ -82,6 +83,9 @@ def assert_same(spec, original, sides):
     for name in "deterministic", "reward":
         assert getattr(policy, name) == getattr(original, name), name
     for side in sides:
+        agent = getattr(policy, "agents", {}).get(side, policy)
+        if type(agent) is ValuePolicy:
+            assert agent.precise == original.precise
         states = random_positions(original.rules, side, 4, 0)
         inputs = states.observations(), states.masks()
         for name, given in ("probabilities", 2), ("priors", 2), ("state_values", 1):

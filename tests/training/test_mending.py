@@ -52,8 +52,8 @@ def like_expert(rules):
     return network.without_optimisers()
 
 
-def turn_starts(rules, side):
-    states = random_positions(rules, side, 40, 0)
+def turn_starts(rules, side, games=40):
+    states = random_positions(rules, side, games, 0)
     return states[states.observations()[:, fw_env.OBSERVATION_LAYOUT["move"]][:, 0] == 1]
 
 
@@ -338,19 +338,41 @@ def test_a_side_forgets_its_searches_if_it_fails_with_no_turn_to_blame(goal, has
     assert (counts["fatal_turns"] > 0, len(player.tree) > 0) == (has_mistakes, has_mistakes)
 
 
-@pytest.mark.parametrize(("left", "fits"), [(0, 0), (200, 1)])
-def test_a_side_is_fitted_if_its_corrections_do_not_die_out(monkeypatch, left, fits):
-    def rerun(attack, corrected, width):
-        return AttackOutcome(left > 0, False, StateArray.concatenate([corrected] * 200)[:left], [])
+def test_reruns_end_once_they_have_played_as_many_turns_as_the_attack(monkeypatch):
+    def outcome(turns):
+        return AttackOutcome(True, False, states[:1], [states[:turns]])
 
-    monkeypatch.setattr(SelfAttack, "rerun", rerun)
-    monkeypatch.setattr(mending, "_MOST_CORRECTIONS", 1)
+    states = turn_starts(TWO, "waves")
+    monkeypatch.setattr(SelfAttack, "run", lambda *given: outcome(25))
+    monkeypatch.setattr(SelfAttack, "rerun", lambda *given: outcome(10))
     player = mending._Player("waves", untrained(TWO), StateArray.initial(1, TWO))
-    player.most_mistakes = 700
-    counts = player.mend(1, 2, 0.01, np.random.default_rng(0))
-    assert left < counts["fatal_turns"] < left + player.most_mistakes
-    assert player.fits == fits
-    assert player.width == (mending._NARROW if fits else mending._WIDE)
+    assert player.mend(1, 0, 0.0, np.random.default_rng(0))["attacked_turns"] == 25 + 3 * 10
+
+
+def test_a_tiny_correction_changes_hardly_any_turn_of_the_waves():
+    """With coarse rounding it changes many, and each leads to new lines with new mistakes."""
+
+    def changed_share(network):
+        before = network.policy().turns(states)
+        torch.manual_seed(0)
+        first_layer = network.model[0].weight.data
+        first_layer *= 1 + 1e-4 * torch.randn_like(first_layer)
+        return (network.policy().turns(states) != before).any(axis=1).mean()
+
+    rules = Rules(cleaners=7)
+    states, coarse = turn_starts(rules, "waves", 400), like_expert(rules)
+    player = mending._Player("waves", coarse, StateArray.initial(1, rules))
+    assert changed_share(player.network) < changed_share(coarse) / 5
+
+
+def test_a_proof_from_an_earlier_release_keeps_the_rounding_that_it_holds_for():
+    player = mending._Player("waves", untrained(TWO), StateArray.initial(1, TWO))
+    state = player.state_dict()
+    player.load_state_dict(state)
+    assert player.proved_network.policy().precise
+    del state["precise"]
+    player.load_state_dict(state)
+    assert not player.proved_network.policy().precise
 
 
 def test_steps_that_diverge_are_undone():

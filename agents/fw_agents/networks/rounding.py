@@ -39,7 +39,7 @@ class RoundedMlp(Mlp):
     @functools.cached_property
     def _rounded(self) -> "_Rounded":
         layers: Arrays = list(self.layers)
-        double = _Rounded(_balanced(layers), np.float64, _DOUBLE_LEVELS)
+        double = _in_double(layers)
         if _unevenness(layers) > _MOST_UNEVEN:
             return double
         single = _Rounded(layers, np.float32, _SINGLE_LEVELS)
@@ -57,6 +57,18 @@ class RoundedMlp(Mlp):
 
     def _layer_by_layer(self, states: StateArray) -> Floats:
         return self(states.observations())
+
+
+class PreciseMlp(RoundedMlp):
+    """Always in float64. Its rounding errors are thousands of times smaller, and it is slower."""
+
+    @functools.cached_property
+    def _rounded(self) -> "_Rounded":
+        return _in_double(list(self.layers))
+
+
+def _in_double(layers: Arrays) -> "_Rounded":
+    return _Rounded(_balanced(layers), np.float64, _DOUBLE_LEVELS)
 
 
 class _Rounded:

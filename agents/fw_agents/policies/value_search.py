@@ -6,12 +6,12 @@ import numpy as np
 
 from fw_agents.common.grouping import best_rows, distinct_rows
 from fw_agents.networks.conversion import NetworkLike, as_network
-from fw_agents.networks.rounding import RoundedMlp
+from fw_agents.networks.rounding import PreciseMlp, RoundedMlp
 from fw_env import Rules, StateArray
 from fw_env.arrays import Actions, Doubles, Integers, Masks, Observations, Positions
 from fw_env.engine import game
 from fw_env.engine.compiling import kernel
-from fw_env.errors import InputError, check_int, check_number
+from fw_env.errors import InputError, check_flag, check_int, check_number
 from fw_env.rules import SIDES, Side, check_rules, check_side
 
 MAX_DEPTH = 4
@@ -40,6 +40,8 @@ class ValuePolicy:
         habit: How much the cleaners favour their foremost. A step onto the rocks counts as this
             many cleaners more, and each earlier step as two thirds of the next. Games then run
             into the same positions, which leaves fewer to get right.
+        precise: Compute layers that are given as arrays in float64, which is slower. Otherwise
+            they are rounded so that a value may be off by a few thousandths of a cleaner.
         hide_score: Give the network zeros in place of the score, which makes searches quicker.
     """
 
@@ -55,9 +57,12 @@ class ValuePolicy:
         per_cleaner: float = 0.0,
         depth: int = 1,
         habit: float = 0.0,
+        precise: bool = False,
         hide_score: bool = False,
     ) -> None:
-        self.network = as_network(layers, 1, hide_score=hide_score, mlp=RoundedMlp)
+        mlp = PreciseMlp if check_flag("precise", precise) else RoundedMlp
+        self.network = as_network(layers, 1, hide_score=hide_score, mlp=mlp)
+        self.precise = isinstance(self.network, PreciseMlp)
         self.layers = self.network.layers
         self.ignores_score = self.network.ignores_score
         self.rules = check_rules(rules)
@@ -66,9 +71,8 @@ class ValuePolicy:
         self.depth = check_int("depth", depth, 1, MAX_DEPTH)
         self.habit = check_number("habit", habit, 0, 1)
         content = self.network.content
-        self._traits = self.network.traits()._replace(
-            content=content and f"{content} {self.per_cleaner} {self.depth} {self.habit}"
-        )
+        options = self.per_cleaner, self.depth, self.habit, self.precise
+        self._traits = self.network.traits()._replace(content=content and f"{content} {options}")
 
     def __call__(self, observations: Observations, masks: Masks, /) -> Actions:
         return self.turns(StateArray.from_observations(observations, self.rules))[:, 0]

@@ -115,6 +115,7 @@ class Agent(NamedTuple):
                 per_cleaner=stored.per_cleaner,
                 depth=stored.depth if depth is None else depth,
                 habit=stored.habit,
+                precise=stored.precise,
             )
         else:
             actor, critic = self._networks(outputs=ACTIONS)
@@ -195,7 +196,11 @@ def store_network(policy: Any, rules: Rules | None = None, side: Side | None = N
     tensors = policy.network.tensors()
     if isinstance(policy, ValuePolicy):
         return Agent(description, tensors).changed(
-            kind="value", per_cleaner=policy.per_cleaner, depth=policy.depth, habit=policy.habit
+            kind="value",
+            per_cleaner=policy.per_cleaner,
+            depth=policy.depth,
+            habit=policy.habit,
+            precise=policy.precise,
         )
     if policy.critic_network:
         tensors |= prefixed("critic", policy.critic_network.tensors())

@@ -12,7 +12,7 @@ from fw_env import OBSERVATION_LAYOUT
 from fw_env.errors import InputError, quote
 from fw_env.rules import SIDES, Reward, Side
 
-FORMAT = 4
+FORMAT = 5
 METADATA_KEY = "freak_wave"  # Under which an export or a dataset describes itself.
 WEIGHTS = "weights.safetensors"
 _FROM_THE_ORACLE = ("imitation", "perfect", "champion", "adversarial")
@@ -42,6 +42,7 @@ class Description(pydantic.BaseModel, strict=True, frozen=True):
     per_cleaner: float = 0.0
     depth: int = 1
     habit: float = 0.0
+    precise: bool = False
     sample: bool = False
     ignores_score: bool = False
     trained: dict[str, Any] = {}
@@ -80,7 +81,7 @@ def read_description(text: str, source: str) -> Description:
     """Read the JSON of a description in any format. `source` is what messages call the text."""
     try:
         fields = pydantic.TypeAdapter(dict[str, Any]).validate_json(text)
-        version = fields.get("format")
+        version: Any = fields.get("format")
         observation_version = fields.get("observation_version")
         is_old_export = isinstance(fields.get("architecture"), dict)
         if version not in ((1,) if is_old_export else range(1, FORMAT + 1)):
@@ -92,12 +93,14 @@ def read_description(text: str, source: str) -> Description:
             )
         if is_old_export:
             fields |= fields.pop("architecture")
-        elif version == 3:
-            fields["habit"] = 0.0
-        elif version != FORMAT:
+        elif version < 3:
             fields |= {"settings": fields.get("config"), "sha256": fields.get("weights_sha256")}
+        if version < 4:
+            fields["habit"] = 0.0
+        if version < 5:
+            fields["precise"] = False
         # A damaged key must not pass for a missing one, which has a default.
-        required = Description.model_fields if version in (3, FORMAT) else ["activation"]
+        required = Description.model_fields if version >= 3 else ["activation"]
         for name in required:
             if name not in fields:
                 raise InputError(f"{source} lacks {name}")

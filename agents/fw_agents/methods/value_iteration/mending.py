@@ -1,9 +1,9 @@
 """The phases after value iteration: each side attacks itself, and mends what that finds.
 
 A side corrects the fatal turns that it finds, and then those to which the corrections lead. If
-they are too many, or do not die out, it is fitted to its own lines. The phases end once each side
-is proved to hold its goal. A goal that both hold is the game's value, since the cleaners get at
-least as much and the waves allow no more.
+they are too many, it is fitted to its own lines. The phases end once each side is proved to hold
+its goal. A goal that both hold is the game's value, since the cleaners get at least as much and the
+waves allow no more.
 """
 
 from collections import Counter
@@ -30,11 +30,10 @@ _WIDE = 40_000_000  # That of the later ones, which are meant to leave out no li
 _RERUN_NARROWING = 16  # A rerun's width is the attack's, divided by this.
 _MOST_CORRECTIONS = 8  # After one attack.
 _WEIGHTS_PER_MISTAKE = 250  # A network with fewer is fitted, as corrections would upset too much.
-_SHARE_LEFT = 0.25  # So is one whose corrections leave more than this share of those mistakes.
-_STEPS_PER_ATTACK = 8_000  # The first fit has an attack for so many steps of self-play.
+_STEPS_PER_ATTACK = 32_000  # The first fit has an attack for so many steps of self-play.
 _MOST_FITS = 2  # The second is twice as long as the first.
 _RATE_SHARE = 0.5  # A fit's learning rate, as a share of that of self-play.
-_PATIENCE = 12  # After so many attacks without a proof, a side tries a lesser goal.
+_PATIENCE = 20  # After so many attacks without a proof, a side tries a lesser goal.
 _GAMES_PER_GUESS = 500
 _NOTHING = -1
 
@@ -46,7 +45,10 @@ class _Player:
         self.side = side
         self.start = start
         self.network = network.without_optimisers()
-        self.proved_network = network.without_optimisers()
+        # The waves have so many near ties that coarse rounding would change about one turn in
+        # twenty after every correction, however small. Their fatal turns would never die out.
+        self.network.precise = side == "waves"
+        self.proved_network = self.network.without_optimisers()
         self.proved = _NOTHING
         self.attacks = 0  # Since its last proof.
         self.fits = 0
@@ -108,20 +110,16 @@ class _Player:
             self._keep_proof(goal)
             return counts
 
-        may_fit = first_fit > 0 and self.fits < _MOST_FITS
         is_weak = is_stuck or len(found.mistakes) > self.most_mistakes
-        if found.mistakes and not (is_weak and may_fit):
-            reruns = self._correct(attack, found)
-            counts.update(_counts(*reruns))
-            is_weak = len(reruns[-1].mistakes) > _SHARE_LEFT * self.most_mistakes
-
-        if is_weak and may_fit:
+        if is_weak and first_fit > 0 and self.fits < _MOST_FITS:
             self.fitting = AttackFitting(self.network, self.side, goal, first_fit * 2**self.fits)
             self.fits += 1
             self._start_afresh()
         elif is_stuck:  # The tree may be wrong about what is lost.
             self._start_afresh()
-        elif not is_weak:
+        elif found.mistakes:
+            counts.update(self._correct(attack, found))
+        if not is_weak:
             self.width = _WIDE
         return counts
 
@@ -136,20 +134,26 @@ class _Player:
         self.mistakes = self.start[:0]
         self.width = _NARROW
 
-    def _correct(self, attack: SelfAttack, found: AttackOutcome) -> list[AttackOutcome]:
-        """Correct the mistakes, and then those to which that leads. Returns each rerun's finds."""
+    def _correct(self, attack: SelfAttack, found: AttackOutcome) -> Counter[str]:
+        """Correct the mistakes, and then those to which that leads. Returns the reruns' counts.
+
+        Reruns also follow lines that can no longer come up, and more of those each time. So they
+        end once they have played as many turns as a new attack would.
+        """
         optimiser = optimiser_for(self.network, found.lines)
-        reruns = []
+        most_turns = _counts(found)["attacked_turns"]
+        counts: Counter[str] = Counter()
         for _ in range(_MOST_CORRECTIONS):
             # The earlier ones stay, or a correction could bring them back.
             known = StateArray.concatenate([self.mistakes, found.mistakes])
             self.mistakes = known[distinct_rows(known.codes)[0]]
             correct_turns(self.network, optimiser, self.mistakes, attack.is_safe)
             found = attack.rerun(found.mistakes, self.width // _RERUN_NARROWING)
-            reruns.append(found)
-            if not found.mistakes or len(found.mistakes) > self.most_mistakes:
+            counts.update(_counts(found))
+            is_mendable = 0 < len(found.mistakes) <= self.most_mistakes
+            if not is_mendable or counts["attacked_turns"] > most_turns:
                 break
-        return reruns
+        return counts
 
     def state_dict(self) -> Tensors:
         return {
@@ -160,6 +164,7 @@ class _Player:
             "mistakes": self.mistakes.codes,
             "width_and_proved": np.array([self.width, self.proved]),
             "attacks": np.array(self.attacks),
+            "precise": np.array(self.network.precise),
             "fits": np.array(self.fits),
             "hopeless_goal": np.array(self.hopeless_goal),
         }
@@ -170,6 +175,7 @@ class _Player:
         self.proved_network.load_state_dict(
             under("proved_network", state) or under("network", state)
         )
+        self.network.precise = self.proved_network.precise = bool(state.get("precise", False))
         self.tree.load_state_dict(under("tree", state))
         if fitting := under("fitting", state):
             self.fitting = AttackFitting.resumed(self.network, self.side, fitting)
@@ -180,11 +186,8 @@ class _Player:
         self.hopeless_goal = int(state.get("hopeless_goal", _NOTHING))
 
 
-def _counts(*outcomes: AttackOutcome) -> Counter[str]:
-    return Counter(
-        attacked_turns=sum(len(lines) for found in outcomes for lines in found.lines),
-        fatal_turns=sum(len(found.mistakes) for found in outcomes),
-    )
+def _counts(found: AttackOutcome) -> Counter[str]:
+    return Counter(attacked_turns=sum(map(len, found.lines)), fatal_turns=len(found.mistakes))
 
 
 class Mending:

@@ -29,6 +29,7 @@ class ValueNetwork(MuonNetwork):
             setup.config, 1, count_scale=COUNT_SCALE, weight_decay=weight_decay, bfloat16=bfloat16
         )
         self.habit = habit
+        self.precise = False
 
     def fit(
         self,
@@ -71,6 +72,7 @@ class ValueNetwork(MuonNetwork):
             rules=self.config.rules,
             per_cleaner=_PER_CLEANER,
             habit=self.habit,
+            precise=self.precise,
             hide_score=True,
         )
 
