@@ -1,6 +1,5 @@
 # Self-play without the oracle, until both sides are proved to hold the same number.
-# It takes any size. Fewer steps are enough for a smaller game: see benchmarks/ladder.py.
-# We have not yet run it beyond 9 cleaners.
+# It takes any size. docs/ladder.md says how long each takes, and has quicker settings for small games.
 method: value_iteration
 oracle: false
 steps: 33_554_432
