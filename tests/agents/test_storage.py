@@ -23,6 +23,19 @@ def run(tmp_path):
     return tmp_path
 
 
+def test_one_side_of_a_loaded_run_is_saved(run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("again")
+    with pytest.raises(FreakWaveError, match="name a side"):
+        save(fw_agents.load(run), folder / "both")
+    saved = fw_agents.load(save(fw_agents.load(run), folder / "waves", side="waves"))
+    assert np.array_equal(saved(*INPUTS), NetworkPolicy(random_layers(1))(*INPUTS))
+
+
+def test_only_arrays_can_be_computed_precisely():
+    with pytest.raises(FreakWaveError, match="precise is for layers that are given as arrays"):
+        fw_agents.ValuePolicy(lambda observations: observations[:, :1], precise=True)
+
+
 def test_a_run_folder_plays_both_seats(run):
     cleaners, waves = (NetworkPolicy(random_layers(seed))(*INPUTS) for seed in range(2))
     waves_move = [state.to_move == "waves" for state in random_states(Rules(), 2)]

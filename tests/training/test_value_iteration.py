@@ -74,6 +74,22 @@ def test_a_stopped_run_resumes_to_the_very_same_weights(tmp_path, distil):
     assert files[0].read_bytes() == files[1].read_bytes()
 
 
+@pytest.mark.parametrize(("side", "taken"), [("waves", "waves"), ("both", "cleaners")])
+def test_one_network_starts_from_the_agent_of_the_side_that_is_wanted(
+    tmp_path, recwarn, side, taken
+):
+    settings = {**TINY, "method": "value_iteration", "steps": 128, "grade": False}
+    init = tmp_path / "init"
+    for seed, each in enumerate(SIDES):
+        run = fw_agents.train(**settings | {"seed": seed}, output=tmp_path / each)
+        fw_agents.save(fw_agents.load(run), init / each, side=each)
+    settings |= {"value_iteration.learning_rate": 1e-9, "side": side, "init": init}
+    fw_agents.train(**settings, output=tmp_path / "next")
+    before, after = fw_agents.load(init / taken), fw_agents.load(tmp_path / "next" / "waves")
+    np.testing.assert_allclose(after.layers[1].weight, before.layers[1].weight, atol=1e-5)
+    assert any("an agent for each side" in str(w.message) for w in recwarn) == (side == "both")
+
+
 @pytest.mark.parametrize("method", ["ppo", "imitation", "value_iteration"])
 def test_init_starts_from_another_runs_weights_under_other_rules(tmp_path, method):
     settings = {**TINY, "method": method, "steps": 128, "imitation.mending": 0, "side": "waves"}

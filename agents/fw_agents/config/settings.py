@@ -163,7 +163,8 @@ class Config(Section):
         allow_other_rules: Accept an opponent that was made for other rules or the other side, and
             an `init` for the other side.
         init: A run or saved agent to start from. It needs the same network, but may be for another
-            number of cleaners.
+            number of cleaners. A method with one network for both sides takes the agent of `side`,
+            and by default the cleaners'.
         seed: The same seed gives the same weights on the same machine and library versions.
         steps: How long each side trains, rounded up to whole phases. PPO counts its decisions,
             by default 2,359,296, and value iteration the turns of both sides. KLENT and AlphaZero

@@ -130,7 +130,8 @@ class MctsPolicy:
             )
         if not (player.priors and player.state_values):
             raise InputError(
-                "a search needs a policy with priors or probabilities and state_values"
+                "a search needs a policy with priors or probabilities and state_values."
+                " A value network searches further with :depth=2"
             )
         self.rules = rules
         self.reward = check_choice("reward", player.reward, REWARDS)

@@ -40,8 +40,8 @@ class ValuePolicy:
         habit: How much the cleaners favour their foremost. A step onto the rocks counts as this
             many cleaners more, and each earlier step as two thirds of the next. Games then run
             into the same positions, which leaves fewer to get right.
-        precise: Compute layers that are given as arrays in float64, which is slower. Otherwise
-            they are rounded so that a value may be off by a few thousandths of a cleaner.
+        precise: Round layers that are given as arrays far more finely, and compute them in
+            float64, which is slower. Otherwise a value may be off by a hundredth of a cleaner.
         hide_score: Give the network zeros in place of the score, which makes searches quicker.
     """
 
@@ -63,6 +63,8 @@ class ValuePolicy:
         mlp = PreciseMlp if check_flag("precise", precise) else RoundedMlp
         self.network = as_network(layers, 1, hide_score=hide_score, mlp=mlp)
         self.precise = isinstance(self.network, PreciseMlp)
+        if precise and not self.precise:
+            raise InputError("precise is for layers that are given as arrays, and these are not")
         self.layers = self.network.layers
         self.ignores_score = self.network.ignores_score
         self.rules = check_rules(rules)

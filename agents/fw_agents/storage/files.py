@@ -12,6 +12,7 @@ import safetensors.numpy
 from fw_agents.common.files import new_folder, opening, read_bytes, write_atomically
 from fw_agents.common.tensors import Tensors, checksum, sealed, unsealed
 from fw_agents.networks.layers import Activation
+from fw_agents.policies.both_sides import BothSides
 from fw_agents.policies.network_policy import NetworkPolicy
 from fw_agents.storage.agents import Agent, is_network_policy, refuse_error_rate, store_network
 from fw_agents.storage.description import FORMAT, METADATA_KEY, WEIGHTS, read_description
@@ -45,16 +46,20 @@ def save(
     Args:
         layers: A `NetworkPolicy` or a `ValuePolicy`, or the network for a `NetworkPolicy`.
         rules: The variant that it is for; by default the policy's own.
-        side: The side that it plays; by default the policy's own, or both.
+        side: The side that it plays; by default the policy's own, or both. Of a loaded run, this
+            side's agent is saved.
         activation: "relu" or "tanh", between layers that are given as arrays. A policy keeps
             its own.
     """
+    if side is not None and isinstance(layers, BothSides):
+        layers = layers.agents[check_side(side)]
     refuse_error_rate(layers)
     if is_network_policy(layers):
         policy = layers
     elif hasattr(layers, "sides"):
         raise InputError(
             f"a saved agent holds one NetworkPolicy or ValuePolicy, not a {type(layers).__name__}"
+            + (": name a side" if isinstance(layers, BothSides) else "")
         )
     else:
         policy = NetworkPolicy(layers, activation=activation)

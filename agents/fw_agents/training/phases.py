@@ -1,12 +1,13 @@
 """Running one learner's phases: its opponents, its start positions and its agents."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fw_agents.common.process import Stopwatch, seed_global_generators
-from fw_agents.common.tensors import Tensors, prefixed, under
+from fw_agents.common.tensors import Tensors, checksum, prefixed, under
 from fw_agents.config.settings import SELF_PLAY, Config
 from fw_agents.evaluation.suite import fixed_suite
 from fw_agents.learners.protocol import Phase, make_learner
@@ -14,7 +15,7 @@ from fw_agents.learners.state import unpacked
 from fw_agents.policies.both_sides import BothSides
 from fw_agents.policies.perfect import Perfect
 from fw_agents.policies.player import player_of
-from fw_agents.storage.agents import Agent, oracle_marks
+from fw_agents.storage.agents import Agent, agents_behind, oracle_marks
 from fw_agents.storage.checkpoints import Agents, Checkpoint
 from fw_agents.storage.description import LEARNT
 from fw_agents.storage.run_folder import as_the_run_reads_it
@@ -86,6 +87,15 @@ def load_opponent(config: Config, rules: Rules, side: Side, outside: Outside) ->
         )
     except InputError as error:
         raise InputError(f"opponent ({', '.join(SELF_PLAY)} or a policy): {error}") from None
+
+
+def _warn_of_unused_agents(init: BothSides) -> None:
+    if len({checksum(agent.tensors) for agent in agents_behind(init)}) > 1:
+        warnings.warn(
+            "init has an agent for each side, but this method starts from one. It takes the"
+            " cleaners': for the other, give the run's folder waves as init",
+            stacklevel=2,
+        )
 
 
 class PhaseRunner:
@@ -161,7 +171,9 @@ class PhaseRunner:
                 )
             return  # A learner that only serves as an opponent may start afresh.
         if isinstance(policy, BothSides):
-            policy = policy.agents[sides[0]]
+            if len(self._kept) > 1 and hasattr(self._learner, "warm_start"):
+                _warn_of_unused_agents(policy)
+            policy = policy.agents[(self._kept or sides)[0]]
         self._note_oracle(policy, f"init {quote(init)}")
         if hasattr(self._learner, "warm_start"):
             self._learner.warm_start(policy)

@@ -71,7 +71,7 @@ class ValueIterationLearner:
         mending: The most phases after the last step, in which each side attacks its own moves and
             corrects the fatal ones. If those are many, it is first fitted to its own lines, at most
             twice, and for a time in proportion to `steps`. The phases end once both sides are
-            proved to hold their goals. A side that keeps failing first proves a lesser goal.
+            proved to hold their goals. A side that keeps failing first proves an easier goal.
         cleaners_goal: The number saved that the mending is to prove for the cleaners. By default
             it is what the game's value seems to be. If the waves are proved to allow fewer, the
             goal becomes that number.
@@ -132,7 +132,8 @@ class ValueIterationLearner:
     def _check_settings(self) -> None:
         if self.mending and self.distil:
             raise InputError(
-                "value_iteration.mending corrects the value network, but with distil another plays"
+                "value_iteration.mending corrects the value network, but with distil another plays:"
+                " leave out distil, or set mending=0 and go without a proof"
             )
         if max(self.cleaners_goal or 0, self.waves_goal or 0) > self.setup.rules.cleaners:
             raise InputError("a goal of value_iteration must be at most rules.cleaners")

@@ -64,15 +64,16 @@ class ValueNetwork(MuonNetwork):
         return self._policy_over(as_network(network, 1, hide_score=True)).more_saved
 
     def policy(self) -> ValuePolicy:
-        return self._policy_over(self.for_playing())
+        has_layers = not self.config.network.module
+        return self._policy_over(self.for_playing(), precise=self.precise and has_layers)
 
-    def _policy_over(self, network: NetworkLike) -> ValuePolicy:
+    def _policy_over(self, network: NetworkLike, *, precise: bool = False) -> ValuePolicy:
         return ValuePolicy(
             network,
             rules=self.config.rules,
             per_cleaner=_PER_CLEANER,
             habit=self.habit,
-            precise=self.precise,
+            precise=precise,
             hide_score=True,
         )
 
