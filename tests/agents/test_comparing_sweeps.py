@@ -20,7 +20,11 @@ def make_sweep(folder, *changes):
     trials = [shutil.copytree(RUN, folder / "trials" / str(n)) for n in range(len(changes))]
     for trial, change in zip(trials, changes, strict=True):
         config = trial / "config.yaml"
-        config.write_text(yaml.safe_dump(yaml.safe_load(config.read_text()) | change))
+        stored = yaml.safe_load(config.read_text())
+        # Release 1.1 stored the other methods' defaults too, and only torch can tell those.
+        for method in "value_iteration", "imitation":
+            del stored[method]
+        config.write_text(yaml.safe_dump(stored | change))
     return [str(trial) for trial in trials]
 
 

@@ -113,9 +113,11 @@ def test_what_exceeds_a_ulimit_is_refused_with_its_size(limit, field):
 
 
 def test_a_failed_allocation_is_our_error(oracle):
+    # Kernels are loaded first, as the C library aborts if that runs out of memory.
     setup = """
 fw_env.tabular(Rules(cleaners=1))
 Batch(1)
+StateArray.initial(1).masks()
 fw_env.batch.available_memory = fw_env.tabulating.available_memory = lambda: 10**12
 many = StateArray.initial(15_000_000)
 """
