@@ -1,5 +1,6 @@
 # Self-play without the oracle, until both sides are proved to hold the same number.
-# It takes any size. docs/ladder.md says how long each takes, and has quicker settings for small games.
+# We have reached that up to 10 cleaners, and at 11 only for the waves. docs/ladder.md has the times,
+# and quicker settings for small games.
 method: value_iteration
 oracle: false
 steps: 33_554_432
