@@ -10,7 +10,6 @@ from fw_agents.common.grouping import best_rows
 from fw_env import Rules, StateArray
 from fw_env.arrays import Actions, Bools, Doubles, Integers
 from fw_env.rules import Side, sign_of
-from fw_env.state_array import unchecked_array
 
 _NEAR_TIE = 0.05  # In cleaners.
 _SCORES = 16  # How many different numbers can be saved.
@@ -44,7 +43,7 @@ class PlayedTurns:
         self._keys = np.sort(np.concatenate([self._keys, *self._new_keys]))
         self._new_keys = []
         ties = np.concatenate(self._ties, axis=1)
-        starts, chosen, rivals = (unchecked_array(codes, self._rules) for codes in ties)
+        starts, chosen, rivals = (StateArray.from_codes(row, self._rules) for row in ties)
         upset = starts[self._payoffs(policy, rivals) > self._payoffs(policy, chosen)]
         self._ties = [ties[:, ~np.isin(starts.codes, upset.codes)]]
         return upset
