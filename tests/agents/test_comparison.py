@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import fw_agents
-from fw_agents.common.intervals import interquartile_mean, mean_of, probability_of_more
+from fw_agents.common.intervals import interquartile_mean, mean_of, probability_of_more, with_ties
 from fw_agents.evaluation import comparing, comparison
 from fw_env import Rules
 from networks import random_layers
@@ -154,6 +154,23 @@ def test_worst_cases_that_agree_claim_no_certainty():
     assert first == second == result.nash_conv.iqm["a"].mean > result.nash_conv.iqm["a"].low
 
 
+def test_networks_that_differ_only_in_rounding_tie():
+    *hidden, (weights, biases) = random_layers(0)
+    same = fw_agents.NetworkPolicy([*hidden, (weights, biases + 5)], sample=True)
+    own, other = networks(2, sample=True)
+    result = fw_agents.compare({"own": own, "same": same, "other": other}, rules=TWO, games=2)
+    scores = result.nash_conv.scores
+    assert scores["own"] != scores["same"]
+    assert result.ranks["own"] == result.ranks["same"] != result.ranks["other"]
+    assert result.nash_conv.beats["own"]["same"].mean == 0.5
+
+
+@given(st.floats(0, 11), st.floats(0, 5e-7), st.floats(1e-5, 1))
+def test_figures_tie_if_they_differ_by_rounding_wherever_they_lie(figure, rounding, gap):
+    rounded, same, other = with_ties([figure + rounding, figure, figure + gap])
+    assert rounded == same == figure < other
+
+
 def test_it_says_how_each_method_plays():
     methods = {
         "ppo": networks(1),
@@ -230,6 +247,7 @@ def test_the_table_is_written_as_csv_and_latex_with_names_as_text(freakwave, tmp
     assert float(rows[0]["iqm"]) == pytest.approx(1.761752)
     assert float(rows[0]["iqm"]) == json.loads(output)["nash_conv"]["iqm"]["@a,b_1&{x}%"]["mean"]
     latex = (tmp_path / "table.tex").read_text()
+    assert r"\usepackage{booktabs}" in latex.splitlines()[0]
     assert "\n" + r"{[}b]\textasciicircum{} & 1 & 0.00 &" in latex
     assert "\n" + r"@a,b\_1\&\{x\}\% & 2 & 1.76 &" in latex
 

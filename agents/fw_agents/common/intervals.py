@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from fw_agents.common.records import Part
+from fw_env.arrays import Doubles
 
 Rank = tuple[int, int]  # The best and the worst place that remain possible.
-DIGITS = 9  # Figures that differ by rounding alone are a tie.
+_TIE = 1e-6  # Figures this close differ by rounding alone, as networks compute in float32.
 _Z = float(special.ndtri(0.975))
 _RESAMPLES = 10_000
 _SHARES = np.linspace(0, 1, 10_001)
@@ -84,7 +85,17 @@ def interquartile_mean(samples: ArrayLike, low: float, high: float, seed: int) -
 
 def vary(samples: ArrayLike) -> bool:
     """Whether they show any spread. Without one, they tell nothing of how others would differ."""
-    return bool(np.ptp(samples).round(DIGITS))
+    return bool(np.ptp(samples) > _TIE)
+
+
+def with_ties(figures: ArrayLike) -> Doubles:
+    """The `figures`, with those that differ by rounding alone made equal.
+
+    To round them would part the two that fall on either side of a step.
+    """
+    ascending = np.unique(np.asarray(figures, np.float64))
+    distinct = ascending[np.diff(ascending, prepend=-np.inf) > _TIE]
+    return np.take(distinct, np.searchsorted(distinct, figures, side="right") - 1)
 
 
 def middle_mean(samples: ArrayLike) -> float:

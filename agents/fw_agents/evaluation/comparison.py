@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fw_agents.common.intervals import (
-    DIGITS,
     Estimate,
     Rank,
     interquartile_mean,
     middle_mean,
     probability_of_more,
     vary,
+    with_ties,
 )
 from fw_agents.common.records import DRAWERS, Part, Record
 from fw_agents.evaluation.entries import Entry
@@ -277,7 +277,7 @@ def _compared(
     }
     ranges = {}
     for method, seeds in scores.items():
-        ends = np.round([(each.lower, each.upper) for each in seeds], DIGITS)
+        ends = np.array([(each.lower, each.upper) for each in seeds])
         ranges[method] = ends if more_is_better(key) else -ends[:, ::-1]
     bounds = None
     if any(each.lower < each.upper for seeds in scores.values() for each in seeds):
@@ -290,9 +290,10 @@ def _all_beats(ranges: dict[str, Doubles]) -> dict[str, dict[str, Estimate]]:
 
     200 methods make 40,000 pairs, but most have the same counts of wins and ties as another.
     """
-    everyone = np.concatenate(list(ranges.values()))
+    everyone = with_ties(np.concatenate(list(ranges.values())))
     sizes = list(map(len, ranges.values()))
     firsts = np.cumsum([0, *sizes[:-1]])
+    ranges = dict(zip(ranges, np.split(everyone, firsts[1:]), strict=True))
     known: dict[tuple[int, ...], Estimate] = {}
     beats: dict[str, dict[str, Estimate]] = defaultdict(dict)
     for name, own in ranges.items():

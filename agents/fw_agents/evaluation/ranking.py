@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fw_agents.common.intervals import DIGITS, Estimate, Rank, ranks
+from fw_agents.common.intervals import Estimate, Rank, ranks, with_ties
 from fw_agents.evaluation.scores import BLUNDER_RATE, FigureKey, Graded
 from fw_env.rules import SIDES, Side
 
@@ -24,8 +24,8 @@ def ranks_of(
     """
     blunders: list[FigureKey] = [(each, BLUNDER_RATE) for each in ([side] if side else SIDES)]
     deciding = blunders if ranked_by == BLUNDER_RATE else [(side, ranked_by)]
-    means = {}
-    ranges = {}
+    losses = []
+    ranked = set()
     for method, own in seeds.items():
         known = {
             key: _as_loss(key, found[method])
@@ -36,9 +36,14 @@ def ranks_of(
         first = [known[key] for key in deciding] if is_ranked else _LACKING
         second = [known[key] for key in blunders if key in known] or _LACKING
         # Each is a pair, so the second figure counts only where the first is equal.
-        pairs = np.column_stack([np.mean(first, axis=0), np.mean(second, axis=0)])
-        means[method], low, high = pairs.round(DIGITS).tolist()
+        losses.append(np.column_stack([np.mean(first, axis=0), np.mean(second, axis=0)]))
         if is_ranked:
+            ranked.add(method)
+    means = {}
+    ranges = {}
+    for method, (mean, low, high) in zip(seeds, with_ties(losses).tolist(), strict=True):
+        means[method] = mean
+        if method in ranked:
             ranges[method] = low, high
     places = ranks(ranges)
     return {method: places.get(method) for method in sorted(means, key=means.__getitem__)}

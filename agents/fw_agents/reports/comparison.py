@@ -134,6 +134,8 @@ def _pairs(result: Comparison, side: str, figures: Figures) -> Table:
         [f"{first} beats {second}", *(_beats(each, first, second) for each in figures.values())]
         for first, second in pairs
     ]
+    if any(len(runs) == 1 for runs in result.methods.values()):
+        notes.append("Two single seeds get 0 or 1 even where only the luck of their games differs.")
     if any("undecided" in row for row in rows):
         notes.append("A pair is undecided where the bounds of their seeds overlap.")
     title = f"{title_of(side)}: probability that a seed of one method beats a seed of another"

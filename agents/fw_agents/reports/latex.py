@@ -23,7 +23,8 @@ _ESCAPES = str.maketrans(
 
 def tabulars(tables: Iterable[Table]) -> str:
     """Each table's notes as comments, and its rows in as many `tabular`s as they need pages."""
-    return "\n".join(line for table in tables for line in _lines(table))
+    lines = (line for table in tables for line in _lines(table))
+    return "\n".join([r"% This needs \usepackage{booktabs}.", *lines])
 
 
 def _lines(table: Table) -> Iterator[str]:
