@@ -21,8 +21,9 @@ def test_the_loop_plays_a_whole_game():
 def test_the_gymnasium_call_makes_the_waves_environment():
     (call,) = re.findall(r"`(gymnasium\.make\(.*?\))`", README.read_text())
     env = eval(call, {"gymnasium": gymnasium})
-    env.reset(seed=0)
+    _, info = env.reset(seed=0)
     assert env.unwrapped.position.to_move == "waves"
+    assert info["action_mask"].any()
 
 
 @pytest.mark.slow
@@ -37,7 +38,7 @@ def test_the_graded_function_prints_what_its_comments_say(capsys):
 def test_the_table_has_the_figures_that_its_command_prints(freakwave, agent):
     text = README.read_text()
     (command,) = re.findall(r"`freakwave (eval NAME.*?)`", text)
-    (row,) = re.findall(rf"(?m)^\| `{agent}` (.*)", text)
+    (row,) = re.findall(rf"(?m)^\| `{agent}`(.*)", text)
     random, perfect, wrong, worst = re.findall(NUMBER, row)
     _, printed, _ = freakwave(*command.replace("NAME", agent).split())
     assert f"saves {random} against random play, and {perfect} against perfect play" in printed
