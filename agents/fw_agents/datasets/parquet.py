@@ -46,6 +46,14 @@ _COLUMNS = {
     "reward": pa.float32(),
     "terminated": pa.bool_(),
 }
+_PUZZLE_COLUMNS = {
+    "prompt": pa.list_(pa.struct({"role": pa.string(), "content": pa.string()})),
+    "position": pa.string(),
+    "rules": pa.string(),
+    "side": pa.string(),
+    "difficulty": pa.int64(),
+    "chance": pa.float64(),
+}
 
 
 def write_positions(
@@ -140,7 +148,7 @@ def _lists(rows: NDArray[Any], mask: pa.Array | None = None) -> pa.FixedSizeList
 
 def write_puzzles(path: Path, rows: list[dict[str, Any]], rules: Rules, **details: object) -> None:
     """Write the puzzles into one file, whose description has these `details`."""
-    table = pa.Table.from_pylist(rows)
+    table = pa.Table.from_pylist(rows, pa.schema(_PUZZLE_COLUMNS))
     with _writer(path, table.schema, description("puzzles", rules, **details)) as writer:
         writer.write_table(table)
 
