@@ -6,6 +6,7 @@ its times lack imports and the loading of kernels. A command's times include tho
 
 Left out are the names that do no work: the protocols and records, `OBSERVATION_LAYOUT` and
 `FreakWaveError`. So are the Inspect tasks and the Minari format, which need a venv of their own.
+The rest needs the extras `dev` and `benchmark`.
 """
 
 import argparse
