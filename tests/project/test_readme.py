@@ -38,7 +38,7 @@ def test_the_graded_function_prints_what_its_comments_say(capsys):
 def test_the_table_has_the_figures_that_its_command_prints(freakwave, agent):
     text = README.read_text()
     (command,) = re.findall(r"`freakwave (eval NAME.*?)`", text)
-    (row,) = re.findall(rf"(?m)^\| `{agent}`(.*)", text)
+    (row,) = re.findall(rf"(?m)^\| `{agent}`(?:, which searches its turn)? (.*)", text)
     random, perfect, wrong, worst = re.findall(NUMBER, row)
     _, printed, _ = freakwave(*command.replace("NAME", agent).split())
     assert f"saves {random} against random play, and {perfect} against perfect play" in printed
